@@ -1,0 +1,22 @@
+//! The bytes of a symidx index, as `spec/index.md` describes them.
+//!
+//! Each structure's encoder sits beside its decoder. Decoders take any bytes
+//! without panicking; encoders need the `write` feature. Programs that only
+//! look addresses up want `symidx-reader`, whose interface is stable: this
+//! crate's follows the needs of the reader and the builder.
+#![no_std]
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "write")]
+extern crate alloc;
+
+pub mod bits;
+pub mod block;
+pub mod container;
+mod error;
+pub mod limits;
+pub mod records;
+pub mod symbols;
+pub mod table;
+
+pub use error::{Error, Part};

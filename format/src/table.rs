@@ -1,0 +1,125 @@
+//! Tables whose columns are each as narrow as their largest value allows.
+
+use crate::bits;
+
+/// Columns of the heads table: offset and length.
+pub type Heads<'a> = Table<'a, 2>;
+/// Columns of the files table: the path's head, offset and length.
+pub type Files<'a> = Table<'a, 3>;
+/// Columns of the functions table: the name's head, offset and length; the home
+/// file; the base line; and 1 if the base line is the function's start line.
+pub type Functions<'a> = Table<'a, 6>;
+/// The one column of the name order: a symbol's number.
+pub type NameOrder<'a> = Table<'a, 1>;
+
+/// A packed table of `N` columns, each at most 32 bits wide.
+#[derive(Clone, Copy, Debug)]
+pub struct Table<'a, const N: usize> {
+    bytes: &'a [u8],
+    len: u32,
+    row_bits: u32,
+    starts: [u8; N],
+    masks: [u32; N],
+}
+
+impl<'a, const N: usize> Table<'a, N> {
+    /// Reads the header and checks that the rows it claims are there.
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut table = Self { bytes, len: 0, row_bits: 0, starts: [0; N], masks: [0; N] };
+        if bytes.is_empty() {
+            return Some(table);
+        }
+        let (len, rest) = bytes.split_first_chunk()?;
+        let (widths, rows) = rest.split_first_chunk::<N>()?;
+        for (column, &width) in widths.iter().enumerate() {
+            if width > 32 {
+                return None;
+            }
+            table.starts[column] = u8::try_from(table.row_bits).ok()?;
+            table.masks[column] = bits::low(u64::MAX, width.into()) as u32;
+            table.row_bits += u32::from(width);
+        }
+        table.bytes = rows;
+        table.len = u32::from_le_bytes(*len);
+        // Rows without bits would let a tiny file claim a scan of billions.
+        let needed = u64::from(table.len) * u64::from(table.row_bits.max(1));
+        (needed.div_ceil(8) <= rows.len() as u64).then_some(table)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> u32 {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The row at `index`.
+    #[inline(always)]
+    pub fn get(&self, index: u32) -> Option<[u32; N]> {
+        if index >= self.len {
+            return None;
+        }
+        let position = u64::from(index) * u64::from(self.row_bits);
+        let mut row = [0; N];
+        if self.row_bits <= bits::LOAD_BITS {
+            let word = bits::load(self.bytes, position);
+            for (column, value) in row.iter_mut().enumerate() {
+                *value = (word >> (self.starts[column] & 63)) as u32 & self.masks[column];
+            }
+        } else {
+            for (column, value) in row.iter_mut().enumerate() {
+                let word = bits::load(self.bytes, position + u64::from(self.starts[column]));
+                *value = word as u32 & self.masks[column];
+            }
+        }
+        Some(row)
+    }
+
+    /// The first byte of a row, for prefetching.
+    #[inline(always)]
+    pub fn first_byte(&self, index: u32) -> Option<&'a u8> {
+        self.bytes.get((u64::from(index) * u64::from(self.row_bits) / 8) as usize)
+    }
+}
+
+/// Packs `rows`.
+#[cfg(feature = "write")]
+pub fn write<const N: usize>(rows: &[[u32; N]]) -> alloc::vec::Vec<u8> {
+    let mut widths: [u8; N] = core::array::from_fn(|column| {
+        bits::width(rows.iter().fold(0, |all, row| all | row[column]).into()) as u8
+    });
+    widths[0] = widths[0].max(1);
+    let mut bytes = alloc::vec::Vec::from((rows.len() as u32).to_le_bytes());
+    bytes.extend_from_slice(&widths);
+    let mut writer = bits::Writer::new(&mut bytes);
+    for row in rows {
+        for (&value, width) in row.iter().zip(widths) {
+            writer.push(value.into(), width.into());
+        }
+    }
+    writer.finish();
+    bytes
+}
+
+#[cfg(all(test, feature = "write"))]
+mod tests {
+    use super::*;
+    use alloc::vec::Vec;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn rows_read_back(rows in prop::collection::vec(any::<[u32; 3]>(), 0..20), shifts in any::<[u8; 3]>()) {
+            let rows: Vec<[u32; 3]> = rows
+                .iter()
+                .map(|row| core::array::from_fn(|i| row[i].checked_shr(u32::from(shifts[i]) % 33).unwrap_or(0)))
+                .collect();
+            let bytes = write(&rows);
+            let table = Table::<3>::parse(&bytes).unwrap();
+            prop_assert_eq!((0..).map_while(|index| table.get(index)).collect::<Vec<_>>(), rows);
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Address to frames.
+
+use crate::prefetch::{CACHE_LINE, prefetch};
+use crate::{Error, Index, Object, Part, Text};
+use symidx_format::block::{Block, Position, SharedWidths, Site, WINDOW_BITS, WINDOW_SIZE};
+use symidx_format::records::Window;
+
+/// One function in the chain at an address. What is unknown is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame<'a> {
+    /// The function's name, mangled.
+    pub function: Option<Text<'a>>,
+    /// The source file.
+    pub file: Option<Text<'a>>,
+    /// The address's line in the innermost frame; in the others, the line of the inlined call.
+    pub line: Option<u32>,
+    /// The column on that line, from 1.
+    pub column: Option<u32>,
+    /// The line on which the function is declared.
+    pub start_line: Option<u32>,
+}
+
+/// The frames at one address, innermost first. It ends after an error.
+#[derive(Clone, Debug)]
+pub struct Frames<'a> {
+    pub(crate) object: Object<'a>,
+    pub(crate) block: Block<'a>,
+    /// The next frame's site; scope 0 when there is none.
+    pub(crate) site: Site,
+    pub(crate) fallback: Fallback,
+}
+
+/// What to yield once no site is left.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fallback {
+    Nothing,
+    SymbolAt(u64),
+    CorruptBlock,
+}
+
+/// A block's bytes, from its start to the end of the section.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BlockBytes<'a> {
+    bytes: &'a [u8],
+    length: usize,
+}
+
+impl BlockBytes<'_> {
+    /// Starts loading the whole block, so that its cache misses overlap.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        // A fixed count costs less than a mispredicted loop, and covers nearly every block.
+        for line in 0..7 {
+            if let Some(byte) = self.bytes.get((line * CACHE_LINE).min(self.length)) {
+                prefetch(byte);
+            }
+        }
+    }
+}
+
+impl<'a> Object<'a> {
+    /// The function at `address` and the calls inlined there, innermost first.
+    ///
+    /// An address with a symbol and no line information has one frame, with the
+    /// symbol's name. A miss has none.
+    #[inline]
+    pub fn frames(&self, address: u64) -> Frames<'a> {
+        let bytes = self.window(address).map_or_else(BlockBytes::default, |window| self.block_bytes(window));
+        bytes.prefetch();
+        self.frames_in(bytes, address)
+    }
+
+    /// The directory entries around the block for `address`.
+    #[inline(always)]
+    pub(crate) fn window(&self, address: u64) -> Option<&'a [Window; 2]> {
+        let regions = self.record.regions.of(self.index.regions)?;
+        let after = regions.partition_point(|region| region.address.get() <= address);
+        let region = regions.get(after.checked_sub(1)?)?;
+        let within = address.wrapping_sub(region.address.get()) >> WINDOW_BITS;
+        if within >= region.windows.count.get().into() {
+            return None;
+        }
+        self.index.windows.get(region.windows.first.get() as usize..)?.get(within as usize..)?.first_chunk()
+    }
+
+    #[inline(always)]
+    pub(crate) fn block_bytes(&self, [start, end]: &[Window; 2]) -> BlockBytes<'a> {
+        BlockBytes {
+            bytes: self.index.blocks.get(start.get() as usize..).unwrap_or_default(),
+            length: end.get().wrapping_sub(start.get()) as usize,
+        }
+    }
+
+    /// A window without a block reads as a block without rows.
+    #[inline(always)]
+    pub(crate) fn block(&self, bytes: BlockBytes<'a>) -> Option<Block<'a>> {
+        if bytes.length == 0 {
+            return Some(Block::default());
+        }
+        let record = self.record;
+        let widths = SharedWidths { function: record.function_bits, file: record.file_bits, line: record.line_bits };
+        Block::parse(bytes.bytes, bytes.length, widths)
+    }
+
+    #[inline(always)]
+    pub(crate) fn frames_in(&self, bytes: BlockBytes<'a>, address: u64) -> Frames<'a> {
+        let Some(block) = self.block(bytes) else {
+            let (block, site) = Default::default();
+            return Frames { object: *self, block, site, fallback: Fallback::CorruptBlock };
+        };
+        let site = block.site_at((address % WINDOW_SIZE) as u32);
+        let fallback = if site.scope == 0 { Fallback::SymbolAt(address) } else { Fallback::Nothing };
+        Frames { object: *self, block, site, fallback }
+    }
+}
+
+/// A frame as its block has it, before any other table is read.
+#[derive(Clone, Copy)]
+pub(crate) struct RawFrame {
+    pub function: u32,
+    pub position: Position,
+    pub column: u32,
+}
+
+impl<'a> Frames<'a> {
+    /// Takes the next site's frame, and moves on to its caller.
+    #[inline(always)]
+    pub(crate) fn step(&mut self) -> Option<RawFrame> {
+        let site = self.site;
+        if site.scope == 0 {
+            return None;
+        }
+        let Some((function, caller)) = self.block.scope(site.scope) else {
+            (self.site.scope, self.fallback) = (0, Fallback::CorruptBlock);
+            return None;
+        };
+        self.site = caller;
+        Some(RawFrame { function, position: self.block.position(site.line_code), column: site.column })
+    }
+
+    #[cold]
+    fn take_fallback(&mut self) -> Option<Result<Frame<'a>, Error>> {
+        match core::mem::replace(&mut self.fallback, Fallback::Nothing) {
+            Fallback::Nothing => None,
+            Fallback::CorruptBlock => Some(Err(Error::Corrupt(Part::Rows))),
+            Fallback::SymbolAt(address) => {
+                let symbol = self.object.symbol(address).transpose()?;
+                Some(symbol.map(|symbol| Frame { function: Some(symbol.name), ..Frame::default() }))
+            }
+        }
+    }
+}
+
+impl<'a> Iterator for Frames<'a> {
+    type Item = Result<Frame<'a>, Error>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Some(raw) = self.step() else {
+            return if matches!(self.fallback, Fallback::Nothing) { None } else { self.take_fallback() };
+        };
+        let frame = self.object.index.resolve(raw);
+        if frame.is_none() {
+            self.site.scope = 0;
+        }
+        Some(frame.ok_or(Error::Corrupt(Part::Functions)))
+    }
+}
+
+impl core::iter::FusedIterator for Frames<'_> {}
+
+impl<'a> Index<'a> {
+    #[inline(always)]
+    pub(crate) fn resolve(&self, raw: RawFrame) -> Option<Frame<'a>> {
+        let [head, offset, length, home_file, base_line, has_start_line] = self.functions.get(raw.function)?;
+        let (file, line) = match raw.position {
+            Position::Near(lines) => (home_file, base_line.wrapping_add(lines)),
+            Position::Far { file, line } => (file, line),
+        };
+        let [file_head, file_offset, file_length] = self.files.get(file)?;
+        let known = |value: u32| (value != 0).then_some(value);
+        Some(Frame {
+            function: self.text_of(head, offset, length)?.non_empty(),
+            file: self.text_of(file_head, file_offset, file_length)?.non_empty(),
+            line: known(line),
+            column: known(raw.column),
+            start_line: (has_start_line != 0).then_some(base_line),
+        })
+    }
+}

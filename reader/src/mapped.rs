@@ -1,0 +1,77 @@
+use crate::{Error, Index};
+use memmap2::{Mmap, MmapMut};
+use std::fs::File;
+use std::path::Path;
+use std::{fmt, io};
+
+/// An index that owns its mapping.
+///
+/// Replacing the file by a rename, as symidx does, or deleting it leaves the
+/// mapping intact. The file must not be changed in place: truncating it kills
+/// the process with `SIGBUS`, as it would for a loaded shared library.
+#[derive(Debug)]
+pub struct MappedIndex {
+    // Borrows from `map`, so it is declared, and dropped, first.
+    index: Index<'static>,
+    map: Mmap,
+}
+
+/// Why an index file could not be opened.
+#[derive(Debug)]
+pub enum OpenError {
+    /// The file could not be read.
+    Io(io::Error),
+    /// Its bytes are not an index that this reader knows.
+    Format(Error),
+}
+
+#[allow(unsafe_code)]
+impl MappedIndex {
+    /// Maps the index at `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        // Checked first, because opening a FIFO would wait for a writer.
+        if !std::fs::metadata(&path).map_err(OpenError::Io)?.is_file() {
+            return Err(OpenError::Io(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")));
+        }
+        let file = File::open(path).map_err(OpenError::Io)?;
+        // SAFETY: indexes are never changed in place, as the type's documentation
+        // requires, and the reader bounds-checks whatever the bytes say.
+        Self::new(unsafe { Mmap::map(&file) }.map_err(OpenError::Io)?)
+    }
+
+    /// Copies an index that has no file into an anonymous mapping.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, OpenError> {
+        let mut map = MmapMut::map_anon(bytes.len()).map_err(OpenError::Io)?;
+        map.copy_from_slice(bytes);
+        Self::new(map.make_read_only().map_err(OpenError::Io)?)
+    }
+
+    fn new(map: Mmap) -> Result<Self, OpenError> {
+        // SAFETY: the mapping stays at its address when `map` moves and lives as long
+        // as `self`, and `index()` shortens the lifetime to a borrow of `self`.
+        let bytes: &'static [u8] = unsafe { core::slice::from_raw_parts(map.as_ptr(), map.len()) };
+        Ok(Self { index: Index::parse(bytes).map_err(OpenError::Format)?, map })
+    }
+
+    /// The index.
+    #[inline]
+    pub fn index(&self) -> &Index<'_> {
+        &self.index
+    }
+
+    /// The file's bytes.
+    pub fn bytes(&self) -> &[u8] {
+        &self.map
+    }
+}
+
+impl fmt::Display for OpenError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Io(error) => error.fmt(f),
+            Self::Format(error) => error.fmt(f),
+        }
+    }
+}
+
+impl core::error::Error for OpenError {}
