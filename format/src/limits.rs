@@ -9,8 +9,5 @@ pub const MAX_DEPTH: usize = 4096;
 /// Inlined calls that one window can refer to.
 pub const MAX_WINDOW_SCOPES: usize = (1 << 17) - 1;
 
-/// The highest column. A higher one is stored as unknown.
-pub const MAX_COLUMN: u32 = u16::MAX as u32;
-
 /// Windows in a file: 4 GiB of code.
 pub const MAX_WINDOWS: u64 = 1 << 23;

@@ -34,7 +34,9 @@ impl Span {
 }
 
 /// A string: a shared head, then `length` bytes at `offset` in the strings section.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned,
+)]
 #[repr(C)]
 pub struct TextRef {
     /// A row of the heads table. Row 0 is empty.
@@ -71,7 +73,7 @@ pub struct Object {
     pub regions: Span,
     /// Its symbols, by address. The first starts a page.
     pub symbols: Span,
-    /// Tells apart builds that share a content ID and differ in debug info; else 0.
+    /// Tells apart builds that share an ID and differ in debug info.
     pub debug_digest: U64,
     /// Bits from [`object_flags`].
     pub flags: U32,

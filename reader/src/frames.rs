@@ -99,7 +99,8 @@ impl<'a> Object<'a> {
             return Some(Block::default());
         }
         let record = self.record;
-        let widths = SharedWidths { function: record.function_bits, file: record.file_bits, line: record.line_bits };
+        let widths =
+            SharedWidths { function: record.function_bits, file: record.file_bits, line: record.line_bits };
         Block::parse(bytes.bytes, bytes.length, widths)
     }
 
@@ -173,7 +174,8 @@ impl core::iter::FusedIterator for Frames<'_> {}
 impl<'a> Index<'a> {
     #[inline(always)]
     pub(crate) fn resolve(&self, raw: RawFrame) -> Option<Frame<'a>> {
-        let [head, offset, length, home_file, base_line, has_start_line] = self.functions.get(raw.function)?;
+        let [head, offset, length, home_file, base_line, has_start_line] =
+            self.functions.get(raw.function)?;
         let (file, line) = match raw.position {
             Position::Near(lines) => (home_file, base_line.wrapping_add(lines)),
             Position::Far { file, line } => (file, line),

@@ -100,11 +100,16 @@ impl<'a> Index<'a> {
     #[inline(always)]
     pub(crate) fn text_of(&self, head: u32, offset: u32, length: u32) -> Option<Text<'a>> {
         let [head_offset, head_length] = self.heads.get(head)?;
-        Some(Text { padding: false, head: self.string(head_offset, head_length)?, tail: self.string(offset, length)? })
+        Some(Text {
+            padding: false,
+            head: self.string(head_offset, head_length)?,
+            tail: self.string(offset, length)?,
+        })
     }
 
     pub(crate) fn text(&self, text: TextRef) -> Result<Text<'a>, Error> {
-        self.text_of(text.head.get(), text.offset.get(), text.length.get()).ok_or(Error::Corrupt(Part::Strings))
+        self.text_of(text.head.get(), text.offset.get(), text.length.get())
+            .ok_or(Error::Corrupt(Part::Strings))
     }
 }
 

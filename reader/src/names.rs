@@ -63,7 +63,8 @@ impl<'a> Object<'a> {
     /// This object's symbols called `name`, by address.
     pub fn symbols_named(&self, name: &[u8]) -> impl Iterator<Item = Result<Symbol<'a>, Error>> + use<'a> {
         let Self { index, record } = *self;
-        let is_own = move |position| index.objects.get(position).is_some_and(|found| core::ptr::eq(found, record));
+        let is_own =
+            move |position| index.objects.get(position).is_some_and(|found| core::ptr::eq(found, record));
         index.symbols_named(name).filter_map(move |found| {
             found.map(|(position, symbol)| is_own(position).then_some(symbol)).transpose()
         })

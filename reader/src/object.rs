@@ -70,7 +70,7 @@ impl<'a> Object<'a> {
         self.record.machine.get()
     }
 
-    /// For an object with a content ID, a digest of the debug info it was built from; else 0.
+    /// A digest of the debug info it was built from, to tell apart builds that share an ID.
     pub fn debug_digest(&self) -> u64 {
         self.record.debug_digest.get()
     }

@@ -78,7 +78,8 @@ impl<'a> Object<'a> {
             Ok(site)
         };
         let sites = self.rows().filter_map(move |row| row.and_then(&mut site_in).transpose());
-        join_adjacent(sites).map(|site| site.map(|(range, (function, caller))| InlinedSite { range, function, caller }))
+        join_adjacent(sites)
+            .map(|site| site.map(|(range, (function, caller))| InlinedSite { range, function, caller }))
     }
 
     /// The code of one source line, by address, with what it inlines.
@@ -120,9 +121,9 @@ fn join_adjacent<T: PartialEq>(
     core::iter::from_fn(move || {
         let mut item = items.next()?;
         if let Ok((range, value)) = &mut item {
-            while let Some(Ok((next, _))) =
-                items.next_if(|next| matches!(next, Ok((next, other)) if next.start == range.end && other == value))
-            {
+            while let Some(Ok((next, _))) = items.next_if(
+                |next| matches!(next, Ok((next, other)) if next.start == range.end && other == value),
+            ) {
                 range.end = next.end;
             }
         }

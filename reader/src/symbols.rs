@@ -68,8 +68,10 @@ impl<'a> Object<'a> {
         let after = self.first_symbol_after(address);
         let padding = self.padding_before(after, address).transpose();
         let padding = padding.filter(|symbol| !matches!(symbol, Ok(symbol) if symbol.start != address));
-        let records = (self.symbol_numbers().start..after).rev().map(move |number| object.index.symbol_record(number));
-        let records = records.take_while(move |record| !matches!(record, Ok(record) if record.address != address));
+        let records =
+            (self.symbol_numbers().start..after).rev().map(move |number| object.index.symbol_record(number));
+        let records =
+            records.take_while(move |record| !matches!(record, Ok(record) if record.address != address));
         records.map(move |record| object.symbol_of(&record?)).chain(padding)
     }
 
@@ -100,7 +102,8 @@ impl<'a> Object<'a> {
     /// The numbers of this object's symbols that have a page.
     pub(crate) fn symbol_numbers(&self) -> Range<u32> {
         let claimed = self.record.symbols.range();
-        let stored = u32::try_from(self.index.symbol_pages.len()).unwrap_or(u32::MAX).saturating_mul(PAGE_LEN);
+        let stored =
+            u32::try_from(self.index.symbol_pages.len()).unwrap_or(u32::MAX).saturating_mul(PAGE_LEN);
         claimed.start.min(stored)..claimed.end.min(stored)
     }
 

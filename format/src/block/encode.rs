@@ -94,7 +94,8 @@ impl Contents {
             places * bits::width(codes.saturating_sub(1).into()) + far_count * far_bits
         };
         // Places at one distance move together.
-        let splits = (0..=near.len()).filter(|&kept| kept == 0 || near.get(kept).is_none_or(|next| next.0 != near[kept - 1].0));
+        let splits = (0..=near.len())
+            .filter(|&kept| kept == 0 || near.get(kept).is_none_or(|next| next.0 != near[kept - 1].0));
         let kept = splits.min_by_key(|&kept| cost(kept)).unwrap_or(0);
         let limit = near.get(kept).map_or(1 << MAX_NEAR_BITS, |&(lines, _)| lines);
         if kept < near.len() {

@@ -1,0 +1,50 @@
+//! A section's contents, decompressed.
+
+use super::{Elf, Section};
+use crate::error::Cause;
+use crate::input::MAX_DECOMPRESSED_SIZE;
+use object::elf;
+use std::borrow::Cow;
+
+impl<'a> Elf<'a> {
+    pub fn decompressed(&self, section: &Section<'a>) -> Result<Cow<'a, [u8]>, Cause> {
+        let name = String::from_utf8_lossy(section.name);
+        let malformed = || Cause::Malformed(format!("malformed ELF: section {name} does not decompress"));
+        let (method, size, stream) = if section.has(elf::SHF_COMPRESSED) {
+            let word = if self.is_64 { 8 } else { 4 };
+            let (header, stream) = section.data.split_at_checked(3 * word).ok_or_else(malformed)?;
+            (
+                elf::CompressionType(self.integer(&header[..4]) as u32),
+                self.integer(&header[word..2 * word]),
+                stream,
+            )
+        } else if let Some(rest) =
+            section.data.strip_prefix(b"ZLIB").filter(|_| section.name.starts_with(b".zdebug_"))
+        {
+            let (size, stream) = rest.split_first_chunk().ok_or_else(malformed)?;
+            (elf::ELFCOMPRESS_ZLIB, u64::from_be_bytes(*size), stream)
+        } else {
+            return Ok(Cow::Borrowed(section.data));
+        };
+
+        let mut bytes = Vec::new();
+        if size > MAX_DECOMPRESSED_SIZE || bytes.try_reserve_exact(size as usize).is_err() {
+            return Err(Cause::TooLarge(format!("section {name} claims to expand to {size} bytes")));
+        }
+        let is_whole = match method {
+            elf::ELFCOMPRESS_ZLIB => flate2::Decompress::new(true)
+                .decompress_vec(stream, &mut bytes, flate2::FlushDecompress::Finish)
+                .is_ok_and(|status| status == flate2::Status::StreamEnd),
+            elf::ELFCOMPRESS_ZSTD => {
+                zstd::bulk::Decompressor::new()?.decompress_to_buffer(stream, &mut bytes).is_ok()
+            }
+            other => {
+                return Err(Cause::Unsupported(format!("compression type {} of section {name}", other.0)));
+            }
+        };
+        if !is_whole || bytes.len() as u64 != size {
+            return Err(malformed());
+        }
+        Ok(Cow::Owned(bytes))
+    }
+}

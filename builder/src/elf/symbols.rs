@@ -1,0 +1,75 @@
+//! Picks the symbols that name an address out of an ELF's tables.
+
+use super::{Elf, RawSymbol};
+use crate::error::{At, Error};
+use crate::model::Binding;
+use crate::symbol_set::{Candidate, SymbolSet};
+use object::elf;
+
+/// Adds `.symtab` and `.dynsym`.
+pub fn add_all(file: &Elf<'_>, set: &mut SymbolSet) -> Result<(), Error> {
+    for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
+        let Some(table) = file.section_of_kind(kind) else { continue };
+        for symbol in file.symbols(table).at(file.path)? {
+            let Some(section) = symbol.section.map(|index| &file.sections[index]) else { continue };
+            if !section.is_allocated() || !names_an_address(file, &symbol) {
+                continue;
+            }
+            let is_function = matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
+            let thumb_bit = u64::from(is_function && file.machine == elf::EM_ARM);
+            let address = symbol.value & !thumb_bit;
+            let candidate = Candidate {
+                address,
+                size: symbol.size,
+                // `.dynsym` omits most names, so the stretch after a label is probably another's.
+                limit: if kind == elf::SHT_SYMTAB && section.address <= address {
+                    section.range().end
+                } else {
+                    address
+                },
+                is_code: is_function || (section.is_code() && symbol.kind != elf::STT_OBJECT),
+                is_typed: symbol.kind != elf::STT_NOTYPE,
+                binding: match symbol.binding {
+                    elf::STB_LOCAL => Binding::Local,
+                    elf::STB_WEAK => Binding::Weak,
+                    _ => Binding::Global,
+                },
+            };
+            set.add(symbol.name, candidate);
+            // `.symtab` spells a versioned symbol `name@VERSION`; people search for `name`.
+            if let Some(at) = symbol.name.iter().position(|&byte| byte == b'@').filter(|&at| at > 0)
+                && is_version(&symbol.name[at..])
+            {
+                set.add(&symbol.name[..at], candidate);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_version(suffix: &[u8]) -> bool {
+    let version = suffix.strip_prefix(b"@@").unwrap_or(&suffix[1..]);
+    version != b"plt" && version.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
+fn names_an_address(file: &Elf<'_>, symbol: &RawSymbol<'_>) -> bool {
+    match symbol.kind {
+        _ if symbol.name.is_empty() => false,
+        elf::STT_FUNC | elf::STT_GNU_IFUNC => true,
+        elf::STT_OBJECT => !symbol.name.starts_with(b".L"),
+        elf::STT_NOTYPE => !symbol.name.starts_with(b".L") && !is_mapping_symbol(file.machine, symbol.name),
+        _ => false,
+    }
+}
+
+/// Whether `name` only tells a disassembler that code or data starts here.
+fn is_mapping_symbol(machine: elf::Machine, name: &[u8]) -> bool {
+    match machine {
+        elf::EM_ARM | elf::EM_AARCH64 => {
+            matches!(name, [b'$', b'a' | b'd' | b't' | b'x'] | [b'$', b'a' | b'd' | b't' | b'x', b'.', ..])
+        }
+        // `$x` may be followed by an ISA string. `L0\x01` is the assembler's own label.
+        elf::EM_RISCV => matches!(name, [b'$', b'd' | b'x', ..] | b"L0\x01"),
+        _ => false,
+    }
+}

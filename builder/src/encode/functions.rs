@@ -1,0 +1,163 @@
+//! The function and file tables, which all objects share.
+
+use crate::model::{Code, Location, NO_SCOPE};
+use crate::names::{Name, Names, Renamer};
+use foldhash::HashMap;
+use std::cmp::Reverse;
+use std::hash::Hash;
+use symidx_format::block::{Place, SharedWidths};
+use symidx_format::records::TextRef;
+use symidx_format::{bits, table};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Record {
+    name: Name,
+    home_file: u32,
+    base_line: u32,
+    has_start_line: bool,
+}
+
+/// Numbers distinct values in the order they first appear.
+struct Numbered<T> {
+    list: Vec<T>,
+    numbers: HashMap<T, u32>,
+}
+
+impl<T: Copy + Default + Eq + Hash> Default for Numbered<T> {
+    fn default() -> Self {
+        Self { list: vec![T::default()], numbers: HashMap::from_iter([(T::default(), 0)]) }
+    }
+}
+
+impl<T: Copy + Eq + Hash> Numbered<T> {
+    fn number(&mut self, value: T) -> u32 {
+        *self.numbers.entry(value).or_insert_with(|| {
+            self.list.push(value);
+            self.list.len() as u32 - 1
+        })
+    }
+
+    fn width(&self) -> u8 {
+        bits::width(self.list.len() as u64 - 1) as u8
+    }
+}
+
+#[derive(Default)]
+pub struct Tables {
+    functions: Numbered<Record>,
+    files: Numbered<Name>,
+}
+
+/// How one object's functions and files appear in the tables.
+pub struct Numbering {
+    functions: Vec<(u32, Record)>,
+    /// By the path's name in the object.
+    files: Vec<u32>,
+    pub widths: SharedWidths,
+}
+
+impl Numbering {
+    pub fn function(&self, function: u32) -> u32 {
+        self.functions[function as usize].0
+    }
+
+    /// `location` as a place in `function`, whose scope the block numbers `scope`.
+    #[inline]
+    pub fn place(&self, scope: u32, function: u32, location: Location) -> Place {
+        let record = &self.functions[function as usize].1;
+        let file = self.files[location.file.index()];
+        let near = location.line.checked_sub(record.base_line).filter(|_| file == record.home_file);
+        Place { scope, file, line: location.line, near, column: location.column }
+    }
+}
+
+/// What an object's rows and calls say of one function.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    inlined_calls: u32,
+    /// The majority's file, by Boyer and Moore's vote.
+    home_file: Name,
+    lead: u32,
+    /// The lowest line seen in that file.
+    lowest_line: u32,
+}
+
+impl Usage {
+    #[inline]
+    fn vote(&mut self, location: Location) {
+        if self.lead == 0 && self.home_file != location.file {
+            (self.home_file, self.lowest_line) = (location.file, 0);
+        }
+        if self.home_file != location.file {
+            self.lead -= 1;
+            return;
+        }
+        self.lead += 1;
+        if self.lowest_line == 0 || (1..self.lowest_line).contains(&location.line) {
+            self.lowest_line = location.line;
+        }
+    }
+}
+
+impl Tables {
+    pub fn add(&mut self, code: &Code, names: &mut Names) -> Numbering {
+        let mut usage = vec![Usage::default(); code.functions.len()];
+        let mut is_file = vec![false; code.names.len()];
+        let mut line_bits = 0;
+        let calls = code.scopes.iter().filter(|scope| scope.parent != NO_SCOPE);
+        calls.clone().for_each(|scope| usage[scope.function as usize].inlined_calls += 1);
+        let places = code
+            .rows
+            .iter()
+            .map(|row| (row.scope, row.location))
+            .chain(calls.map(|scope| (scope.parent, scope.call)));
+        places.for_each(|(scope, location)| {
+            usage[code.scopes[scope as usize].function as usize].vote(location);
+            is_file[location.file.index()] = true;
+            line_bits |= location.line;
+        });
+
+        let mut renamer = Renamer::new(&code.names);
+        let mut files = vec![0; code.names.len()];
+        for (path, _) in code.names.iter().filter(|(path, _)| is_file[path.index()]) {
+            files[path.index()] = self.files.number(renamer.rename(path, names));
+        }
+
+        // Often-inlined functions get low numbers, which are narrow and share cache lines.
+        let mut order: Vec<usize> = (0..code.functions.len()).collect();
+        order.sort_by_key(|&function| Reverse(usage[function].inlined_calls));
+        let mut functions = vec![Default::default(); code.functions.len()];
+        self.functions.numbers.reserve(order.len());
+        for index in order {
+            let (function, usage) = (code.functions[index], usage[index]);
+            let has_start_line = function.start_line != 0;
+            let record = Record {
+                name: renamer.rename(function.name, names),
+                home_file: files[usage.home_file.index()],
+                base_line: if has_start_line { function.start_line } else { usage.lowest_line },
+                has_start_line,
+            };
+            functions[index] = (self.functions.number(record), record);
+        }
+        let line = bits::width(line_bits.into()) as u8;
+        Numbering {
+            functions,
+            files,
+            widths: SharedWidths { function: self.functions.width(), file: self.files.width(), line },
+        }
+    }
+
+    /// The functions and files sections.
+    pub fn finish(&self, text: impl Fn(Name) -> TextRef) -> (Vec<u8>, Vec<u8>) {
+        let columns = |name: Name| {
+            let TextRef { head, offset, length } = text(name);
+            [head.get(), offset.get(), length.get()]
+        };
+        let functions = self.functions.list.iter().map(|record| {
+            let [head, offset, length] = columns(record.name);
+            [head, offset, length, record.home_file, record.base_line, record.has_start_line.into()]
+        });
+        let files = self.files.list.iter().map(|&path| columns(path));
+        (table::write(&functions.collect::<Vec<_>>()), table::write(&files.collect::<Vec<_>>()))
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns objects of the model into the bytes of an index.
+//!
+//! An object's rows are packed as it is added, so a bundle of thousands needs
+//! little more memory than its largest. Strings wait until all are known.
+
+mod blocks;
+mod functions;
+mod strings;
+mod symbols;
+
+use crate::error::Cause;
+use crate::model::Object;
+use crate::names::{Name, Names};
+use symidx_format::container::{self, Kind};
+use symidx_format::records::{self, Span, TextRef};
+use symidx_format::table;
+use zerocopy::IntoBytes;
+
+#[derive(Default)]
+pub struct Encoder {
+    names: Names,
+    /// Records whose names are filled in last.
+    objects: Vec<(records::Object, [Name; 2])>,
+    sections: Vec<(records::Section, Name)>,
+    build_ids: Vec<u8>,
+    segments: Vec<records::Segment>,
+    functions: functions::Tables,
+    blocks: blocks::Blocks,
+    symbols: symbols::Table,
+}
+
+/// Appends `items` to `table`, and returns where they went.
+fn append<T>(table: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Span {
+    let first = table.len();
+    table.extend(items);
+    Span { first: (first as u32).into(), count: ((table.len() - first) as u32).into() }
+}
+
+impl Encoder {
+    pub fn add(&mut self, object: &Object) -> Result<(), Cause> {
+        let numbering = self.functions.add(&object.code, &mut self.names);
+        let (regions, (symbols, padding_size)) = rayon::join(
+            || self.blocks.add(&object.code, &numbering),
+            || self.symbols.add(&object.symbols, &mut self.names),
+        );
+        let segments = object.segments.iter().map(|segment| records::Segment {
+            address: segment.address.into(),
+            memory_size: segment.memory_size.into(),
+            file_offset: segment.file_offset.into(),
+            file_size: segment.file_size.into(),
+            flags: segment.flags.into(),
+        });
+        let sections = object.sections.iter().map(|section| {
+            let record = records::Section {
+                name: TextRef::default(),
+                address: section.address.into(),
+                size: section.size.into(),
+                flags: (section.flags as u16).into(),
+                alignment_log2: section.alignment.max(1).ilog2() as u8,
+                reserved: 0,
+            };
+            (record, self.names.intern(&section.name))
+        });
+        let record = records::Object {
+            build_id: append(&mut self.build_ids, object.build_id.iter().copied()),
+            segments: append(&mut self.segments, segments),
+            sections: append(&mut self.sections, sections),
+            regions: regions?,
+            symbols,
+            debug_digest: object.debug_digest.into(),
+            flags: object.flags.into(),
+            padding_size: padding_size.into(),
+            machine: object.machine.into(),
+            function_bits: numbering.widths.function,
+            file_bits: numbering.widths.file,
+            line_bits: numbering.widths.line,
+            ..records::Object::default()
+        };
+        let names = [&object.name, &object.kernel_release].map(|name| self.names.intern(name));
+        self.objects.push((record, names));
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Vec<u8>, Cause> {
+        let sorted = strings::sort(&self.names);
+        let (strings, name_order) =
+            rayon::join(|| strings::pack(&self.names, &sorted), || self.symbols.name_order(&sorted));
+        let text = |name: Name| strings.references[name.index()];
+        let objects: Vec<_> = (self.objects.iter())
+            .map(|&(record, [name, release])| records::Object {
+                name: text(name),
+                release: text(release),
+                ..record
+            })
+            .collect();
+        let sections: Vec<_> = self
+            .sections
+            .iter()
+            .map(|&(record, name)| records::Section { name: text(name), ..record })
+            .collect();
+        let (functions, files) = self.functions.finish(text);
+        let (symbol_pages, symbols) = self.symbols.finish(text);
+        let (regions, windows, blocks) = self.blocks.finish();
+        let heads = table::write(&strings.heads);
+
+        let contents = [
+            (Kind::OBJECTS, objects.as_bytes()),
+            (Kind::BUILD_IDS, &self.build_ids),
+            (Kind::SEGMENTS, self.segments.as_bytes()),
+            (Kind::SECTIONS, sections.as_bytes()),
+            (Kind::REGIONS, regions.as_bytes()),
+            (Kind::WINDOWS, windows.as_bytes()),
+            (Kind::BLOCKS, &blocks),
+            (Kind::FUNCTIONS, &functions),
+            (Kind::FILES, &files),
+            (Kind::HEADS, &heads),
+            (Kind::STRINGS, &strings.bytes),
+            (Kind::SYMBOL_PAGES, symbol_pages.as_bytes()),
+            (Kind::SYMBOLS, &symbols),
+            (Kind::NAME_ORDER, &name_order),
+        ];
+        if let Some((kind, _)) = contents.iter().find(|(_, bytes)| u32::try_from(bytes.len()).is_err()) {
+            return Err(Cause::TooLarge(format!("the index's {kind} section would pass 4 GiB")));
+        }
+        Ok(container::write(&contents.map(|(kind, bytes)| container::Section {
+            kind,
+            required: true,
+            bytes,
+        })))
+    }
+}

@@ -1,0 +1,84 @@
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+/// Why an index could not be built: a file, and what is wrong with it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Error {
+    /// The file at fault, which may be a debug file rather than the input.
+    pub path: PathBuf,
+    /// What is wrong.
+    pub cause: Cause,
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// It could not be read or written.
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    /// It is something other than ELF.
+    #[error("not an ELF file")]
+    NotElf,
+    /// It ends before the named part does.
+    #[error("truncated: {0} lies past the end of the file")]
+    Truncated(String),
+    /// Its contents contradict themselves.
+    #[error("{0}")]
+    Malformed(String),
+    /// It uses something that symidx does not know, and will not guess at.
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    /// It is past one of the stated limits.
+    #[error("too large: {0}")]
+    TooLarge(String),
+    /// It belongs to another build.
+    #[error("{0}")]
+    Mismatch(String),
+    /// There is nothing to index. The text says where debug info was sought.
+    #[error("no symbols and no debug info; {0}")]
+    NoSymbols(String),
+}
+
+impl Cause {
+    /// Names the file that has this fault.
+    pub fn at(self, path: impl AsRef<Path>) -> Error {
+        Error { path: path.as_ref().to_owned(), cause: self }
+    }
+
+    pub(crate) fn malformed(what: impl Into<String>) -> Self {
+        Self::Malformed(what.into())
+    }
+}
+
+impl From<gimli::Error> for Cause {
+    fn from(error: gimli::Error) -> Self {
+        Self::Malformed(format!("malformed DWARF: {error}"))
+    }
+}
+
+impl From<object::Error> for Cause {
+    fn from(error: object::Error) -> Self {
+        Self::Malformed(format!("malformed ELF: {error}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path.display(), self.cause)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Adds the file's name to a failure.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
+}
+
+impl<T, E: Into<Cause>> At<T> for Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
+        self.map_err(|cause| cause.into().at(path))
+    }
+}

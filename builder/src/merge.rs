@@ -1,0 +1,106 @@
+//! Joins the code of many units into one.
+
+use crate::layers::{self, Layer};
+use crate::model::{Code, Function, Location, NO_SCOPE, Row, Scope, Symbols};
+use crate::names::Renamer;
+use foldhash::{HashMap, HashMapExt};
+use std::cmp::Reverse;
+
+/// Where units claim the same code, as they do for C++ inline functions, the
+/// first that knows its function wins, and failing that the first with a line.
+///
+/// Rows without a function get one from the symbols. Every row of the result has a scope.
+pub fn merge(units: Vec<Code>, symbols: &Symbols) -> Code {
+    let mut runs = Vec::new();
+    for (index, unit) in units.iter().enumerate() {
+        let has_scope = |row: &Row| row.scope != NO_SCOPE;
+        for run in unit.rows.chunk_by(|a, b| a.end == b.start && has_scope(a) == has_scope(b)) {
+            runs.push(Layer::new(run[0].start..run[run.len() - 1].end, (has_scope(&run[0]), Reverse(index))));
+        }
+    }
+    let named = symbols.list.iter().enumerate().map(|(index, symbol)| Layer::new(symbol.range(), index));
+    let (runs, named) = rayon::join(|| layers::flatten(runs), || layers::flatten(named.collect()));
+
+    let mut merger = Merger { code: Code::default(), functions: HashMap::new() };
+    merger.code.rows.reserve(units.iter().map(|unit| unit.rows.len()).sum());
+    let mut sources: Vec<Source> = units.iter().map(Source::new).collect();
+    let mut named = &named[..];
+    let mut symbol_scopes = HashMap::new();
+    for run in runs {
+        let source = &mut sources[run.value.1.0];
+        let rows = &source.unit.rows[source.unit.rows.partition_point(|row| row.end <= run.start)..];
+        for row in rows.iter().take_while(|row| row.start < run.end) {
+            let range = row.start.max(run.start)..row.end.min(run.end);
+            let location = merger.location(source, row.location);
+            if row.scope != NO_SCOPE {
+                let scope = merger.scope(source, row.scope);
+                merger.code.add_row(Row { start: range.start, end: range.end, scope, location });
+            } else if location != Location::default() {
+                layers::split(range, &mut named, |range, symbol| {
+                    let scope = *symbol_scopes.entry(symbol).or_insert_with(|| {
+                        let name =
+                            symbol.map_or(&[][..], |index| symbols.names.get(symbols.list[index].name));
+                        let function = merger.code.add_function(name, 0);
+                        merger.code.add_scope(function, NO_SCOPE, Location::default())
+                    });
+                    merger.code.add_row(Row { start: range.start, end: range.end, scope, location });
+                });
+            }
+        }
+    }
+    merger.code
+}
+
+const UNMERGED: u32 = u32::MAX;
+
+/// A unit, and the merged numbers of what has been taken from it.
+struct Source<'a> {
+    unit: &'a Code,
+    names: Renamer<'a>,
+    functions: Vec<u32>,
+    scopes: Vec<u32>,
+}
+
+impl<'a> Source<'a> {
+    fn new(unit: &'a Code) -> Self {
+        let (functions, scopes) = (vec![UNMERGED; unit.functions.len()], vec![UNMERGED; unit.scopes.len()]);
+        Self { unit, names: Renamer::new(&unit.names), functions, scopes }
+    }
+}
+
+struct Merger {
+    code: Code,
+    functions: HashMap<Function, u32>,
+}
+
+impl Merger {
+    #[inline]
+    fn location(&mut self, source: &mut Source<'_>, location: Location) -> Location {
+        Location { file: source.names.rename(location.file, &mut self.code.names), ..location }
+    }
+
+    /// Recurses at most `MAX_DEPTH` deep.
+    fn scope(&mut self, source: &mut Source<'_>, index: u32) -> u32 {
+        if source.scopes[index as usize] == UNMERGED {
+            let Scope { function, parent, call } = source.unit.scopes[index as usize];
+            let parent = if parent == NO_SCOPE { NO_SCOPE } else { self.scope(source, parent) };
+            let (function, call) = (self.function(source, function), self.location(source, call));
+            source.scopes[index as usize] = self.code.add_scope(function, parent, call);
+        }
+        source.scopes[index as usize]
+    }
+
+    #[inline(never)]
+    fn function(&mut self, source: &mut Source<'_>, index: u32) -> u32 {
+        if source.functions[index as usize] == UNMERGED {
+            let function = source.unit.functions[index as usize];
+            let function =
+                Function { name: source.names.rename(function.name, &mut self.code.names), ..function };
+            source.functions[index as usize] = *self.functions.entry(function).or_insert_with(|| {
+                self.code.functions.push(function);
+                self.code.functions.len() as u32 - 1
+            });
+        }
+        source.functions[index as usize]
+    }
+}

@@ -1,0 +1,101 @@
+//! Byte strings, each stored once and known by a number.
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use std::hash::BuildHasher;
+
+/// A string in some [`Names`]. The default is the empty string.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Name(u32);
+
+impl Name {
+    pub const EMPTY: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Numbers strings in the order they first appear.
+#[derive(Debug)]
+pub struct Names {
+    bytes: Vec<u8>,
+    /// Where each string starts, then where the last ends.
+    bounds: Vec<usize>,
+    /// Each name with its hash, so that growing reads no strings.
+    table: HashTable<(u32, Name)>,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), bounds: vec![0, 0], table: HashTable::new() }
+    }
+}
+
+fn hash(text: &[u8]) -> u32 {
+    FixedState::default().hash_one(text) as u32
+}
+
+/// The table uses both ends of a hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Names {
+    pub fn intern(&mut self, text: &[u8]) -> Name {
+        let hash = hash(text);
+        self.find_hashed(text, hash).unwrap_or_else(|| {
+            let name = Name(self.len() as u32);
+            self.bytes.extend_from_slice(text);
+            self.bounds.push(self.bytes.len());
+            self.table.insert_unique(widen(hash), (hash, name), |&(hash, _)| widen(hash));
+            name
+        })
+    }
+
+    pub fn find(&self, text: &[u8]) -> Option<Name> {
+        self.find_hashed(text, hash(text))
+    }
+
+    fn find_hashed(&self, text: &[u8], hash: u32) -> Option<Name> {
+        if text.is_empty() {
+            return Some(Name::EMPTY);
+        }
+        let found = self.table.find(widen(hash), |&(other, name)| other == hash && self.get(name) == text);
+        found.map(|&(_, name)| name)
+    }
+
+    pub fn get(&self, name: Name) -> &[u8] {
+        &self.bytes[self.bounds[name.index()]..self.bounds[name.index() + 1]]
+    }
+
+    /// How many strings there are, the empty one included.
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Name, &[u8])> {
+        (0..self.len() as u32).map(|number| (Name(number), self.get(Name(number))))
+    }
+}
+
+/// Carries names from one [`Names`] into another, each at its first use.
+pub struct Renamer<'a> {
+    source: &'a Names,
+    renamed: Vec<Name>,
+}
+
+impl<'a> Renamer<'a> {
+    pub fn new(source: &'a Names) -> Self {
+        Self { source, renamed: vec![Name::EMPTY; source.len()] }
+    }
+
+    #[inline]
+    pub fn rename(&mut self, name: Name, target: &mut Names) -> Name {
+        let renamed = &mut self.renamed[name.index()];
+        if *renamed == Name::EMPTY {
+            *renamed = target.intern(self.source.get(name));
+        }
+        *renamed
+    }
+}

@@ -1,0 +1,91 @@
+use std::fmt;
+use std::path::PathBuf;
+
+/// How to build an index.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Leave columns out, for a smaller index.
+    pub no_columns: bool,
+    /// The input's separate debug file. It must match the input.
+    pub debug_file: Option<PathBuf>,
+    /// Folders to search for debug info, before `/usr/lib/debug`.
+    pub debug_dirs: Vec<PathBuf>,
+    /// Changes to source paths. The first that applies is used.
+    pub path_maps: Vec<PathMap>,
+    /// In a kernel bundle, leave a bad module out with a warning instead of failing.
+    pub keep_going: bool,
+    /// Told how the build advances, from any thread.
+    pub progress: Option<&'a (dyn Fn(Progress) + Sync)>,
+    /// Given a build ID, finds a debug file that no folder has.
+    pub find_debug_file: Option<&'a DebugFileFinder<'a>>,
+}
+
+/// The type of [`Options::find_debug_file`].
+pub type DebugFileFinder<'a> = dyn Fn(&[u8]) -> Option<PathBuf> + Sync + 'a;
+
+/// A step of a build.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A stage begins.
+    Stage {
+        /// What it does, such as "reading DWARF".
+        name: &'static str,
+        /// How many steps it has.
+        steps: u64,
+    },
+    /// One step of the stage is done.
+    Step,
+}
+
+/// Replaces the first whole components of source paths.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PathMap {
+    from: Vec<u8>,
+    to: Vec<u8>,
+}
+
+impl PathMap {
+    /// Maps `from/x` to `to/x`, or to `x` if `to` is empty.
+    pub fn new(from: impl Into<Vec<u8>>, to: impl Into<Vec<u8>>) -> Self {
+        let (mut from, mut to) = (from.into(), to.into());
+        for folder in [&mut from, &mut to] {
+            if folder.last().is_some_and(|&last| last != b'/') {
+                folder.push(b'/');
+            }
+        }
+        Self { from, to }
+    }
+}
+
+impl Options<'_> {
+    pub(crate) fn report(&self, progress: Progress) {
+        if let Some(report) = self.progress {
+            report(progress);
+        }
+    }
+
+    /// Applies [`path_maps`](Self::path_maps) to a source path.
+    pub fn map_path(&self, path: &mut Vec<u8>) {
+        if let Some(map) = self.path_maps.iter().find(|map| path.starts_with(&map.from)) {
+            let slashes = path[map.from.len()..].iter().take_while(|&&byte| byte == b'/').count();
+            path.splice(..map.from.len() + slashes, map.to.iter().copied());
+        }
+    }
+
+    pub(crate) fn column(&self, column: u64) -> u16 {
+        if self.no_columns { 0 } else { column.try_into().unwrap_or(0) }
+    }
+}
+
+impl fmt::Debug for Options<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("no_columns", &self.no_columns)
+            .field("debug_file", &self.debug_file)
+            .field("debug_dirs", &self.debug_dirs)
+            .field("path_maps", &self.path_maps)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,81 @@
+//! What a file is and what debug info it has, learnt without indexing it.
+
+use crate::elf::Elf;
+use crate::error::Error;
+use crate::input::Input;
+use crate::locate::Search;
+use crate::options::Options;
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// Which build an ELF file is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Identity {
+    /// Its build ID or content ID. Empty for a debug file without a build ID.
+    pub id: Vec<u8>,
+    /// Whether `id` is a hash of its contents.
+    pub is_content_id: bool,
+    /// Whether it is a debug file, with the code cut out.
+    pub is_debug_only: bool,
+    /// Whether it holds DWARF itself.
+    pub has_dwarf: bool,
+    /// Whether it has yet to be linked, as a kernel module has.
+    pub is_relocatable: bool,
+    /// The link-time addresses of its code sections.
+    pub code: Vec<Range<u64>>,
+}
+
+/// What an index of an ELF file would be built from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Available {
+    /// The file that holds its DWARF, if any does.
+    pub dwarf_file: Option<PathBuf>,
+    /// The dwz file that the DWARF refers to.
+    pub supplement: Option<PathBuf>,
+    /// Whether there is a full symbol table.
+    pub has_symtab: bool,
+    /// What the index would record as its debug digest.
+    pub digest: u64,
+    /// Where debug info was sought, and what to install or set.
+    pub advice: String,
+}
+
+impl Identity {
+    /// Reads the headers, and the code only if there is no build ID.
+    pub fn of(input: &Input) -> Result<Self, Error> {
+        let file = Elf::parse(input)?;
+        Ok(Self {
+            id: file.id(),
+            is_content_id: file.needs_content_id(),
+            is_debug_only: file.is_debug_only(),
+            has_dwarf: file.has_dwarf(),
+            is_relocatable: file.is_relocatable,
+            code: file
+                .sections
+                .iter()
+                .filter(|section| section.is_code())
+                .map(|section| section.range())
+                .collect(),
+        })
+    }
+}
+
+impl Available {
+    /// Searches for debug info as a build would.
+    pub fn for_input(input: &Input, options: &Options<'_>) -> Result<Self, Error> {
+        let main = Elf::parse(input)?;
+        let mut search = Search::new(options);
+        let debug_input = search.debug_file(&main)?;
+        let separate = debug_input.as_ref().map(Elf::parse).transpose()?;
+        let debug = separate.as_ref().unwrap_or(&main);
+        Ok(Self {
+            advice: search.advice(),
+            dwarf_file: debug.has_dwarf().then(|| debug.path.to_owned()),
+            supplement: search.supplement(debug).ok().flatten().map(|input| input.path().to_owned()),
+            has_symtab: main.has_symtab() || debug.has_symtab(),
+            digest: debug.debug_digest(main.needs_content_id()),
+        })
+    }
+}

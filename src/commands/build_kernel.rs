@@ -1,0 +1,30 @@
+use crate::build_flags::{BuildFlags, write_output};
+use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+#[command(mut_arg("debug_file", |arg| arg.hide(true)))]
+pub struct BuildKernel {
+    /// A kernel build tree, or an unpacked debug package
+    root: PathBuf,
+    /// Where to write
+    #[arg(short, long, value_name = "FILE", default_value = "kernel.symidx")]
+    output: PathBuf,
+    /// Leave a bad module out, with a warning
+    #[arg(long)]
+    keep_going: bool,
+    #[command(flatten)]
+    flags: BuildFlags,
+}
+
+impl BuildKernel {
+    pub fn run(self) -> Result<()> {
+        if self.flags.search.debug_file.is_some() {
+            bail!("a kernel has many debug files: use --debug-dir");
+        }
+        let mut options = self.flags.options()?;
+        options.keep_going = self.keep_going;
+        let built = symidx_builder::build_kernel(&self.root, &options)?;
+        write_output(&self.output, &built.bytes, &built.warnings)
+    }
+}

@@ -1,0 +1,50 @@
+//! One file for each subcommand: its arguments and its printing.
+
+mod build;
+mod build_kernel;
+mod export;
+mod find;
+mod info;
+mod lookup;
+mod snapshot;
+mod store;
+mod verify;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Index an ELF file, a System.map or saved kallsyms
+    Build(build::Build),
+    /// Index vmlinux and all its modules as one bundle
+    BuildKernel(build_kernel::BuildKernel),
+    /// Give the function, line and inlined calls at addresses
+    Lookup(lookup::Lookup),
+    /// Give the addresses of a name, a glob or a source line
+    Find(find::Find),
+    /// Describe an index: its objects, and where its bytes go
+    Info(info::Info),
+    /// Check an index, alone or against its ELF file
+    Verify(verify::Verify),
+    /// Record where the running kernel and its modules are loaded
+    Snapshot(snapshot::Snapshot),
+    /// Write an index's contents for other tools
+    Export(export::Export),
+    /// Manage the indexes kept by build ID
+    #[command(subcommand)]
+    Store(store::StoreCommand),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Build(command) => command.run(),
+            Self::BuildKernel(command) => command.run(),
+            Self::Lookup(command) => command.run(),
+            Self::Find(command) => command.run(),
+            Self::Info(command) => command.run(),
+            Self::Verify(command) => command.run(),
+            Self::Snapshot(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Store(command) => command.run(),
+        }
+    }
+}

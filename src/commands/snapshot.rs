@@ -1,0 +1,46 @@
+use anyhow::{Context, Result, bail};
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use symidx_symbolizer::Store;
+use symidx_symbolizer::kernel::{Layout, Names};
+
+#[derive(clap::Args)]
+pub struct Snapshot {
+    /// Read a saved copy of proc and sys from this folder
+    #[arg(long, value_name = "DIR", default_value = "/")]
+    root: PathBuf,
+    /// Record offsets from _stext, which do not reveal the KASLR slide
+    #[arg(long)]
+    relative: bool,
+    /// Write the compact form instead of JSON
+    #[arg(long)]
+    binary: bool,
+    /// Keep all of kallsyms' names, for use without a bundle
+    #[arg(long)]
+    all_names: bool,
+    /// Where to write, with mode 0600 [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Snapshot {
+    pub fn run(self) -> Result<()> {
+        let store = Store::from_env();
+        let mut layout =
+            Layout::from_root(&self.root, if self.all_names { Names::All } else { Names::Unindexed(&store) });
+        if let Some(miss) = layout.hidden {
+            return Err(miss.into());
+        }
+        if self.relative {
+            layout = layout.into_relative().context("kallsyms has no _stext")?;
+        }
+        let bytes = if self.binary { layout.to_binary()? } else { layout.to_json()? };
+        match &self.output {
+            Some(path) => Ok(symidx_builder::write_atomically(path, &bytes, 0o600)?),
+            None if self.binary && io::stdout().is_terminal() => {
+                bail!("not writing a binary snapshot to a terminal: use -o")
+            }
+            None => Ok(io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())?),
+        }
+    }
+}

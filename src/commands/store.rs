@@ -1,0 +1,175 @@
+use super::info::holds;
+use crate::build_flags::{BuildFlags, DebugSearch};
+use crate::messages;
+use crate::report::Style;
+use crate::target::indexer;
+use anyhow::{Result, bail};
+use serde::Serialize;
+use std::fmt;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use symidx_builder::Input;
+use symidx_symbolizer::{BuildId, GcPolicy, Indexed, Store, printable};
+
+#[derive(clap::Subcommand)]
+pub enum StoreCommand {
+    /// Index ELF files into the store, or file ready indexes and bundles
+    Add {
+        /// Files, or folders to search for them
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        flags: BuildFlags,
+    },
+    /// Get indexes from SYMIDX_URLS or DEBUGINFOD_URLS
+    Fetch {
+        /// Build IDs, or the ELF files that have them
+        #[arg(required = true, value_name = "BUILD_ID")]
+        wanted: Vec<String>,
+        /// Ask again even if a server recently answered "not found"
+        #[arg(long)]
+        retry: bool,
+    },
+    /// List the indexes in every store folder
+    List {
+        /// Print one JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove damaged indexes and leftovers from the first store folder, and optionally old ones
+    Gc {
+        /// Remove indexes unused for this many days
+        #[arg(long, value_name = "DAYS")]
+        max_age: Option<u32>,
+        /// Remove the least recently used until the rest fit; K, M or G may follow
+        #[arg(long, value_name = "BYTES", value_parser = parse_size)]
+        max_size: Option<u64>,
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let suffixed = [('K', 10), ('M', 20), ('G', 30)]
+        .into_iter()
+        .find_map(|(unit, shift)| Some((text.strip_suffix([unit, unit.to_ascii_lowercase()])?, shift)));
+    let (number, shift) = suffixed.unwrap_or((text, 0));
+    number
+        .parse::<u64>()
+        .ok()
+        .and_then(|number| number.checked_mul(1 << shift))
+        .ok_or("expected a size such as 500M")
+}
+
+#[derive(Serialize)]
+struct Listed {
+    build_id: String,
+    name: String,
+    size: usize,
+    objects: usize,
+    holds: Vec<&'static str>,
+    path: String,
+}
+
+impl Listed {
+    fn new(indexed: &Indexed, path: &Path) -> Self {
+        Self {
+            build_id: indexed.build_id().map(|id| id.to_string()).unwrap_or_default(),
+            name: indexed.name(),
+            size: indexed.file().bytes().len(),
+            objects: indexed.file().index().objects().len(),
+            holds: holds(indexed),
+            path: path.display().to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Listed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:>10} {} ({})", self.build_id, self.size, printable(&self.name), self.holds.join(", "))
+    }
+}
+
+/// Prints each result, and fails at the end if any did.
+#[derive(Default)]
+struct Results {
+    count: usize,
+    errors: Vec<String>,
+}
+
+impl Results {
+    fn record(&mut self, path: &Path, result: Result<Indexed, impl fmt::Display>) {
+        messages::clear_progress();
+        self.count += 1;
+        match result {
+            // The work matters more than its listing, so a closed pipe does not stop it.
+            Ok(indexed) => drop(writeln!(io::stdout(), "{}", Listed::new(&indexed, path))),
+            Err(error) => self.errors.push(error.to_string()),
+        }
+    }
+
+    fn finish(mut self) -> Result<()> {
+        let last = self.errors.pop();
+        self.errors.iter().for_each(messages::error);
+        match last {
+            Some(error) => bail!(error),
+            None if self.count == 0 => bail!("found no ELF file or index to add"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl StoreCommand {
+    pub fn run(self) -> Result<()> {
+        let mut results = Results::default();
+        match self {
+            Self::Add { paths, flags } => {
+                indexer(&flags.search)
+                    .add(&paths, &flags.options()?, |path, result| results.record(path, result));
+                results.finish()
+            }
+            Self::Fetch { wanted, retry } => {
+                let search = DebugSearch::default();
+                let mut indexer = indexer(&search);
+                if retry {
+                    indexer.servers.miss_lifetime = Duration::ZERO;
+                }
+                for name in &wanted {
+                    let result = match name.strip_prefix("build-id:").unwrap_or(name).parse::<BuildId>() {
+                        Ok(id) => indexer.by_build_id(&id).map_err(|miss| format!("{}: {miss}", miss.reason)),
+                        Err(_) => Input::open(name)
+                            .and_then(|input| indexer.by_file(&input, &search.options()))
+                            .map_err(|error| error.to_string()),
+                    };
+                    results.record(Path::new(name), result);
+                }
+                results.finish()
+            }
+            Self::List { json } => Store::from_env().entries().try_for_each(|entry| {
+                match entry.open() {
+                    Ok(indexed) => Style { json, no_demangle: true }
+                        .print(&mut io::stdout(), &Listed::new(&indexed, &entry.path))?,
+                    Err(error) => messages::warning(format_args!("{}: {error}", entry.path.display())),
+                }
+                Ok(())
+            }),
+            Self::Gc { max_age, max_size, dry_run } => {
+                let mut policy = GcPolicy::default();
+                policy.max_age = max_age.map(|days| Duration::from_secs(u64::from(days) * 86_400));
+                (policy.max_size, policy.dry_run) = (max_size, dry_run);
+                let collected = Store::from_env().gc(policy)?;
+                for entry in &collected.removed {
+                    writeln!(
+                        io::stdout(),
+                        "{} {}",
+                        if dry_run { "would remove" } else { "removed" },
+                        entry.build_id
+                    )?;
+                }
+                Ok(writeln!(io::stdout(), "{} bytes kept", collected.kept_size)?)
+            }
+        }
+    }
+}

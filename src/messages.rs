@@ -1,0 +1,45 @@
+//! What goes to standard error: errors, warnings and progress.
+
+use indicatif::{ProgressBar, ProgressStyle};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::OnceLock;
+use symidx_builder::Progress;
+use symidx_symbolizer::printable;
+
+/// It draws only on a terminal.
+static BAR: OnceLock<ProgressBar> = OnceLock::new();
+
+/// Prints one line, whatever the message's file names hold.
+pub fn note(message: impl Display) {
+    clear_progress();
+    let _ = writeln!(io::stderr(), "symidx: {}", printable(&message.to_string()));
+}
+
+pub fn warning(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
+pub fn error(message: impl Display) {
+    note(format_args!("error: {message}"));
+}
+
+pub fn show_progress(progress: Progress) {
+    let bar = BAR.get_or_init(ProgressBar::no_length);
+    match progress {
+        Progress::Stage { name, steps } => {
+            let template = if steps == 0 { "{msg}" } else { "{msg} {wide_bar} {pos}/{len}" };
+            bar.reset();
+            bar.set_style(
+                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+            );
+            bar.set_length(steps);
+            bar.set_message(name);
+        }
+        _ => bar.inc(1),
+    }
+}
+
+pub fn clear_progress() {
+    BAR.get().inspect(|bar| bar.finish_and_clear());
+}

@@ -1,0 +1,187 @@
+//! Puts files and whole trees into a store.
+
+use crate::kernel::SymbolList;
+use crate::{BuildId, Indexed, Indexer, StoreError};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use symidx_builder::{Cause, Error, Identity, Input, ListedModule, ListedSymbol, Options};
+use symidx_format::container::{Container, MAGIC};
+use symidx_reader::MappedIndex;
+
+/// Why a file could not be added to a store.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ImportError {
+    /// The file is at fault.
+    Input(Error),
+    /// The store is.
+    Store(StoreError),
+}
+
+impl fmt::Display for ImportError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(error) => error.fmt(f),
+            Self::Store(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for ImportError {}
+
+/// Opens an index and checks every byte of it against its checksums.
+pub fn open_checked(path: &Path) -> Result<Indexed, Error> {
+    let malformed = |error: &dyn fmt::Display| Cause::Malformed(error.to_string()).at(path);
+    let index = MappedIndex::open(path).map_err(|error| malformed(&error))?;
+    Container::parse(index.bytes())
+        .and_then(|container| container.verify())
+        .map_err(|error| malformed(&error))?;
+    Ok(Indexed::new(index))
+}
+
+/// The index of a `System.map` or saved kallsyms; `None` if `input` is something else.
+pub fn index_symbol_list(input: &Input) -> Result<Option<Vec<u8>>, Error> {
+    if !SymbolList::is_list(input.bytes()) {
+        return Ok(None);
+    }
+    let list = SymbolList::parse(&String::from_utf8_lossy(input.bytes()))
+        .map_err(|miss| Cause::Malformed(miss.detail).at(input.path()))?;
+    let is_kernel = list.address_of("_stext").is_some();
+    let file_name = input.path().file_name().unwrap_or_default().to_string_lossy();
+    let modules = list.modules.iter().filter(|module| !module.symbols.is_empty()).map(|module| {
+        let symbols = module.symbols.iter().map(|symbol| ListedSymbol {
+            name: &symbol.name,
+            address: symbol.start,
+            extent: symbol.extent,
+            kind: symbol.kind,
+        });
+        let name = match &*module.name {
+            "" if is_kernel => "vmlinux",
+            "" => &file_name,
+            name => name,
+        };
+        ListedModule { name, is_kernel: is_kernel && module.name.is_empty(), symbols: symbols.collect() }
+    });
+    symidx_builder::build_from_list(&modules.collect::<Vec<_>>())
+        .map(Some)
+        .map_err(|cause| cause.at(input.path()))
+}
+
+fn starts_with(path: &Path, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == magic
+}
+
+/// The files that share an ID.
+#[derive(Default)]
+struct Build {
+    executable: Option<PathBuf>,
+    with_dwarf: Option<PathBuf>,
+    other: Option<PathBuf>,
+}
+
+impl Indexer {
+    /// Adds ELF files, ready indexes, and all of either under a folder. `report` hears of each.
+    ///
+    /// Executables and debug files are paired by build ID, wherever they are among `paths`.
+    pub fn add(
+        &self,
+        paths: &[PathBuf],
+        options: &Options<'_>,
+        mut report: impl FnMut(&Path, Result<Indexed, ImportError>),
+    ) {
+        let mut options = options.clone();
+        let mut files = Vec::new();
+        for path in paths {
+            if !path.is_dir() {
+                files.push((path.clone(), true));
+                continue;
+            }
+            options.debug_dirs.push(path.join("usr/lib/debug"));
+            match symidx_builder::files_under(path) {
+                Ok(found) => files.extend(found.into_iter().map(|file| (file, false))),
+                Err(error) => report(path, Err(ImportError::Input(error))),
+            }
+        }
+
+        // Files without a build ID may share a content ID, and still differ in their debug info.
+        let mut builds: BTreeMap<(Vec<u8>, Option<PathBuf>), (Build, bool)> = BTreeMap::new();
+        let mut supplements = BTreeMap::new();
+        for (path, is_named) in files {
+            if starts_with(&path, &MAGIC) {
+                let inserted = open_checked(&path)
+                    .map_err(ImportError::Input)
+                    .and_then(|index| self.store.insert(index).map_err(ImportError::Store));
+                report(&path, inserted.map(|stored| stored.indexed));
+                continue;
+            }
+            let identity = match Input::open(&path).and_then(|input| Identity::of(&input)) {
+                Ok(identity) => identity,
+                // A tree holds much else, some of it compressed.
+                Err(error)
+                    if !is_named
+                        && !matches!(error.cause, Cause::Io(_))
+                        && !starts_with(&path, b"\x7fELF") =>
+                {
+                    continue;
+                }
+                Err(error) => {
+                    report(&path, Err(ImportError::Input(error)));
+                    continue;
+                }
+            };
+            if identity.code.is_empty() && identity.has_dwarf {
+                supplements.insert(identity.id, path);
+            } else if is_named
+                || !(identity.id.is_empty() || identity.is_relocatable && identity.is_content_id)
+            {
+                let (build, named) =
+                    builds.entry((identity.id, identity.is_content_id.then(|| path.clone()))).or_default();
+                *named |= is_named;
+                if identity.has_dwarf && (build.with_dwarf.is_none() || !identity.is_debug_only) {
+                    build.with_dwarf = Some(path.clone());
+                }
+                if identity.is_debug_only { &mut build.other } else { &mut build.executable }
+                    .get_or_insert(path);
+            }
+        }
+
+        let find = |id: &[u8]| supplements.get(id).cloned();
+        for (Build { executable, with_dwarf, other }, is_named) in builds.into_values() {
+            let Some(main) = executable.or(with_dwarf.clone()).or(other) else { continue };
+            let mut options = options.clone();
+            options.find_debug_file = Some(&find);
+            options.debug_file = options.debug_file.or(with_dwarf.filter(|debug| *debug != main));
+            match self.add_file(&main, &options) {
+                Err(ImportError::Input(error)) if !is_named && matches!(error.cause, Cause::NoSymbols(_)) => {
+                    self.warn(error)
+                }
+                added => report(&main, added),
+            }
+        }
+    }
+
+    fn add_file(&self, path: &Path, options: &Options<'_>) -> Result<Indexed, ImportError> {
+        let indexed =
+            Input::open(path).and_then(|input| self.by_file(&input, options)).map_err(ImportError::Input)?;
+        let Some(id) = BuildId::new(indexed.object().build_id().unwrap_or_default()) else {
+            return Err(ImportError::Input(
+                Cause::Malformed(
+                    "a debug file without a build ID cannot be filed; add its executable".into(),
+                )
+                .at(path),
+            ));
+        };
+        // A lookup can do without the store, but here being kept is the point.
+        if self.store.find(&id).is_some_and(|stored| stored.indexed.file().bytes() == indexed.file().bytes())
+        {
+            return Ok(indexed);
+        }
+        self.store.insert(indexed).map(|stored| stored.indexed).map_err(ImportError::Store)
+    }
+}

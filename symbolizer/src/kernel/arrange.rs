@@ -1,0 +1,352 @@
+//! Decides which index or names answer for each area of a kernel's memory.
+
+use super::placement::place;
+use super::{Layout, LoadedModule, PAGE_SIZE, Slide};
+use crate::module::{Source, same_module_name};
+use crate::name_table::NameTable;
+use crate::{BuildId, Indexed, Indexer, Miss, Module, Reason};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What an image is taken to span when nothing says: the x86-64 limit without KASLR.
+const MAX_IMAGE_SIZE: u64 = 512 << 20;
+
+/// How firmly an area claims its addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    /// Freed once its module had started, and perhaps reused.
+    Init,
+    /// All the memory of a module whose sections are unknown.
+    Rough,
+    Exact,
+}
+
+#[derive(Clone, Debug)]
+pub struct Area {
+    pub range: Range<u64>,
+    pub module: usize,
+    pub link_start: u64,
+    pub claim: Claim,
+    pub loaded_at: Option<u64>,
+    pub unloaded_at: Option<u64>,
+}
+
+impl Area {
+    fn new(start: u64, size: u64, module: usize, link_start: u64) -> Self {
+        Self {
+            range: start..start.saturating_add(size),
+            module,
+            link_start,
+            claim: Claim::Exact,
+            loaded_at: None,
+            unloaded_at: None,
+        }
+    }
+
+    pub fn is_live(&self, time: u64) -> bool {
+        self.loaded_at.is_none_or(|loaded| loaded <= time)
+            && self.unloaded_at.is_none_or(|unloaded| time < unloaded)
+    }
+}
+
+pub struct Arrangement {
+    /// The image first.
+    pub modules: Vec<Arc<Module>>,
+    pub areas: Vec<Area>,
+    pub stext: Option<u64>,
+    /// Why the image has no address.
+    pub unplaced: Option<Miss>,
+}
+
+pub fn arrange(layout: &Layout, bundle: Result<Indexed, Miss>, indexer: &Indexer) -> Arrangement {
+    let mut builder = Builder {
+        layout,
+        indexer,
+        modules: Vec::new(),
+        areas: Vec::new(),
+        bundled: HashMap::new(),
+        image_miss: None,
+    };
+    let (stext, unplaced) = builder.add_image(bundle);
+    // The modules of a later boot say nothing of the boot that `text_delta` leads to.
+    if layout.text_delta.is_none() {
+        layout.modules.iter().for_each(|module| builder.add_module(module, stext));
+        builder.add_pseudo_modules();
+    }
+    Arrangement { modules: builder.modules, areas: builder.areas, stext, unplaced }
+}
+
+struct Builder<'a> {
+    layout: &'a Layout,
+    indexer: &'a Indexer,
+    modules: Vec<Arc<Module>>,
+    areas: Vec<Area>,
+    /// The bundle's modules, by name.
+    bundled: HashMap<String, usize>,
+    image_miss: Option<Miss>,
+}
+
+fn link_address(image: &Indexed, name: &str) -> Result<u64, Miss> {
+    let mut found = image.object().symbols_named(name.as_bytes()).flatten();
+    match (found.next(), found.next()) {
+        (Some(symbol), None) => Ok(symbol.start),
+        (Some(_), Some(_)) => Err(Reason::Ambiguous
+            .because(format_args!("the kernel has several symbols called {name}; give the layout another"))),
+        _ => Err(Reason::MissingComponent
+            .because(format_args!("the kernel's index has no symbol {name}, which the layout names"))),
+    }
+}
+
+impl Builder<'_> {
+    fn push(&mut self, module: Module) -> usize {
+        self.modules.push(Arc::new(module));
+        self.modules.len() - 1
+    }
+
+    /// Returns the address of `_stext`, or why the image has none.
+    fn add_image(&mut self, bundle: Result<Indexed, Miss>) -> (Option<u64>, Option<Miss>) {
+        let layout = self.layout;
+        let image = bundle.clone().and_then(|bundle| self.check(bundle));
+        let slide = image.clone().and_then(|image| self.slide(&image));
+        self.image_miss = image
+            .as_ref()
+            .err()
+            .or(slide.as_ref().err().filter(|miss| miss.reason == Reason::BuildIdMismatch))
+            .cloned();
+        let mut stext = match &layout.slide {
+            Some(Slide::Symbol(name, address)) if name == "_stext" => Some(*address),
+            Some(Slide::Relative) => Some(0),
+            _ => None,
+        };
+        let mut unplaced = None;
+        match (&image, self.image_miss.clone()) {
+            (Ok(image), None) => {
+                self.push(image.clone().into());
+                match slide {
+                    Ok(slide) => {
+                        stext = link_address(image, "_stext").ok().map(|link| link.wrapping_add(slide));
+                        self.place_image(image, slide);
+                    }
+                    Err(miss) => unplaced = Some(miss),
+                }
+            }
+            (_, miss) => {
+                let miss = miss.unwrap_or_else(|| Reason::MissingSymbols.because("no bundle"));
+                let is_usable = miss.reason != Reason::BuildIdMismatch && layout.text_delta.is_none();
+                if !(is_usable && self.add_names("", "vmlinux", layout.build_id.clone(), None)) {
+                    self.push(Module::new("vmlinux", layout.build_id.clone(), Source::Missing(miss.clone())));
+                    self.areas.extend(
+                        stext.map(|stext| Area {
+                            claim: Claim::Rough,
+                            ..Area::new(stext, MAX_IMAGE_SIZE, 0, 0)
+                        }),
+                    );
+                    unplaced = stext.is_none().then(|| layout.hidden.clone().unwrap_or(miss));
+                }
+            }
+        }
+        // A lone module's index counts as a bundle without an image.
+        for module in
+            bundle.iter().flat_map(Indexed::siblings).filter(|module| module.object().is_relocatable())
+        {
+            let name = module.name();
+            let module = match self.image_miss.clone().filter(|miss| miss.reason == Reason::BuildIdMismatch) {
+                Some(miss)
+                    if !layout
+                        .modules
+                        .iter()
+                        .any(|loaded| loaded.build_id.is_some() && loaded.build_id == module.build_id()) =>
+                {
+                    Module::new(&name, None, Source::Missing(miss))
+                }
+                _ => module.into(),
+            };
+            let position = self.push(module);
+            self.bundled.entry(name).or_insert(position);
+        }
+        (stext, unplaced)
+    }
+
+    fn check(&self, bundle: Indexed) -> Result<Indexed, Miss> {
+        if bundle.object().is_relocatable() {
+            return Err(Reason::MissingSymbols.because("the index holds a module, not the kernel"));
+        }
+        let release = bundle.object().kernel_release().ok().flatten().map(|release| release.to_string());
+        let mismatch = |what: &str, has: &dyn std::fmt::Display, wants: &dyn std::fmt::Display| {
+            Err(Reason::BuildIdMismatch
+                .because(format_args!("the index is of kernel {what} {has}, not {wants}")))
+        };
+        match ((bundle.build_id(), &self.layout.build_id), (release, &self.layout.release)) {
+            ((Some(has), Some(wants)), _) if has != *wants => mismatch("build", &has, wants),
+            ((None, _) | (_, None), (Some(has), Some(wants))) if has != *wants => {
+                mismatch("release", &has, wants)
+            }
+            _ => Ok(bundle),
+        }
+    }
+
+    fn slide(&self, image: &Indexed) -> Result<u64, Miss> {
+        let layout = self.layout;
+        let slide = match &layout.slide {
+            Some(Slide::Offset(offset)) => *offset,
+            Some(Slide::Symbol(name, address)) => {
+                let slide = address.wrapping_sub(link_address(image, name)?);
+                if slide % PAGE_SIZE != 0 {
+                    return Err(Reason::BuildIdMismatch.because(format_args!(
+                        "{name} cannot be at {address:#x} in this kernel: KASLR moves whole pages"
+                    )));
+                }
+                slide
+            }
+            Some(Slide::Relative) => link_address(image, "_stext")?.wrapping_neg(),
+            None => {
+                let unknown = Reason::MissingComponent.because("the kernel's slide is unknown: add a snapshot, `Kernel Offset:` or SYMBOL=ADDRESS to the layout");
+                return Err(layout.hidden.clone().unwrap_or(unknown));
+            }
+        };
+        Ok(slide.wrapping_sub(layout.text_delta.unwrap_or(0) as u64))
+    }
+
+    fn place_image(&mut self, image: &Indexed, slide: u64) {
+        let is_relative = self.layout.slide == Some(Slide::Relative);
+        let sections: Vec<_> =
+            image.object().sections().flatten().filter(|section| section.size > 0).collect();
+        // x86-64 links its per-CPU section at 0, and does not slide it.
+        let (fixed, sliding): (Vec<_>, Vec<&symidx_reader::Section>) =
+            sections.iter().partition(|section| section.address == 0);
+        self.areas
+            .extend(fixed.iter().filter(|_| !is_relative).map(|section| Area::new(0, section.size, 0, 0)));
+
+        let start = sliding
+            .iter()
+            .map(|section| section.address)
+            .min()
+            .or_else(|| link_address(image, "_text").or_else(|_| link_address(image, "_stext")).ok());
+        let Some(start) = start else { return };
+        let end = sliding
+            .iter()
+            .map(|section| section.address.saturating_add(section.size))
+            .max()
+            .or_else(|| link_address(image, "_end").ok());
+        // Labels such as `_end` stand just past their section.
+        let size = end.map_or(MAX_IMAGE_SIZE, |end| end.saturating_sub(start).saturating_add(1));
+        let area = Area::new(start.wrapping_add(slide), size, 0, start);
+        // In a relative layout, what lies below `_stext` wraps around.
+        let below = area.range.end - area.range.start + 1;
+        self.areas.extend((below < size).then(|| Area::new(0, size - below, 0, start.wrapping_add(below))));
+        self.areas.push(area);
+    }
+
+    fn add_module(&mut self, loaded: &LoadedModule, stext: Option<u64>) {
+        let Some(origin) = (if loaded.is_relative { stext } else { Some(0) }) else { return };
+        let timed =
+            |area: Area| Area { loaded_at: loaded.loaded_at, unloaded_at: loaded.unloaded_at, ..area };
+        let position = match self.index_of(loaded) {
+            Ok(position) => position,
+            Err(miss) => {
+                let may_use_names = miss.reason != Reason::BuildIdMismatch || loaded.is_out_of_tree;
+                if may_use_names
+                    && self.add_names(&loaded.name, &loaded.name, loaded.build_id.clone(), Some(loaded))
+                {
+                    self.modules.len() - 1
+                } else {
+                    self.push(Module::new(&loaded.name, loaded.build_id.clone(), Source::Missing(miss)))
+                }
+            }
+        };
+        let module = self.modules[position].clone();
+        let Some(indexed) = module.indexed() else {
+            if let Some(base) = loaded.base.map(|base| base.wrapping_add(origin)) {
+                self.areas.push(timed(Area {
+                    claim: Claim::Rough,
+                    ..Area::new(base, loaded.size.unwrap_or(PAGE_SIZE), position, base)
+                }));
+            }
+            return;
+        };
+        self.areas.extend(place(indexed.object(), loaded).into_iter().map(|placed| {
+            let area = Area::new(
+                placed.address.wrapping_add(origin),
+                placed.section.size,
+                position,
+                placed.section.address,
+            );
+            timed(Area { claim: if placed.is_init { Claim::Init } else { Claim::Exact }, ..area })
+        }));
+    }
+
+    /// The position of the indexed module that `loaded` is.
+    fn index_of(&mut self, loaded: &LoadedModule) -> Result<usize, Miss> {
+        let bundled = self.bundled.get(&loaded.name.replace('-', "_")).copied();
+        let found = bundled.map(|position| (position, self.modules[position].clone()));
+        let miss = match (&found, &loaded.build_id) {
+            (Some((_, module)), _) if module.miss().is_some() => module.miss().cloned(),
+            (Some((_, module)), Some(id)) if module.build_id().is_some_and(|has| has != id) => {
+                Some(Reason::BuildIdMismatch.because(format_args!(
+                    "the loaded module {} has build ID {id}, which is not the indexed one's",
+                    loaded.name
+                )))
+            }
+            (Some((position, _)), _) => return Ok(*position),
+            (None, _) => None,
+        };
+        let miss = miss.unwrap_or_else(|| {
+            Reason::MissingSymbols.because(format_args!(
+                "no index for the module {0}; run `symidx store add {0}.ko`",
+                loaded.name
+            ))
+        });
+        let stored = loaded.build_id.as_ref().and_then(|id| self.indexer.store.find(id));
+        // A name in a trace means the loaded module, so the bundle's must no longer answer to it.
+        if let Some(position) =
+            bundled.filter(|&position| self.areas.iter().all(|area| area.module != position))
+        {
+            self.modules[position] =
+                Arc::new(Module::new(&loaded.name, loaded.build_id.clone(), Source::Missing(miss.clone())));
+        }
+        stored.map(|stored| self.push(stored.indexed.into())).ok_or(miss)
+    }
+
+    /// BPF programs, trampolines, and modules known from kallsyms alone.
+    fn add_pseudo_modules(&mut self) {
+        let layout = self.layout;
+        for listed in layout.names.iter().filter(|listed| !listed.name.is_empty()) {
+            if !layout.modules.iter().any(|loaded| same_module_name(&loaded.name, &listed.name)) {
+                self.add_names(&listed.name, &listed.name, None, None);
+            }
+        }
+    }
+
+    /// Adds a module of the names listed under `listed_as`, if there are any.
+    fn add_names(
+        &mut self,
+        listed_as: &str,
+        name: &str,
+        build_id: Option<BuildId>,
+        loaded: Option<&LoadedModule>,
+    ) -> bool {
+        let listed =
+            self.layout.names.iter().find(|listed| listed.name == listed_as && !listed.symbols.is_empty());
+        // The names are of the stay that the snapshot saw, not of a later load.
+        let Some(listed) = listed.filter(|_| loaded.is_none_or(|loaded| !loaded.is_relative)) else {
+            return false;
+        };
+        let position = self.modules.len();
+        for run in listed.symbols.chunk_by(|a, b| a.start.saturating_add(a.extent) >= b.start) {
+            let (start, last) = (run[0].start, &run[run.len() - 1]);
+            let area = Area::new(start, (last.start - start).saturating_add(last.extent), position, start);
+            self.areas.push(Area {
+                loaded_at: loaded.and_then(|loaded| loaded.loaded_at),
+                unloaded_at: loaded.and_then(|loaded| loaded.unloaded_at),
+                ..area
+            });
+        }
+        self.push(Module::new(
+            name,
+            build_id,
+            Source::Names(NameTable { ranges: listed.symbols.clone(), is_sized: false }),
+        ));
+        true
+    }
+}
