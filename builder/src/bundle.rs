@@ -103,7 +103,7 @@ fn distinct_builds<'a>(paths: &[&'a Path], accept: impl Fn(&Elf<'_>) -> bool) ->
         });
         match described {
             Ok(Some((id, rank))) if builds.get(&id).is_none_or(|&(best, _)| rank > best) => {
-                drop(builds.insert(id, (rank, path)))
+                builds.insert(id, (rank, path));
             }
             Ok(_) => {}
             Err(error) => errors.push(error),

@@ -6,6 +6,7 @@ mod export;
 mod find;
 mod info;
 mod lookup;
+mod pprof;
 mod snapshot;
 mod store;
 mod verify;
@@ -26,6 +27,8 @@ pub enum Command {
     Verify(verify::Verify),
     /// Record where the running kernel and its modules are loaded
     Snapshot(snapshot::Snapshot),
+    /// Fill in the functions and lines of a pprof profile
+    Pprof(pprof::Pprof),
     /// Write an index's contents for other tools
     Export(export::Export),
     /// Manage the indexes kept by build ID
@@ -43,6 +46,7 @@ impl Command {
             Self::Info(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Snapshot(command) => command.run(),
+            Self::Pprof(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Store(command) => command.run(),
         }

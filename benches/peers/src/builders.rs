@@ -1,0 +1,42 @@
+//! Each contender's way of making its index.
+
+use crate::corpus;
+use anyhow::{Result, bail};
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::process::Command;
+use symbolic_symcache::SymCacheConverter;
+
+pub const BUILDERS: [&str; 4] = ["symidx", "llvm-gsymutil", "gsym-rs", "symbolic-symcache"];
+
+pub fn command(builder: &str, input: &Path, output: &Path) -> Result<Command> {
+    let (program, first, between): (_, &[&str], &[&str]) = match builder {
+        "symidx" => (corpus::symidx()?, &["build"], &["-o"]),
+        "llvm-gsymutil" => ("llvm-gsymutil-22".into(), &["--quiet", "--convert"], &["-o"]),
+        _ => (std::env::current_exe()?, &["--build", builder], &[]),
+    };
+    let mut command = Command::new(program);
+    command.args(first).arg(input).args(between).arg(output);
+    Ok(command)
+}
+
+pub fn map(path: &Path) -> Result<memmap2::Mmap> {
+    // SAFETY: nothing changes the corpus or the scratch files while they are mapped.
+    Ok(unsafe { memmap2::Mmap::map(&File::open(path)?) }?)
+}
+
+pub fn build_in_this_process(peer: &str, input: &Path, output: &Path) -> Result<()> {
+    match peer {
+        "gsym-rs" => Ok(fs::write(output, gsym::convert::ElfConverter::default().convert_path(input)?.builder.to_bytes()?)?),
+        "symbolic-symcache" => {
+            let bytes = map(input)?;
+            let mut converter = SymCacheConverter::new();
+            converter.process_object(&symbolic_debuginfo::Object::parse(&bytes)?)?;
+            let mut file = BufWriter::new(File::create(output)?);
+            converter.serialize(&mut file)?;
+            Ok(file.flush()?)
+        }
+        _ => bail!("no peer is called {peer}"),
+    }
+}

@@ -1,0 +1,3 @@
+//! System tests of building, finding and reading indexes.
+
+mod corpus;

@@ -1,0 +1,3 @@
+//! Symbolizes other tools' formats.
+
+pub mod pprof;
