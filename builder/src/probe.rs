@@ -62,20 +62,39 @@ impl Identity {
     }
 }
 
+/// Calls `work` with the input, the file that has its debug info, and the search that found it.
+fn with_debug_file<T>(
+    input: &Input,
+    options: &Options<'_>,
+    work: impl FnOnce(&Elf<'_>, &Elf<'_>, Search<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let main = Elf::parse(input)?;
+    let mut search = Search::new(options);
+    let debug_input = search.debug_file(&main)?;
+    let separate = debug_input.as_ref().map(Elf::parse).transpose()?;
+    work(&main, separate.as_ref().unwrap_or(&main), search)
+}
+
 impl Available {
     /// Searches for debug info as a build would.
     pub fn for_input(input: &Input, options: &Options<'_>) -> Result<Self, Error> {
-        let main = Elf::parse(input)?;
-        let mut search = Search::new(options);
-        let debug_input = search.debug_file(&main)?;
-        let separate = debug_input.as_ref().map(Elf::parse).transpose()?;
-        let debug = separate.as_ref().unwrap_or(&main);
-        Ok(Self {
-            advice: search.advice(),
-            dwarf_file: debug.has_dwarf().then(|| debug.path.to_owned()),
-            supplement: search.supplement(debug).ok().flatten().map(|input| input.path().to_owned()),
-            has_symtab: main.has_symtab() || debug.has_symtab(),
-            digest: debug.debug_digest(main.needs_content_id()),
+        with_debug_file(input, options, |main, debug, mut search| {
+            Ok(Self {
+                advice: search.advice(),
+                dwarf_file: debug.has_dwarf().then(|| debug.path.to_owned()),
+                supplement: search.supplement(debug).ok().flatten().map(|input| input.path().to_owned()),
+                has_symtab: main.has_symtab() || debug.has_symtab(),
+                digest: debug.debug_digest(main.needs_content_id()),
+            })
+        })
+    }
+
+    /// Whether there is DWARF, and every dwz and split DWARF file that it refers to is at hand.
+    pub fn is_whole(input: &Input, options: &Options<'_>) -> Result<bool, Error> {
+        with_debug_file(input, options, |main, debug, mut search| {
+            Ok(debug.has_dwarf()
+                && search.supplement(debug).is_ok()
+                && crate::dwarf::has_split_units(debug, main, options)?)
         })
     }
 }

@@ -4,8 +4,8 @@ use crate::bits;
 
 /// Columns of the heads table: offset and length.
 pub type Heads<'a> = Table<'a, 2>;
-/// Columns of the files table: the path's head, offset and length.
-pub type Files<'a> = Table<'a, 3>;
+/// Columns of the files table: the path's offset and length. Paths are few and hot, so they have no head.
+pub type Files<'a> = Table<'a, 2>;
 /// Columns of the functions table: the name's head, offset and length; the home
 /// file; the base line; and 1 if the base line is the function's start line.
 pub type Functions<'a> = Table<'a, 6>;

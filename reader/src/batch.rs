@@ -12,7 +12,7 @@ use symidx_format::block::Position;
 /// Addresses whose directory entries are fetched together.
 const GROUP: usize = 64;
 /// How many addresses ahead blocks are fetched. More would overflow the CPU's fill buffers.
-const BLOCKS_AHEAD: usize = 2;
+const BLOCKS_AHEAD: usize = 4;
 /// Frames whose functions, and then whose strings, are fetched together.
 const QUEUE: usize = 32;
 

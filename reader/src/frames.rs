@@ -180,11 +180,15 @@ impl<'a> Index<'a> {
             Position::Near(lines) => (home_file, base_line.wrapping_add(lines)),
             Position::Far { file, line } => (file, line),
         };
-        let [file_head, file_offset, file_length] = self.files.get(file)?;
+        let [path_offset, path_length] = self.files.get(file)?;
         let known = |value: u32| (value != 0).then_some(value);
         Some(Frame {
             function: self.text_of(head, offset, length)?.non_empty(),
-            file: self.text_of(file_head, file_offset, file_length)?.non_empty(),
+            file: Text::from(
+                self.strings
+                    .get(path_offset as usize..(path_offset as usize).wrapping_add(path_length as usize))?,
+            )
+            .non_empty(),
             line: known(line),
             column: known(raw.column),
             start_line: (has_start_line != 0).then_some(base_line),

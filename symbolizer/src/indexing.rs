@@ -70,10 +70,9 @@ impl Indexer {
                 session.failure().inspect(|miss| self.warn(miss));
             }
         }
-        if let Some(old) = old
-            .as_ref()
-            .filter(|old| options.debug_file.is_none() && !could_improve(old, &identity, &available))
-        {
+        if let Some(old) = old.as_ref().filter(|old| {
+            options.debug_file.is_none() && !could_improve(old, &identity, &available, input, &options)
+        }) {
             return Ok(old.clone());
         }
         Ok(self.keep(lock.as_ref(), old, self.build(input, &options)?))
@@ -117,7 +116,9 @@ impl Indexer {
             // Spares the next lookup the comparison.
             let _ = fs::File::open(&path).and_then(|file| file.set_modified(std::time::SystemTime::now()));
         }
-        if could_improve(&indexed, identity, &available) || (!object.has_lines() && self.has_servers()) {
+        if could_improve(&indexed, identity, &available, input, options)
+            || (!is_complete(&indexed) && self.has_servers())
+        {
             return Ok(Verdict::Improvable(indexed));
         }
         if !object.has_lines() && available.dwarf_file.is_none() {
@@ -125,6 +126,12 @@ impl Indexer {
                 "{}: no debug info, so names only; {}",
                 input.path().display(),
                 available.advice
+            ));
+        }
+        if object.is_incomplete() {
+            self.warn(format_args!(
+                "{}: part of its debug info is missing; `symidx build` says which",
+                input.path().display()
             ));
         }
         Ok(Verdict::Current(indexed))
@@ -177,9 +184,10 @@ impl Indexer {
             if !has_segments && (debug_file.is_some() || old.is_some() || session.failure().is_none()) {
                 executable = session.executable(id);
             }
-            failure = Some(
-                session.failure().inspect(|miss| self.warn(miss)).unwrap_or_else(|| session.not_found(id)),
-            );
+            // Without an index, the failure is the answer rather than a warning.
+            let has_any = old.is_some() || debug_file.is_some() || executable.is_some();
+            session.failure().filter(|_| has_any).inspect(|miss| self.warn(miss));
+            failure = Some(session.failure().unwrap_or_else(|| session.not_found(id)));
         }
 
         let Some(main) = executable.or_else(|| debug_file.take()) else {
@@ -251,7 +259,13 @@ impl Indexer {
 }
 
 /// Whether building from what is available now would give more than `old` holds.
-fn could_improve(old: &Indexed, identity: &Identity, available: &Available) -> bool {
+fn could_improve(
+    old: &Indexed,
+    identity: &Identity,
+    available: &Available,
+    input: &Input,
+    options: &Options<'_>,
+) -> bool {
     let object = old.object();
     let lacks_segments =
         object.segments().next().is_none() && !identity.is_debug_only && !identity.is_relocatable;
@@ -259,7 +273,7 @@ fn could_improve(old: &Indexed, identity: &Identity, available: &Available) -> b
         available.dwarf_file.is_some() && !object.has_lines() && available.digest != object.debug_digest();
     lacks_segments
         || has_new_dwarf
-        || (available.dwarf_file.is_some() && object.is_incomplete())
+        || (object.is_incomplete() && Available::is_whole(input, options).unwrap_or(false))
         || (available.has_symtab && !object.has_all_symbols())
 }
 

@@ -43,6 +43,21 @@ pub struct Extracted {
     pub is_incomplete: bool,
 }
 
+/// Whether every skeleton unit of `file` has its split unit at hand.
+pub fn has_split_units(file: &Elf<'_>, executable: &Elf<'_>, options: &Options<'_>) -> Result<bool, Error> {
+    let sections = Sections::load(file)?;
+    let dwarf = sections.dwarf();
+    split::with_finder(file, executable, options, |finder| {
+        for header in dwarf.units() {
+            let unit = header.and_then(|header| dwarf.unit(header)).at(file.path)?;
+            if unit.dwo_id.is_some() && finder.with_unit(unit.unit_ref(&dwarf), |_, _| Ok(()))?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    })
+}
+
 /// Reads `file`. `supplement` is its dwz file, and `executable` is what split DWARF is sought beside.
 pub fn read(
     file: &Elf<'_>,
@@ -56,19 +71,16 @@ pub fn read(
     let (sections, supplement_sections) = (sections?, supplement_sections?);
     let units =
         Units::new(sections.dwarf(), supplement_sections.as_ref().map(Sections::dwarf)).at(file.path)?;
-    let package_file = split::open_package(executable, file, context.options)?;
-    let package_sections =
-        package_file.as_ref().map(|input| Sections::load_split(&Elf::parse(input)?)).transpose()?;
-    let split = split::Finder::new(file, executable, package_sections.as_ref(), context.options)?;
 
     context.options.report(Progress::Stage { name: "reading DWARF", steps: units.headers().len() as u64 });
-    let results: Vec<_> = (units.headers().par_iter().with_max_len(1))
-        .map(|header| {
-            let result = unit::read(&units, *header, &split, context, file.path);
+    let results: Vec<_> = split::with_finder(file, executable, context.options, |finder| {
+        let results = units.headers().par_iter().with_max_len(1).map(|header| {
+            let result = unit::read(&units, *header, finder, context, file.path);
             context.options.report(Progress::Step);
             result
-        })
-        .collect();
+        });
+        Ok(results.collect())
+    })?;
 
     let mut extracted = Extracted::default();
     let mut flaws: BTreeMap<Flaw, (usize, String)> = BTreeMap::new();

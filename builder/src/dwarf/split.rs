@@ -10,7 +10,7 @@ use gimli::{Dwarf, DwarfPackage, SectionId, UnitRef};
 use std::path::{Path, PathBuf};
 
 /// Opens `NAME.dwp`, from beside the executable or its debug file, or from a debug folder.
-pub fn open_package(
+fn open_package(
     executable: &Elf<'_>,
     debug: &Elf<'_>,
     options: &Options<'_>,
@@ -42,26 +42,27 @@ pub struct Finder<'a> {
     folders: Vec<PathBuf>,
 }
 
-impl<'a> Finder<'a> {
-    pub fn new(
-        debug: &Elf<'_>,
-        executable: &Elf<'_>,
-        package: Option<&'a Sections<'a>>,
-        options: &Options<'_>,
-    ) -> Result<Self, Error> {
-        let package = package.map(|sections| {
-            let package = DwarfPackage::load(
-                |id| Ok::<_, gimli::Error>(sections.reader(id)),
-                sections.reader(SectionId::DebugMacro),
-            );
-            package.map(|package| (package, sections.path)).at(sections.path)
-        });
-        let mut folders = options.debug_dirs.clone();
-        folders.extend([real_folder(executable.path), real_folder(debug.path)]);
-        folders.dedup();
-        Ok(Self { package: package.transpose()?, folders })
-    }
+/// Calls `work` with a finder of the split units of `debug`.
+pub fn with_finder<T>(
+    debug: &Elf<'_>,
+    executable: &Elf<'_>,
+    options: &Options<'_>,
+    work: impl FnOnce(&Finder<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let input = open_package(executable, debug, options)?;
+    let sections = input.as_ref().map(|input| Sections::load_split(&Elf::parse(input)?)).transpose()?;
+    let package = sections.as_ref().map(|sections| {
+        let empty = sections.reader(SectionId::DebugMacro);
+        let package = DwarfPackage::load(|id| Ok::<_, gimli::Error>(sections.reader(id)), empty);
+        package.map(|package| (package, sections.path)).at(sections.path)
+    });
+    let mut folders = options.debug_dirs.clone();
+    folders.extend([real_folder(executable.path), real_folder(debug.path)]);
+    folders.dedup();
+    work(&Finder { package: package.transpose()?, folders })
+}
 
+impl Finder<'_> {
     /// Calls `read` with the split unit of `skeleton`. `None` if no file has it.
     pub fn with_unit<T>(
         &self,

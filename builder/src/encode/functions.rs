@@ -4,7 +4,6 @@ use crate::model::{Code, Location, NO_SCOPE};
 use crate::names::{Name, Names, Renamer};
 use foldhash::HashMap;
 use std::cmp::Reverse;
-use std::hash::Hash;
 use symidx_format::block::{Place, SharedWidths};
 use symidx_format::records::TextRef;
 use symidx_format::{bits, table};
@@ -17,35 +16,12 @@ struct Record {
     has_start_line: bool,
 }
 
-/// Numbers distinct values in the order they first appear.
-struct Numbered<T> {
-    list: Vec<T>,
-    numbers: HashMap<T, u32>,
-}
-
-impl<T: Copy + Default + Eq + Hash> Default for Numbered<T> {
-    fn default() -> Self {
-        Self { list: vec![T::default()], numbers: HashMap::from_iter([(T::default(), 0)]) }
-    }
-}
-
-impl<T: Copy + Eq + Hash> Numbered<T> {
-    fn number(&mut self, value: T) -> u32 {
-        *self.numbers.entry(value).or_insert_with(|| {
-            self.list.push(value);
-            self.list.len() as u32 - 1
-        })
-    }
-
-    fn width(&self) -> u8 {
-        bits::width(self.list.len() as u64 - 1) as u8
-    }
-}
-
 #[derive(Default)]
 pub struct Tables {
-    functions: Numbered<Record>,
-    files: Numbered<Name>,
+    functions: Vec<Record>,
+    numbers: HashMap<Record, u32>,
+    /// A file's number is its path's.
+    paths: Names,
 }
 
 /// How one object's functions and files appear in the tables.
@@ -119,15 +95,15 @@ impl Tables {
 
         let mut renamer = Renamer::new(&code.names);
         let mut files = vec![0; code.names.len()];
-        for (path, _) in code.names.iter().filter(|(path, _)| is_file[path.index()]) {
-            files[path.index()] = self.files.number(renamer.rename(path, names));
+        for (name, path) in code.names.iter().filter(|(name, _)| is_file[name.index()]) {
+            files[name.index()] = self.paths.intern(path).index() as u32;
         }
 
         // Often-inlined functions get low numbers, which are narrow and share cache lines.
         let mut order: Vec<usize> = (0..code.functions.len()).collect();
         order.sort_by_key(|&function| Reverse(usage[function].inlined_calls));
         let mut functions = vec![Default::default(); code.functions.len()];
-        self.functions.numbers.reserve(order.len());
+        self.numbers.reserve(order.len());
         for index in order {
             let (function, usage) = (code.functions[index], usage[index]);
             let has_start_line = function.start_line != 0;
@@ -137,27 +113,36 @@ impl Tables {
                 base_line: if has_start_line { function.start_line } else { usage.lowest_line },
                 has_start_line,
             };
-            functions[index] = (self.functions.number(record), record);
+            let number = *self.numbers.entry(record).or_insert_with(|| {
+                self.functions.push(record);
+                self.functions.len() as u32 - 1
+            });
+            functions[index] = (number, record);
         }
+        let width = |count: usize| bits::width(count.saturating_sub(1) as u64) as u8;
         let line = bits::width(line_bits.into()) as u8;
-        Numbering {
-            functions,
-            files,
-            widths: SharedWidths { function: self.functions.width(), file: self.files.width(), line },
-        }
+        let widths =
+            SharedWidths { function: width(self.functions.len()), file: width(self.paths.len()), line };
+        Numbering { functions, files, widths }
     }
 
-    /// The functions and files sections.
-    pub fn finish(&self, text: impl Fn(Name) -> TextRef) -> (Vec<u8>, Vec<u8>) {
-        let columns = |name: Name| {
-            let TextRef { head, offset, length } = text(name);
-            [head.get(), offset.get(), length.get()]
-        };
-        let functions = self.functions.list.iter().map(|record| {
-            let [head, offset, length] = columns(record.name);
-            [head, offset, length, record.home_file, record.base_line, record.has_start_line.into()]
+    /// The functions and files sections. Appends the paths to `strings`.
+    pub fn finish(&self, text: impl Fn(Name) -> TextRef, strings: &mut Vec<u8>) -> (Vec<u8>, Vec<u8>) {
+        let functions = self.functions.iter().map(|record| {
+            let TextRef { head, offset, length } = text(record.name);
+            [
+                head.get(),
+                offset.get(),
+                length.get(),
+                record.home_file,
+                record.base_line,
+                record.has_start_line.into(),
+            ]
         });
-        let files = self.files.list.iter().map(|&path| columns(path));
+        let files = self.paths.iter().map(|(_, path)| {
+            strings.extend_from_slice(path);
+            [(strings.len() - path.len()) as u32, path.len() as u32]
+        });
         (table::write(&functions.collect::<Vec<_>>()), table::write(&files.collect::<Vec<_>>()))
     }
 }

@@ -5,6 +5,8 @@
 
 mod blocks;
 mod functions;
+#[cfg(test)]
+mod round_trip;
 mod strings;
 mod symbols;
 
@@ -83,7 +85,7 @@ impl Encoder {
 
     pub fn finish(self) -> Result<Vec<u8>, Cause> {
         let sorted = strings::sort(&self.names);
-        let (strings, name_order) =
+        let (mut strings, name_order) =
             rayon::join(|| strings::pack(&self.names, &sorted), || self.symbols.name_order(&sorted));
         let text = |name: Name| strings.references[name.index()];
         let objects: Vec<_> = (self.objects.iter())
@@ -98,7 +100,7 @@ impl Encoder {
             .iter()
             .map(|&(record, name)| records::Section { name: text(name), ..record })
             .collect();
-        let (functions, files) = self.functions.finish(text);
+        let (functions, files) = self.functions.finish(text, &mut strings.bytes);
         let (symbol_pages, symbols) = self.symbols.finish(text);
         let (regions, windows, blocks) = self.blocks.finish();
         let heads = table::write(&strings.heads);

@@ -1,6 +1,6 @@
 //! Packs strings as a shared head and a tail.
 //!
-//! Paths and mangled names repeat their beginnings, and kernels derive names
+//! Mangled names repeat their beginnings, and kernels derive names
 //! such as `__ksymtab_NAME` from others. Tails share their ends.
 
 use crate::names::{Name, Names};

@@ -114,7 +114,7 @@ impl Builder<'_> {
             .err()
             .or(slide.as_ref().err().filter(|miss| miss.reason == Reason::BuildIdMismatch))
             .cloned();
-        let mut stext = match &layout.slide {
+        let mut stext = match layout.effective_slide() {
             Some(Slide::Symbol(name, address)) if name == "_stext" => Some(*address),
             Some(Slide::Relative) => Some(0),
             _ => None,
@@ -188,7 +188,7 @@ impl Builder<'_> {
 
     fn slide(&self, image: &Indexed) -> Result<u64, Miss> {
         let layout = self.layout;
-        let slide = match &layout.slide {
+        let slide = match layout.effective_slide() {
             Some(Slide::Offset(offset)) => *offset,
             Some(Slide::Symbol(name, address)) => {
                 let slide = address.wrapping_sub(link_address(image, name)?);
@@ -209,7 +209,7 @@ impl Builder<'_> {
     }
 
     fn place_image(&mut self, image: &Indexed, slide: u64) {
-        let is_relative = self.layout.slide == Some(Slide::Relative);
+        let is_relative = self.layout.effective_slide() == Some(&Slide::Relative);
         let sections: Vec<_> =
             image.object().sections().flatten().filter(|section| section.size > 0).collect();
         // x86-64 links its per-CPU section at 0, and does not slide it.

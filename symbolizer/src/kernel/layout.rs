@@ -71,6 +71,13 @@ impl LoadedModule {
 }
 
 impl Layout {
+    /// With no slide known, a trace that gives its modules as offsets from `_stext` gives all its addresses so.
+    pub(super) fn effective_slide(&self) -> Option<&Slide> {
+        self.slide
+            .as_ref()
+            .or_else(|| self.modules.iter().any(|module| module.is_relative).then_some(&Slide::Relative))
+    }
+
     /// Records a load. An earlier stay of the same module ends then.
     pub fn load(&mut self, module: LoadedModule) {
         match module.loaded_at {

@@ -1,0 +1,271 @@
+//! Fetching, from a server on loopback that misbehaves to order.
+
+use crate::{LEAF_CHAIN, SPLIT, app, file_offset};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use symidx_test_support::{Sandbox, Value, chain, json_lines};
+
+const ID_FLAG: &str = "-Wl,--build-id=0xabcdef";
+
+struct Server {
+    url: String,
+    /// Each request's first line and headers.
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// `respond` gets the path that was asked for.
+    fn start(respond: impl Fn(&str, &mut TcpStream) + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let (requests, respond) = (server.requests.clone(), Arc::new(respond));
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let (requests, respond) = (requests.clone(), respond.clone());
+                thread::spawn(move || {
+                    let mut request = read_request(&stream);
+                    if request.starts_with("CONNECT") {
+                        let _ = stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
+                        request = read_request(&stream);
+                    }
+                    requests.lock().unwrap().push(request.clone());
+                    respond(request.split(' ').nth(1).unwrap_or_default(), &mut stream);
+                });
+            }
+        });
+        server
+    }
+
+    /// Serves the sandbox's `app` and `app.debug` as debuginfod would.
+    fn debuginfod(sandbox: &Sandbox) -> Self {
+        let (executable, debug) = (sandbox.read("app"), sandbox.read("app.debug"));
+        Self::start(move |path, stream| match path.rsplit_once("/buildid/").map(|(_, rest)| rest) {
+            Some("abcdef/executable") => reply(stream, "200 OK", &executable),
+            Some("abcdef/debuginfo") => reply(stream, "200 OK", &debug),
+            _ => reply(stream, "404 Not Found", b""),
+        })
+    }
+
+    fn count(&self, part: &str) -> usize {
+        self.requests.lock().unwrap().iter().filter(|request| request.contains(part)).count()
+    }
+}
+
+fn read_request(stream: &TcpStream) -> String {
+    BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn reply(stream: &mut TcpStream, status: &str, body: &[u8]) {
+    let _ =
+        write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
+            .and_then(|()| stream.write_all(body));
+}
+
+fn send_start(stream: &mut TcpStream) {
+    let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n\x7fELF");
+}
+
+fn wait_for_close(stream: &mut TcpStream) {
+    let _ = stream.read(&mut [0]);
+}
+
+/// A stripped `app` with its debug file, and the query for `leaf`.
+fn split_app() -> (Sandbox, String) {
+    let (sandbox, leaf) = app(ID_FLAG);
+    sandbox.sh(SPLIT);
+    (sandbox, format!("{leaf:x}"))
+}
+
+fn ask(sandbox: &Sandbox, environment: &str, arguments: &str) -> (Value, String) {
+    let (answer, warnings) =
+        sandbox.sh_both(&format!("{environment} timeout 60 symidx lookup --json {arguments}"));
+    (json_lines(&answer).remove(0), warnings)
+}
+
+#[test]
+fn each_failure_is_a_miss_with_its_reason_and_leaves_the_store_clean() {
+    let (sandbox, _) = split_app();
+    sandbox.sh("cc -g -Wl,--build-id app.c -o other && symidx build other");
+    for (variable, wrong_file) in [("DEBUGINFOD_URLS", "other"), ("SYMIDX_URLS", "other.symidx")] {
+        let wrong_file = sandbox.read(wrong_file);
+        for (server, reason, detail) in [
+            (
+                Server::start(|_, stream| reply(stream, "404 Not Found", b"")),
+                "missing_symbols",
+                "not at http://127.0.0.1",
+            ),
+            (Server::start(|_, stream| reply(stream, "500 Oops", b"")), "fetch_error", "HTTP status 500"),
+            (Server::start(|_, stream| wait_for_close(stream)), "fetch_error", "timed out"),
+            (
+                Server::start(|_, stream| {
+                    send_start(stream);
+                    wait_for_close(stream)
+                }),
+                "fetch_error",
+                "timed out",
+            ),
+            (Server::start(|_, stream| send_start(stream)), "fetch_error", "cut short"),
+            (
+                Server::start(|_, stream| reply(stream, "200 OK", b"<html>sign in</html>")),
+                "fetch_error",
+                "not a",
+            ),
+            (
+                Server::start(|_, stream| reply(stream, "200 OK", &[0; 200_000])),
+                "fetch_error",
+                "DEBUGINFOD_MAXSIZE",
+            ),
+            (
+                Server::start(|path, stream| reply(stream, &format!("302 Found\r\nLocation: {path}"), b"")),
+                "fetch_error",
+                "redirect",
+            ),
+            (
+                Server::start(move |_, stream| reply(stream, "200 OK", &wrong_file)),
+                "build_id_mismatch",
+                "another build",
+            ),
+        ] {
+            let environment =
+                format!("DEBUGINFOD_TIMEOUT=1 DEBUGINFOD_MAXSIZE=150000 {variable}={}", server.url);
+            let (answer, warnings) = ask(&sandbox, &environment, "build-id:abcdef 1000");
+            assert!(
+                answer["reason"] == reason && warnings.contains(detail),
+                "{variable}, {detail}: {answer} {warnings}"
+            );
+            assert_eq!(
+                (sandbox.sh("find store -mindepth 1"), warnings.lines().count()),
+                (String::new(), 1),
+                "{warnings}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_next_server_is_tried_and_redirects_and_headers_are_honoured() {
+    let (sandbox, leaf) = split_app();
+    let (broken, real) =
+        (Server::start(|_, stream| reply(stream, "503 Busy", b"")), Server::debuginfod(&sandbox));
+    let target = real.url.clone();
+    let redirecting = Server::start(move |path, stream| {
+        reply(stream, &format!("302 Found\r\nLocation: {target}{path}"), b"")
+    });
+    sandbox.write("headers", "X-Team: profiling\n");
+    let environment = format!(
+        "DEBUGINFOD_HEADERS_FILE=headers DEBUGINFOD_RETRY_LIMIT=1 DEBUGINFOD_URLS='{} {}/'",
+        broken.url, redirecting.url
+    );
+    assert_eq!(chain(&ask(&sandbox, &environment, &format!("build-id:abcdef {leaf}")).0), LEAF_CHAIN);
+    assert_eq!((broken.count("GET"), redirecting.count("x-team: profiling")), (2, 2));
+}
+
+#[test]
+fn a_proxy_is_used_unless_bypassed() {
+    let (sandbox, leaf) = split_app();
+    let (proxy, direct) = (Server::debuginfod(&sandbox), Server::debuginfod(&sandbox));
+    let environment = format!("http_proxy={} DEBUGINFOD_URLS={}", proxy.url, direct.url);
+    assert_eq!(chain(&ask(&sandbox, &environment, &format!("build-id:abcdef {leaf}")).0), LEAF_CHAIN);
+    assert_eq!((proxy.count("GET"), direct.count("GET")), (2, 0));
+    ask(&sandbox, &format!("rm -r store; no_proxy=127.0.0.1 {environment}"), "build-id:abcdef 0");
+    assert_eq!((proxy.count("GET"), direct.count("GET")), (2, 2));
+}
+
+#[test]
+fn a_ready_index_comes_first_and_a_stripped_file_needs_only_its_debug_info() {
+    let (sandbox, leaf) = split_app();
+    let index = sandbox.sh("symidx build app --debug-file app.debug -o ready && echo ready");
+    let index = sandbox.read(index.trim());
+    let (indexes, debuginfod) =
+        (Server::start(move |_, stream| reply(stream, "200 OK", &index)), Server::debuginfod(&sandbox));
+    for target in ["build-id:abcdef", "app"] {
+        let environment =
+            format!("rm -rf store; SYMIDX_URLS={} DEBUGINFOD_URLS={}", indexes.url, debuginfod.url);
+        assert_eq!(chain(&ask(&sandbox, &environment, &format!("{target} {leaf}")).0), LEAF_CHAIN);
+    }
+    assert_eq!((indexes.count("/buildid/abcdef/v1.symidx"), debuginfod.count("GET")), (2, 0));
+    assert_eq!(
+        chain(
+            &ask(
+                &sandbox,
+                &format!("rm -r store; DEBUGINFOD_URLS={}", debuginfod.url),
+                &format!("app {leaf}")
+            )
+            .0
+        ),
+        LEAF_CHAIN
+    );
+    assert_eq!((debuginfod.count("/debuginfo "), debuginfod.count("/executable ")), (1, 0));
+}
+
+#[test]
+fn a_miss_is_remembered_until_a_retry_is_asked_for() {
+    let (sandbox, _) = split_app();
+    let server = Server::debuginfod(&sandbox);
+    let environment = format!("DEBUGINFOD_URLS={}", server.url);
+    for _ in 0..3 {
+        assert_eq!(ask(&sandbox, &environment, "build-id:1234 0").0["reason"], "missing_symbols");
+    }
+    assert_eq!(server.count("/debuginfo "), 1);
+    assert!(
+        sandbox.fails(&format!("{environment} symidx store fetch --retry 1234")).contains("missing_symbols")
+    );
+    assert_eq!(server.count("/debuginfo "), 2);
+}
+
+#[test]
+fn the_cache_of_elfutils_is_reused() {
+    let (sandbox, leaf) = app(ID_FLAG);
+    let offset = file_offset(&sandbox, leaf);
+    sandbox.sh(&format!("{SPLIT}; cache=$DEBUGINFOD_CACHE_PATH/abcdef; install -D app $cache/executable; install -D app.debug $cache/debuginfo"));
+    let server = Server::start(|_, stream| reply(stream, "500 Oops", b""));
+    let answer = ask(
+        &sandbox,
+        &format!("DEBUGINFOD_URLS={}", server.url),
+        &format!("build-id:abcdef --file-offset {offset:x}"),
+    )
+    .0;
+    assert_eq!((chain(&answer), server.count("GET")), (LEAF_CHAIN.map(String::from).into(), 0));
+}
+
+#[test]
+fn eight_processes_fetch_a_missing_index_once() {
+    let (sandbox, leaf) = split_app();
+    let server = Server::debuginfod(&sandbox);
+    let answers = sandbox.sh(&format!(
+        "for _ in $(seq 8); do DEBUGINFOD_URLS={} symidx lookup --json build-id:abcdef {leaf} & done; wait",
+        server.url
+    ));
+    assert_eq!(json_lines(&answers).iter().filter(|answer| chain(answer) == LEAF_CHAIN).count(), 8);
+    assert_eq!((server.count("/debuginfo "), server.count("/executable ")), (1, 1));
+}
+
+#[test]
+fn a_process_killed_at_work_blocks_nobody_and_its_files_are_cleared() {
+    let (sandbox, leaf) = split_app();
+    let (started, has_started) = mpsc::channel();
+    let stalling = Server::start(move |_, stream| {
+        send_start(stream);
+        let _ = started.send(());
+        wait_for_close(stream);
+    });
+    let mut victim = sandbox
+        .command(&format!("DEBUGINFOD_URLS={} exec symidx lookup build-id:abcdef 0", stalling.url))
+        .spawn()
+        .unwrap();
+    has_started.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    victim.kill().and_then(|()| victim.wait()).unwrap();
+    assert!(sandbox.sh("find store -type f").contains(".work/abcdef/"));
+
+    let environment = format!("DEBUGINFOD_URLS={}", Server::debuginfod(&sandbox).url);
+    assert_eq!(chain(&ask(&sandbox, &environment, &format!("build-id:abcdef {leaf}")).0), LEAF_CHAIN);
+    assert_eq!(sandbox.sh("find store -type f"), "store/buildid/abcdef/v1.symidx\n");
+}
