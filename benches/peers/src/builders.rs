@@ -28,7 +28,13 @@ pub fn map(path: &Path) -> Result<memmap2::Mmap> {
 
 pub fn build_in_this_process(peer: &str, input: &Path, output: &Path) -> Result<()> {
     match peer {
-        "gsym-rs" => Ok(fs::write(output, gsym::convert::ElfConverter::default().convert_path(input)?.builder.to_bytes()?)?),
+        "gsym-rs" => {
+            // It cannot work from a debug file alone.
+            let (debug, executable) = (map(input)?, corpus::executable_of(input)?.map(|path| map(&path)).transpose()?);
+            let mut inputs = gsym::convert::ElfInputs::new(executable.as_ref().unwrap_or(&debug));
+            inputs.debug = executable.is_some().then_some(&debug);
+            Ok(fs::write(output, gsym::convert::ElfConverter::default().convert(inputs)?.builder.to_bytes()?)?)
+        }
         "symbolic-symcache" => {
             let bytes = map(input)?;
             let mut converter = SymCacheConverter::new();

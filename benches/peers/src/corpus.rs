@@ -38,3 +38,13 @@ pub fn file(name: &str) -> Result<PathBuf> {
     })?;
     Ok(files_under(&package)?.into_iter().max().context("the package is empty")?.1)
 }
+
+/// The stripped file that one of [`file`]'s debug files belongs to.
+pub fn executable_of(debug: &Path) -> Result<Option<PathBuf>> {
+    for (name, file) in [("ceph-osd", "usr/bin/ceph-osd"), ("libc6", "lib/x86_64-linux-gnu/libc.so.6")] {
+        if debug.starts_with(package(&format!("{name}-dbg"))?) {
+            return Ok(Some(package(name)?.join(file)));
+        }
+    }
+    Ok(None)
+}
