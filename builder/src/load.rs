@@ -27,7 +27,7 @@ pub fn load(input: &Input, options: &Options<'_>) -> Result<Loaded, Error> {
     let layout = if main.is_relocatable || main.sections.is_empty() { debug } else { &main };
     let advice = search.advice();
 
-    let go_table = if debug.has_dwarf() { None } else { go::read(&main, options).at(main.path)? };
+    let go_table = go::read(&main, debug.has_dwarf(), options).at(main.path)?;
     let mut set = SymbolSet::default();
     let mut has_all_symbols = add_symbols(&main, separate.as_ref(), &mut set, &mut search.warnings)?;
     if let Some(table) = go_table.as_ref().filter(|_| !has_all_symbols) {
@@ -56,7 +56,7 @@ pub fn load(input: &Input, options: &Options<'_>) -> Result<Loaded, Error> {
         let extracted = dwarf::read(debug, supplement.as_ref(), &main, &context)?;
         is_incomplete |= extracted.is_incomplete;
         search.warnings.extend(extracted.warnings);
-        units = extracted.units;
+        units.extend(extracted.units);
     }
     options.report(Progress::Stage { name: "merging", steps: 0 });
     let code = merge::merge(units, &symbols);

@@ -80,5 +80,13 @@ fn rank<'a>(name: &'a [u8], candidate: &Candidate, is_kernel: bool) -> impl Ord 
     let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
     let is_decorated = name.iter().any(|byte| b"@.$".contains(byte)) && !name.ends_with(b"@plt");
     let flags = if is_kernel { [is_weak, false] } else { [is_decorated, is_local] };
-    (candidate.size == 0, !candidate.is_typed, flags, underscores, is_weak, name)
+    (
+        is_kernel && !candidate.is_code,
+        candidate.size == 0,
+        !candidate.is_typed,
+        flags,
+        underscores,
+        is_weak,
+        name,
+    )
 }

@@ -52,7 +52,7 @@ fn assert_chain(sandbox: &Sandbox, target: &str) {
 
 fn build(environment: &str, flags: &str) -> Sandbox {
     let sandbox = sources();
-    sandbox.sh(&format!("GOCACHE=\"$SYMIDX_CORPUS/.go-cache\" {environment} go build {flags} -o a main.go; llvm-strip-22 a -o stripped"));
+    sandbox.sh(&format!("GOCACHE=\"$SYMIDX_CORPUS/.go-cache\" {environment} go build {flags} -o a main.go; strip a -o stripped"));
     sandbox
 }
 

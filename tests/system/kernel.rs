@@ -5,22 +5,22 @@ use symidx_test_support::corpus::{KERNEL_6_1, KERNEL_6_12, bundle};
 use symidx_test_support::{Sandbox, guest, hex, json_lines};
 
 const SCRIPT: &str = r#"
-modprobe xfs; modprobe nf_tables; modprobe loop; modprobe dummy
+modprobe xfs; modprobe nf_tables; modprobe loop
 save_root before; symidx snapshot -o before.json
 awk '$2 ~ /^[tT]$/ { print $1 }' /proc/kallsyms >/tmp/queries
 symidx lookup kernel </tmp/queries | grep -v '^ ' >inside.txt
 symidx lookup kernel --json vfs_read+0x10 'loop_rootcg_workfn+0x8 [loop]' >named.json
 SYMIDX_STORE=/nowhere symidx lookup kernel --json loop_rootcg_workfn >bare.json
 
-# Memory is freed lazily and handed out first-fit, so try until the place is reused.
-old=$(cat /sys/module/dummy/sections/.text)
-rmmod dummy
-for attempt in 1 2 3 4 5 6; do
-  sleep 1; modprobe veth
-  [ $attempt = 6 ] || [ $(cat /sys/module/veth/sections/.text) = $old ] && break
-  rmmod veth
+# Memory is freed lazily, when more is freed, and handed out first-fit: try until a place is reused.
+for attempt in $(seq 12); do
+  modprobe dummy; old=$(cat /sys/module/dummy/sections/.text)
+  rm -rf first; save_root first
+  rmmod dummy; modprobe veth; rmmod veth; sleep 0.2; modprobe nlmon
+  [ $(cat /sys/module/nlmon/sections/.text) = $old ] && break
+  rmmod nlmon
 done
-save_root after; symidx snapshot --binary -o after.bin
+save_root second
 
 echo 2 >/proc/sys/kernel/kptr_restrict
 symidx lookup kernel --json $(head -n 1 /tmp/queries) >hidden.json 2>hidden.txt
@@ -91,18 +91,16 @@ fn check(kernel: &str) {
         "symidx store add {}; mkdir -p guest/usr/lib; cp -r store guest/usr/lib/symidx",
         bundle(kernel)
     ));
-    guest::boot(&sandbox, kernel, "MODULES='xfs nf_tables loop dummy veth'", SCRIPT);
+    guest::boot(&sandbox, kernel, "MODULES='xfs nf_tables loop dummy veth nlmon'", SCRIPT);
     let read = |name: &str| String::from_utf8(sandbox.read(&format!("out/{name}"))).unwrap();
-    let (before, after) = (text_symbols(&sandbox, "before"), text_symbols(&sandbox, "after"));
+    let [before, first, second] = ["before", "first", "second"].map(|root| text_symbols(&sandbox, root));
     assert!(before.iter().filter(|symbol| symbol.module == "[xfs]").count() > 1000);
 
     assert_names("inside the guest", &before.iter().collect::<Vec<_>>(), &before, &read("inside.txt"));
     assert_resolves(&sandbox, "--layout out/before.json", &before, |_| true);
     // The snapshot is cut down to the image, and /proc/modules has only the bases.
     sandbox.sh("symidx snapshot --root out/before | sed 's/\"modules\":.*/\"modules\":[]}/' >image.json");
-    assert_resolves(&sandbox, "--layout image.json --layout out/before/proc/modules", &before, |symbol| {
-        !symbol.module.contains("bpf") && !symbol.module.contains("__builtin")
-    });
+    assert_resolves(&sandbox, "--layout image.json --layout out/before/proc/modules", &before, |_| true);
     assert!(
         json_lines(&read("named.json"))
             .iter()
@@ -115,23 +113,25 @@ fn check(kernel: &str) {
     );
 
     let base = |root: &str, module: &str| hex(&read(&format!("{root}/sys/module/{module}/sections/.text")));
-    assert_eq!(base("before", "dummy"), base("after", "veth"), "the place was not reused");
-    assert_resolves(&sandbox, "--layout out/after.bin", &after, |symbol| symbol.module != "[vmlinux]");
+    assert_eq!(base("first", "dummy"), base("second", "nlmon"), "the place was not reused");
     let stext = before.iter().find(|symbol| symbol.name == "_stext").unwrap().address;
+    let offset = base("second", "nlmon") - stext;
     sandbox.write(
         "events",
-        format!(
-            "x 20.0: module_free: dummy\nx 30.0: module_text_offsets: veth text_offset={:#x}\n",
-            base("after", "veth") - stext
-        ),
+        format!("x 20.0: module_free: dummy\nx 30.0: module_text_offsets: nlmon text_offset={offset:#x}\n"),
     );
-    assert_resolves(&sandbox, "--layout out/before.json --layout events --time 10", &before, |symbol| {
-        symbol.module == "[dummy]"
-    });
-    assert_resolves(&sandbox, "--layout out/before.json --layout events --time 40", &after, |symbol| {
-        symbol.module == "[veth]"
-    });
+    sandbox.sh("for root in first second; do symidx snapshot --binary --root out/$root -o $root; done");
+    for (layout, symbols, module) in [
+        ("first", &first, "[dummy]"),
+        ("second", &second, "[nlmon]"),
+        ("first --layout events --time 10", &first, "[dummy]"),
+        ("first --layout events --time 40", &second, "[nlmon]"),
+    ] {
+        assert_resolves(&sandbox, &format!("--layout {layout}"), symbols, |symbol| symbol.module == module);
+    }
 
+    // Otherwise the modules would be found in the store by their build IDs.
+    sandbox.sh("rm -r store");
     let other = bundle(if kernel == KERNEL_6_1 { KERNEL_6_12 } else { KERNEL_6_1 });
     for address in [stext + 0x1000, base("before", "xfs") + 0x1000] {
         assert_eq!(

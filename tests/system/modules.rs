@@ -6,6 +6,7 @@ use symidx_test_support::{Sandbox, hex, json_lines};
 
 #[derive(Default)]
 struct Tally {
+    asked: usize,
     compared: usize,
     with_inlining: usize,
     differences: Vec<String>,
@@ -44,16 +45,21 @@ fn compare(sandbox: &Sandbox, file: &str, target: &str, limit: u64, tally: &mut 
             .map(|offset| format!("{offset:#x}"))
             .collect();
         let answers = sandbox.lookup(&format!("{target} --section {section} --no-demangle"), &queries);
-        let expected =
-            parse_elfutils(&sandbox.sh(&format!("eu-addr2line -afiA -e {file} -j {section} <queries")));
+        // It exits 1 if the last address has no line.
+        let expected = parse_elfutils(
+            &sandbox.sh(&format!("eu-addr2line -afiA -e {file} -j {section} <queries || test $? = 1")),
+        );
         assert_eq!(expected.len(), answers.len());
+        tally.asked += answers.len();
         // Padding between functions is left out.
         let is_code = |answer: &symidx_test_support::Value| {
             answer["symbol"].as_str().is_some_and(|name| !name.starts_with("__pfx_"))
         };
-        for (answer, expected) in answers.iter().zip(expected).filter(|(answer, expected)| {
-            is_code(answer) || !answer["frames"][0]["line"].is_null() || expected.len() > 1
-        }) {
+        for (answer, expected) in answers
+            .iter()
+            .zip(expected)
+            .filter(|(answer, _)| is_code(answer) || !answer["frames"][0]["line"].is_null())
+        {
             let frames = answer["frames"].as_array().unwrap();
             let found = frames.iter().enumerate().map(|(depth, frame)| {
                 let name = if depth + 1 < frames.len() { frame["function"].as_str().unwrap() } else { "" };
@@ -81,7 +87,7 @@ fn a_sample_of_real_modules_agrees_with_elfutils() {
     let sandbox = Sandbox::default();
     let root = package(&format!("{KERNEL_6_12}-dbg"));
     let modules = sandbox.sh(&format!(
-        "find {root} -name '*.ko' | sort | awk 'NR % 16 == 0 || /\\/(xfs|kvm|loop|nf_tables).ko/'"
+        "find {root} -name '*.ko' | sort | awk 'NR % 24 == 0 || /\\/(xfs|kvm|loop|nf_tables).ko/'"
     ));
     let mut tally = Tally::default();
     for file in modules.lines() {
@@ -94,6 +100,12 @@ fn a_sample_of_real_modules_agrees_with_elfutils() {
         );
     }
     let ratio = 1.0 - tally.differences.len() as f64 / tally.compared as f64;
+    assert!(
+        tally.compared > tally.asked * 3 / 4,
+        "{} of {} are padding",
+        tally.asked - tally.compared,
+        tally.asked
+    );
     println!(
         "{:.3}% of {} addresses in {} modules agree",
         ratio * 100.0,

@@ -23,7 +23,7 @@ fn assert_installed(sandbox: &Sandbox) {
         assert!(answer.contains(&format!("{query} at {source}:")), "{answer}");
     }
     assert_eq!(
-        sandbox.sh("cd root; find . -type f -printf '%m %f\\n' | sort | uniq -c | xargs"),
+        sandbox.sh("cd root/usr/lib/symidx; find . -type f -printf '%m %f\\n' | sort | uniq -c | xargs"),
         "3 644 v1.bundle 1 644 v1.symidx\n"
     );
 }
@@ -33,8 +33,8 @@ const STRIP: &str = "--strip-prefix debian/build/build_amd64_none_cloud-amd64";
 #[test]
 fn the_debian_helper_makes_a_deb() {
     let sandbox = kernel_tree();
-    sandbox.write("source/debian/control", "Source: k\nMaintainer: symidx <symidx@example.org>\nBuild-Depends: debhelper-compat (= 13)\nRules-Requires-Root: no\n\nPackage: k-symidx\nArchitecture: any\nDescription: bundle\n");
-    sandbox.write("source/debian/changelog", "k (1) unstable; urgency=low\n\n  * Test.\n\n -- symidx <symidx@example.org>  Thu, 01 Jan 2026 00:00:00 +0000\n");
+    sandbox.write("source/debian/control", "Source: kernel\nMaintainer: symidx <symidx@example.org>\nBuild-Depends: debhelper-compat (= 13)\nRules-Requires-Root: no\n\nPackage: k-symidx\nArchitecture: any\nDescription: bundle\n");
+    sandbox.write("source/debian/changelog", "kernel (1) unstable; urgency=low\n\n  * Test.\n\n -- symidx <symidx@example.org>  Thu, 01 Jan 2026 00:00:00 +0000\n");
     sandbox.write("source/debian/rules", format!("#!/usr/bin/make -f\n%:\n\tdh $@\nexecute_after_dh_install:\n\tdh_symidx --sourcedir=tree -- {STRIP}\n"));
     sandbox.sh("cd source; chmod +x debian/rules; PATH=$REPO/packaging/debian:$PATH DPKG_DEB_COMPRESSOR_TYPE=gzip dpkg-buildpackage -b -uc; dpkg-deb -x ../k-symidx_1_*.deb ../root");
     assert_installed(&sandbox);

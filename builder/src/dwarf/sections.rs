@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 pub type Reader<'a> = gimli::EndianSlice<'a, RunTimeEndian>;
 
 /// Location lists and the like are never read, so never decompressed.
-const NEEDED: [SectionId; 10] = [
+const NEEDED: [SectionId; 9] = [
     SectionId::DebugInfo,
     SectionId::DebugStr,
     SectionId::DebugLine,
@@ -21,7 +21,15 @@ const NEEDED: [SectionId; 10] = [
     SectionId::DebugRanges,
     SectionId::DebugRngLists,
     SectionId::DebugStrOffsets,
+];
+
+/// A package is cut into units by its index, which must find every section that it lists.
+const NEEDED_IN_PACKAGE: [SectionId; 5] = [
     SectionId::DebugCuIndex,
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
 ];
 
 /// Decompressed and relocated sections.
@@ -33,18 +41,22 @@ pub struct Sections<'a> {
 
 impl<'a> Sections<'a> {
     pub fn load(file: &Elf<'a>) -> Result<Self, Error> {
-        Self::load_named(file, |id| Some(id.name()))
+        Self::load_named(file, &NEEDED, |id| Some(id.name()))
     }
 
     /// Loads a `.dwo` or `.dwp` file.
     pub fn load_split(file: &Elf<'a>) -> Result<Self, Error> {
-        Self::load_named(file, SectionId::dwo_name)
+        Self::load_named(file, &[&NEEDED[..], &NEEDED_IN_PACKAGE].concat(), SectionId::dwo_name)
     }
 
-    fn load_named(file: &Elf<'a>, name: impl Fn(SectionId) -> Option<&'static str>) -> Result<Self, Error> {
+    fn load_named(
+        file: &Elf<'a>,
+        ids: &[SectionId],
+        name: impl Fn(SectionId) -> Option<&'static str>,
+    ) -> Result<Self, Error> {
         let symbols = file.relocation_symbols().at(file.path)?;
         let present: Vec<_> =
-            NEEDED.iter().filter_map(|&id| Some((id, file.debug_section(name(id)?)?))).collect();
+            ids.iter().filter_map(|&id| Some((id, file.debug_section(name(id)?)?))).collect();
         let contents: Vec<_> = (present.par_iter().with_max_len(1))
             .map(|&(id, section)| file.contents(section, &symbols).map(|bytes| (id, bytes)))
             .collect();

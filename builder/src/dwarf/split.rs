@@ -52,7 +52,8 @@ pub fn with_finder<T>(
     let input = open_package(executable, debug, options)?;
     let sections = input.as_ref().map(|input| Sections::load_split(&Elf::parse(input)?)).transpose()?;
     let package = sections.as_ref().map(|sections| {
-        let empty = sections.reader(SectionId::DebugMacro);
+        // Addresses stay in the executable, so this section is always empty here.
+        let empty = sections.reader(SectionId::DebugAddr);
         let package = DwarfPackage::load(|id| Ok::<_, gimli::Error>(sections.reader(id)), empty);
         package.map(|package| (package, sections.path)).at(sections.path)
     });

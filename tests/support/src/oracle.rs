@@ -27,7 +27,10 @@ impl Functions {
                 continue;
             };
             let address = hex(value) & !thumb_bit;
-            addresses.entry(name.to_owned()).or_default().push(address);
+            // `.symtab` has `name@VERSION` where the executable's `.dynsym` has `name`.
+            for name in [name, name.split('@').next().unwrap()] {
+                addresses.entry(name.to_owned()).or_default().push(address);
+            }
             if kind.ends_with("FUNC") && section != "UND" && !name.starts_with("__pfx_") {
                 ranges.insert((address, size.parse().unwrap_or_else(|_| hex(size))));
             }
