@@ -12,20 +12,34 @@ pub type Functions<'a> = Table<'a, 6>;
 /// The one column of the name order: a symbol's number.
 pub type NameOrder<'a> = Table<'a, 1>;
 
+/// Columns that are read with one load.
+const GROUP: usize = 3;
+
 /// A packed table of `N` columns, each at most 32 bits wide.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<'a, const N: usize> {
     bytes: &'a [u8],
     len: u32,
     row_bits: u32,
+    /// Whether each group of columns fits in one load, as in all but enormous tables.
+    is_narrow: bool,
     starts: [u8; N],
+    widths: [u8; N],
     masks: [u32; N],
 }
 
 impl<'a, const N: usize> Table<'a, N> {
     /// Reads the header and checks that the rows it claims are there.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let mut table = Self { bytes, len: 0, row_bits: 0, starts: [0; N], masks: [0; N] };
+        let mut table = Self {
+            bytes,
+            len: 0,
+            row_bits: 0,
+            is_narrow: true,
+            starts: [0; N],
+            widths: [0; N],
+            masks: [0; N],
+        };
         if bytes.is_empty() {
             return Some(table);
         }
@@ -40,6 +54,9 @@ impl<'a, const N: usize> Table<'a, N> {
             table.row_bits += u32::from(width);
         }
         table.bytes = rows;
+        table.widths = *widths;
+        table.is_narrow =
+            widths.chunks(GROUP).all(|group| u32::from(group.iter().sum::<u8>()) <= bits::LOAD_BITS);
         table.len = u32::from_le_bytes(*len);
         // Rows without bits would let a tiny file claim a scan of billions.
         let needed = u64::from(table.len) * u64::from(table.row_bits.max(1));
@@ -63,25 +80,35 @@ impl<'a, const N: usize> Table<'a, N> {
             return None;
         }
         let position = u64::from(index) * u64::from(self.row_bits);
-        let mut row = [0; N];
-        if self.row_bits <= bits::LOAD_BITS {
-            let word = bits::load(self.bytes, position);
-            for (column, value) in row.iter_mut().enumerate() {
-                *value = (word >> (self.starts[column] & 63)) as u32 & self.masks[column];
+        if !self.is_narrow {
+            return Some(self.get_wide(position));
+        }
+        let (mut row, mut word) = ([0; N], 0);
+        for (column, value) in row.iter_mut().enumerate() {
+            if column % GROUP == 0 {
+                word = bits::load(
+                    self.bytes,
+                    position + if column == 0 { 0 } else { self.starts[column].into() },
+                );
             }
-        } else {
-            for (column, value) in row.iter_mut().enumerate() {
-                let word = bits::load(self.bytes, position + u64::from(self.starts[column]));
-                *value = word as u32 & self.masks[column];
-            }
+            *value = word as u32 & self.masks[column];
+            word = word.wrapping_shr(self.widths[column].into());
         }
         Some(row)
     }
 
-    /// The first byte of a row, for prefetching.
+    #[cold]
+    #[inline(never)]
+    fn get_wide(&self, position: u64) -> [u32; N] {
+        core::array::from_fn(|column| {
+            bits::load(self.bytes, position + u64::from(self.starts[column])) as u32 & self.masks[column]
+        })
+    }
+
+    /// Where a row would start, for prefetching.
     #[inline(always)]
-    pub fn first_byte(&self, index: u32) -> Option<&'a u8> {
-        self.bytes.get((u64::from(index) * u64::from(self.row_bits) / 8) as usize)
+    pub fn row_address(&self, index: u32) -> *const u8 {
+        self.bytes.as_ptr().wrapping_add((u64::from(index) * u64::from(self.row_bits) / 8) as usize)
     }
 }
 

@@ -52,9 +52,7 @@ impl BlockBytes<'_> {
     pub(crate) fn prefetch(&self) {
         // A fixed count costs less than a mispredicted loop, and covers nearly every block.
         for line in 0..7 {
-            if let Some(byte) = self.bytes.get((line * CACHE_LINE).min(self.length)) {
-                prefetch(byte);
-            }
+            prefetch(self.bytes.as_ptr().wrapping_add((line * CACHE_LINE).min(self.length)));
         }
     }
 }
@@ -139,14 +137,18 @@ impl<'a> Frames<'a> {
         self.site = caller;
         Some(RawFrame { function, position: self.block.position(site.line_code), column: site.column })
     }
+}
 
+impl<'a> Object<'a> {
+    /// Takes no reference to the iterator, which can then live in registers.
     #[cold]
-    fn take_fallback(&mut self) -> Option<Result<Frame<'a>, Error>> {
-        match core::mem::replace(&mut self.fallback, Fallback::Nothing) {
+    #[inline(never)]
+    pub(crate) fn fall_back(self, fallback: Fallback) -> Option<Result<Frame<'a>, Error>> {
+        match fallback {
             Fallback::Nothing => None,
             Fallback::CorruptBlock => Some(Err(Error::Corrupt(Part::Rows))),
             Fallback::SymbolAt(address) => {
-                let symbol = self.object.symbol(address).transpose()?;
+                let symbol = self.symbol(address).transpose()?;
                 Some(symbol.map(|symbol| Frame { function: Some(symbol.name), ..Frame::default() }))
             }
         }
@@ -159,9 +161,13 @@ impl<'a> Iterator for Frames<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let Some(raw) = self.step() else {
-            return if matches!(self.fallback, Fallback::Nothing) { None } else { self.take_fallback() };
+            return match core::mem::replace(&mut self.fallback, Fallback::Nothing) {
+                Fallback::Nothing => None,
+                fallback => self.object.fall_back(fallback),
+            };
         };
-        let frame = self.object.index.resolve(raw);
+        let index = self.object.index;
+        let frame = index.name(raw).and_then(|named| index.finish(&named));
         if frame.is_none() {
             self.site.scope = 0;
         }
@@ -171,27 +177,42 @@ impl<'a> Iterator for Frames<'a> {
 
 impl core::iter::FusedIterator for Frames<'_> {}
 
+/// A frame with its function looked up, and its path not yet.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct NamedFrame<'a> {
+    pub head: &'a [u8],
+    pub tail: &'a [u8],
+    file: u32,
+    line: u32,
+    column: u32,
+    start_line: u32,
+}
+
 impl<'a> Index<'a> {
     #[inline(always)]
-    pub(crate) fn resolve(&self, raw: RawFrame) -> Option<Frame<'a>> {
+    pub(crate) fn name(&self, raw: RawFrame) -> Option<NamedFrame<'a>> {
         let [head, offset, length, home_file, base_line, has_start_line] =
             self.functions.get(raw.function)?;
         let (file, line) = match raw.position {
             Position::Near(lines) => (home_file, base_line.wrapping_add(lines)),
             Position::Far { file, line } => (file, line),
         };
-        let [path_offset, path_length] = self.files.get(file)?;
+        let Text { head, tail, .. } = self.text_of(head, offset, length)?;
+        let start_line = if has_start_line != 0 { base_line } else { 0 };
+        Some(NamedFrame { head, tail, file, line, column: raw.column, start_line })
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(&self, named: &NamedFrame<'a>) -> Option<Frame<'a>> {
+        let [offset, length] = self.files.get(named.file)?;
+        let path = self.strings.get(offset as usize..(offset as usize).wrapping_add(length as usize))?;
         let known = |value: u32| (value != 0).then_some(value);
         Some(Frame {
-            function: self.text_of(head, offset, length)?.non_empty(),
-            file: Text::from(
-                self.strings
-                    .get(path_offset as usize..(path_offset as usize).wrapping_add(path_length as usize))?,
-            )
-            .non_empty(),
-            line: known(line),
-            column: known(raw.column),
-            start_line: (has_start_line != 0).then_some(base_line),
+            function: Text { padding: false, head: named.head, tail: named.tail }.non_empty(),
+            file: Text::from(path).non_empty(),
+            line: known(named.line),
+            column: known(named.column),
+            start_line: known(named.start_line),
         })
     }
 }

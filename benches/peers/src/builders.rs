@@ -30,10 +30,14 @@ pub fn build_in_this_process(peer: &str, input: &Path, output: &Path) -> Result<
     match peer {
         "gsym-rs" => {
             // It cannot work from a debug file alone.
-            let (debug, executable) = (map(input)?, corpus::executable_of(input)?.map(|path| map(&path)).transpose()?);
+            let (debug, executable) =
+                (map(input)?, corpus::executable_of(input)?.map(|path| map(&path)).transpose()?);
             let mut inputs = gsym::convert::ElfInputs::new(executable.as_ref().unwrap_or(&debug));
             inputs.debug = executable.is_some().then_some(&debug);
-            Ok(fs::write(output, gsym::convert::ElfConverter::default().convert(inputs)?.builder.to_bytes()?)?)
+            Ok(fs::write(
+                output,
+                gsym::convert::ElfConverter::default().convert(inputs)?.builder.to_bytes()?,
+            )?)
         }
         "symbolic-symcache" => {
             let bytes = map(input)?;

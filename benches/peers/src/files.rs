@@ -1,9 +1,9 @@
 //! One ELF file: index size, build cost, and lookups.
 
 use crate::builders::{self, BUILDERS, map};
+use crate::corpus;
 use crate::measure::{self, Cost};
 use crate::readers::{self, Lookup, Sink};
-use crate::corpus;
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
@@ -18,9 +18,16 @@ const LOOKUP_ROUNDS: usize = 7;
 /// Addresses drawn uniformly from the bytes of functions, the same in every run.
 fn sample(index: &Index<'_>) -> Result<Vec<u64>> {
     let mut functions = index.main_object().symbols().collect::<Result<Vec<_>, _>>()?;
-    functions.retain(|symbol| symbol.is_code && symbol.size > 0 && !symbol.name.to_string().starts_with("__pfx_"));
+    functions
+        .retain(|symbol| symbol.is_code && symbol.size > 0 && !symbol.name.to_string().starts_with("__pfx_"));
     functions.dedup_by_key(|symbol| symbol.start);
-    let ends: Vec<u64> = functions.iter().scan(0, |total, symbol| { *total += symbol.size; Some(*total) }).collect();
+    let ends: Vec<u64> = functions
+        .iter()
+        .scan(0, |total, symbol| {
+            *total += symbol.size;
+            Some(*total)
+        })
+        .collect();
     let total = *ends.last().context("no functions")?;
     let mut state = 0x9e37_79b9_7f4a_7c15_u64;
     let addresses = (0..ADDRESSES).map(|_| {
@@ -40,10 +47,18 @@ pub fn compare(name: &str, elf: &Path, scratch: &Path) -> Result<()> {
     compare_lookups(elf, scratch, index.index(), &addresses)?;
 
     let address = format!("{:#x}", addresses[0]);
-    let ours = measure::command(Command::new(corpus::symidx()?).arg("lookup").arg(scratch.join("symidx")).arg(&address), 21)?;
+    let ours = measure::command(
+        Command::new(corpus::symidx()?).arg("lookup").arg(scratch.join("symidx")).arg(&address),
+        21,
+    )?;
     let llvm = measure::command(Command::new("llvm-symbolizer-22").arg("--obj").arg(elf).arg(&address), 5)?;
     let show = |cost: Cost| format!("{:.1} ms and {:.1} MB", cost.seconds * 1e3, cost.peak_megabytes);
-    println!("\nOne address, whole process: symidx {}, llvm-symbolizer {}: {:.0}x.", show(ours), show(llvm), llvm.seconds / ours.seconds);
+    println!(
+        "\nOne address, whole process: symidx {}, llvm-symbolizer {}: {:.0}x.",
+        show(ours),
+        show(llvm),
+        llvm.seconds / ours.seconds
+    );
     Ok(())
 }
 
@@ -88,7 +103,9 @@ fn compare_lookups(elf: &Path, scratch: &Path, index: &Index<'_>, addresses: &[u
         for (position, (_, lookup)) in readers.iter_mut().enumerate() {
             for (times, size) in times[position].iter_mut().zip([1, BATCH]) {
                 let mut sink = Sink::default();
-                let seconds = measure::seconds(|| addresses.chunks(size).for_each(|addresses| lookup(addresses, &mut sink)));
+                let seconds = measure::seconds(|| {
+                    addresses.chunks(size).for_each(|addresses| lookup(addresses, &mut sink))
+                });
                 // The first round faults pages in and fills the peers' caches.
                 times.extend((round > 0).then_some(seconds * 1e9 / addresses.len() as f64));
                 frames[position] = sink.frames;
@@ -96,7 +113,9 @@ fn compare_lookups(elf: &Path, scratch: &Path, index: &Index<'_>, addresses: &[u
         }
     }
 
-    println!("| reader | one lookup, ns | in a batch of {BATCH}, ns | frames an address |\n| --- | --- | --- | --- |");
+    println!(
+        "| reader | one lookup, ns | in a batch of {BATCH}, ns | frames an address |\n| --- | --- | --- | --- |"
+    );
     let medians: Vec<[f64; 2]> = times.into_iter().map(|times| times.map(measure::median)).collect();
     for (((name, _), [single, batch]), frames) in readers.iter().zip(&medians).zip(frames) {
         println!("| {name} | {single:.0} | {batch:.0} | {:.2} |", frames as f64 / addresses.len() as f64);

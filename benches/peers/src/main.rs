@@ -19,7 +19,9 @@ fn main() -> Result<()> {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let names = match arguments[..] {
         // Each build gets a process of its own, so that its peak memory is its own.
-        ["--build", peer, input, output] => return builders::build_in_this_process(peer, input.as_ref(), output.as_ref()),
+        ["--build", peer, input, output] => {
+            return builders::build_in_this_process(peer, input.as_ref(), output.as_ref());
+        }
         ["--target"] => return process::be_target(),
         [] => &["vmlinux", "ceph-osd", "libc", "kernel", "process"][..],
         _ => &arguments,

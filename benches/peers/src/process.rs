@@ -17,7 +17,12 @@ const ROUNDS: usize = 7;
 
 unsafe extern "C" {
     fn backtrace(buffer: *mut *mut c_void, size: c_int) -> c_int;
-    fn qsort(base: *mut c_void, count: usize, size: usize, compare: extern "C" fn(*const c_void, *const c_void) -> c_int);
+    fn qsort(
+        base: *mut c_void,
+        count: usize,
+        size: usize,
+        compare: extern "C" fn(*const c_void, *const c_void) -> c_int,
+    );
 }
 
 static RECORDED: Mutex<Vec<Vec<u64>>> = Mutex::new(Vec::new());
@@ -26,7 +31,10 @@ fn record() {
     let mut buffer = [std::ptr::null_mut(); 128];
     // SAFETY: the buffer has room for the count given.
     let count = unsafe { backtrace(buffer.as_mut_ptr(), buffer.len() as c_int) };
-    RECORDED.lock().expect("no panic").push(buffer[..count as usize].iter().map(|&address| address as u64).collect());
+    RECORDED
+        .lock()
+        .expect("no panic")
+        .push(buffer[..count as usize].iter().map(|&address| address as u64).collect());
 }
 
 extern "C" fn compare_and_record(a: *const c_void, b: *const c_void) -> c_int {
@@ -53,9 +61,15 @@ pub fn be_target() -> Result<()> {
 }
 
 pub fn compare(store: &Path) -> Result<()> {
-    let mut child = Command::new(std::env::current_exe()?).arg("--target").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = Command::new(std::env::current_exe()?)
+        .arg("--target")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     let lines = BufReader::new(child.stdout.take().context("no pipe")?).lines().take(STACKS);
-    let stacks = lines.map(|line| line?.split(' ').map(|word| Ok(word.parse()?)).collect()).collect::<Result<Vec<Vec<u64>>>>()?;
+    let stacks = lines
+        .map(|line| line?.split(' ').map(|word| Ok(word.parse()?)).collect())
+        .collect::<Result<Vec<Vec<u64>>>>()?;
     let pid = child.id();
 
     let new_ours = || Symbolizer::new(Config::new(Indexer::new(Store::new([store]))));
@@ -71,7 +85,9 @@ pub fn compare(store: &Path) -> Result<()> {
     let new_theirs = || blazesym::symbolize::Symbolizer::builder().enable_demangling(false).build();
     let source = Source::Process(Process::new(pid.into()));
     // blazesym takes every address as an instruction pointer.
-    let adjust = |stack: &Vec<u64>| stack.iter().enumerate().map(|(depth, address)| address - u64::from(depth > 0)).collect();
+    let adjust = |stack: &Vec<u64>| {
+        stack.iter().enumerate().map(|(depth, address)| address - u64::from(depth > 0)).collect()
+    };
     let adjusted: Vec<Vec<u64>> = stacks.iter().map(adjust).collect();
     let theirs = |symbolizer: &blazesym::symbolize::Symbolizer, stacks: &[Vec<u64>]| {
         let mut sink = Sink::default();
@@ -84,7 +100,8 @@ pub fn compare(store: &Path) -> Result<()> {
 
     // This also fills the store.
     let (warm_ours, warm_theirs) = (new_ours(), new_theirs());
-    let frames = [ours(&warm_ours, &stacks), theirs(&warm_theirs, &adjusted)].map(|frames| frames as f64 / STACKS as f64);
+    let frames = [ours(&warm_ours, &stacks), theirs(&warm_theirs, &adjusted)]
+        .map(|frames| frames as f64 / STACKS as f64);
     let on_threads = |threads: usize| {
         let repeat = || (0..5).for_each(|_| _ = ours(&warm_ours, &stacks));
         measure::seconds(|| std::thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(repeat))))
@@ -99,13 +116,21 @@ pub fn compare(store: &Path) -> Result<()> {
         times[4].push(2.0 * on_threads(1) / on_threads(2));
     }
     let [first_ours, first_theirs, stack_ours, stack_theirs, scaling] = times.map(median);
-    let heap_ours = measure::heap_growth(|| Some(new_ours()).inspect(|symbolizer| _ = ours(symbolizer, &stacks))) / 1e6;
-    let heap_theirs = measure::heap_growth(|| Some(new_theirs()).inspect(|symbolizer| _ = theirs(symbolizer, &adjusted))) / 1e6;
+    let heap_ours =
+        measure::heap_growth(|| Some(new_ours()).inspect(|symbolizer| _ = ours(symbolizer, &stacks))) / 1e6;
+    let heap_theirs =
+        measure::heap_growth(|| Some(new_theirs()).inspect(|symbolizer| _ = theirs(symbolizer, &adjusted)))
+            / 1e6;
     drop(child.stdin.take());
     child.wait()?;
 
-    println!("\n## Stacks of a live process, {:.1} addresses each\n", stacks.iter().map(Vec::len).sum::<usize>() as f64 / STACKS as f64);
-    println!("| symbolizer | first stack, ms | warm stack, µs | heap, MB | frames a stack |\n| --- | --- | --- | --- | --- |");
+    println!(
+        "\n## Stacks of a live process, {:.1} addresses each\n",
+        stacks.iter().map(Vec::len).sum::<usize>() as f64 / STACKS as f64
+    );
+    println!(
+        "| symbolizer | first stack, ms | warm stack, µs | heap, MB | frames a stack |\n| --- | --- | --- | --- | --- |"
+    );
     println!("| symidx | {first_ours:.2} | {stack_ours:.1} | {heap_ours:.3} | {:.1} |", frames[0]);
     println!("| blazesym | {first_theirs:.2} | {stack_theirs:.1} | {heap_theirs:.3} | {:.1} |", frames[1]);
     println!(

@@ -66,8 +66,15 @@ pub fn blazesym(gsym: &Path) -> Lookup<'static> {
     let symbolizer = Symbolizer::builder().enable_demangling(false).enable_auto_reload(false).build();
     let source = Source::Gsym(Gsym::File(GsymFile::new(gsym)));
     Box::new(move |addresses, sink| match *addresses {
-        [address] => symbolizer.symbolize_single(&source, Input::VirtOffset(address)).iter().for_each(|found| sink.blazesym(found)),
-        _ => symbolizer.symbolize(&source, Input::VirtOffset(addresses)).iter().flatten().for_each(|found| sink.blazesym(found)),
+        [address] => symbolizer
+            .symbolize_single(&source, Input::VirtOffset(address))
+            .iter()
+            .for_each(|found| sink.blazesym(found)),
+        _ => symbolizer
+            .symbolize(&source, Input::VirtOffset(addresses))
+            .iter()
+            .flatten()
+            .for_each(|found| sink.blazesym(found)),
     })
 }
 
@@ -88,7 +95,8 @@ pub fn gsym_rs(bytes: &[u8]) -> Result<Lookup<'_>> {
 pub fn symcache(bytes: &[u8], load_address: u64) -> Result<Lookup<'_>> {
     let cache = symbolic_symcache::SymCache::parse(bytes)?;
     Ok(Box::new(move |addresses, sink| {
-        for location in addresses.iter().flat_map(|address| cache.lookup(address.wrapping_sub(load_address))) {
+        for location in addresses.iter().flat_map(|address| cache.lookup(address.wrapping_sub(load_address)))
+        {
             // `file()` reads the path's parts. They are private and joining them allocates, which it is spared.
             black_box(location.file());
             sink.frame(&[location.function().name().as_bytes()], location.line());
@@ -101,9 +109,13 @@ pub fn addr2line(elf: &Path) -> Result<Lookup<'static>> {
     Ok(Box::new(move |addresses, sink| {
         for mut frames in addresses.iter().filter_map(|&address| loader.find_frames(address).ok()) {
             while let Ok(Some(frame)) = frames.next() {
-                let name = frame.function.as_ref().and_then(|function| gimli::Reader::to_slice(&function.name).ok());
+                let name =
+                    frame.function.as_ref().and_then(|function| gimli::Reader::to_slice(&function.name).ok());
                 let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
-                sink.frame(&[name.as_deref().unwrap_or_default(), file.unwrap_or_default().as_bytes()], line.unwrap_or(0));
+                sink.frame(
+                    &[name.as_deref().unwrap_or_default(), file.unwrap_or_default().as_bytes()],
+                    line.unwrap_or(0),
+                );
             }
         }
     }))

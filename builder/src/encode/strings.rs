@@ -12,6 +12,8 @@ use symidx_format::records::TextRef;
 const MIN_HEAD_LENGTH: usize = 8;
 /// What a head costs besides its bytes: its row, and wider references to it.
 const HEAD_OVERHEAD: usize = 6;
+/// The hottest names, which come first and are in half of all frames, stay whole.
+const WHOLE_ONE_IN: usize = 32;
 /// Bounds on a prefix that derives one name from another.
 const MAX_PREFIX_LENGTH: usize = 32;
 const MIN_PREFIX_USES: usize = 16;
@@ -46,6 +48,7 @@ pub fn pack(names: &Names, sorted: &[Name]) -> Packed {
     let mut heads = vec![Head::default()];
     // `None` until decided.
     let mut head_of: Vec<Option<usize>> = vec![None; names.len()];
+    head_of[..names.len() / WHOLE_ONE_IN].fill(Some(0));
     choose_prefixes(names, &mut heads, &mut head_of);
     let undecided: Vec<Name> =
         sorted.iter().copied().filter(|name| head_of[name.index()].is_none()).collect();

@@ -20,10 +20,9 @@ pub struct Header {
 impl Header {
     #[inline(always)]
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        let (counts, rest) = bytes.first_chunk::<10>()?.split_first_chunk::<6>()?;
-        let [a, b, c, d, e, f] = *counts;
-        let counts = u64::from_le_bytes([a, b, c, d, e, f, rest[0], 0]);
-        let widths = u64::from(u32::from_le_bytes(*rest.first_chunk()?));
+        let bytes = bytes.first_chunk::<10>()?;
+        let counts = u64::from_le_bytes(*bytes.first_chunk()?);
+        let widths = u64::from(u32::from_le_bytes(*bytes.last_chunk()?));
         let field = |word: u64, start: u32, width: u32| bits::low(word >> start, width) as u32;
         Some(Self {
             rows: field(counts, 0, 10),

@@ -6,6 +6,7 @@
 
 use super::header::HEADER_BITS;
 use crate::bits;
+use core::hint::select_unpredictable;
 
 const LOW_BITS: u32 = 4;
 const BUCKETS: u32 = 1 << (super::WINDOW_BITS - LOW_BITS);
@@ -54,10 +55,14 @@ fn select(word: u64, counts: u64, rank: u64) -> u32 {
 #[inline(always)]
 pub fn find(block: &[u8], rows: u32, offset: u32) -> Option<u32> {
     let bucket = (offset >> LOW_BITS) % BUCKETS;
-    let mut rank = u64::from(bucket);
-    let mut position = 0;
+    let zeros_at = |position: u32| bits::low(!bits::load(block, (HEADER_BITS + position).into()), WORD_BITS);
+    // Most blocks take two words, so which one holds the bucket is a coin toss: no branch may depend on it.
+    let in_first_word = zeros_at(0).count_ones();
+    let is_past = bucket >= in_first_word;
+    let mut rank = u64::from(bucket - select_unpredictable(is_past, in_first_word, 0));
+    let mut position = select_unpredictable(is_past, WORD_BITS, 0);
     loop {
-        let zeros = bits::low(!bits::load(block, (HEADER_BITS + position).into()), WORD_BITS);
+        let zeros = zeros_at(position);
         let counts = running_counts(zeros);
         if counts >> 56 > rank {
             position += select(zeros, counts, rank);
@@ -70,15 +75,27 @@ pub fn find(block: &[u8], rows: u32, offset: u32) -> Option<u32> {
         }
     }
     // `position` closes the bucket. Step back over its rows that start too late.
-    let mut row = position.checked_sub(bucket + 1).filter(|&row| row < rows)?;
+    let last = position.checked_sub(bucket + 1).filter(|&row| row < rows)?;
     let low = offset % (1 << LOW_BITS);
     let before = bits::load(block, (HEADER_BITS + position - 17).into());
-    let mut in_bucket = (before << (64 - 17)).leading_ones();
-    while in_bucket > 0 && low_part(block, rows, row) > low {
-        row = row.checked_sub(1)?;
-        in_bucket -= 1;
+    let in_bucket = (before << (64 - 17)).leading_ones();
+    let mut late = late_among_eight(block, rows, last, low).min(in_bucket);
+    while late >= 8 && late < in_bucket && low_part(block, rows, last.checked_sub(late)?) > low {
+        late += 1;
     }
-    Some(row)
+    last.checked_sub(late)
+}
+
+/// How many rows in a row, of the eight from `last` backward, have a lower part above `low`.
+#[inline(always)]
+fn late_among_eight(block: &[u8], rows: u32, last: u32, low: u32) -> u32 {
+    let nibbles =
+        bits::read(block, (HEADER_BITS + BUCKETS + rows + last * LOW_BITS - 7 * LOW_BITS).into(), 32);
+    let halves = (nibbles | nibbles << 16) & 0x0000_ffff_0000_ffff;
+    let quarters = (halves | halves << 8) & 0x00ff_00ff_00ff_00ff;
+    let bytes = (quarters | quarters << 4) & 0x0f0f_0f0f_0f0f_0f0f;
+    let in_time = (((u64::from(low) | 0x80) * BYTE_ONES) - bytes) & (BYTE_ONES << 7);
+    in_time.leading_zeros() / 8
 }
 
 /// Every row's start, in order.
