@@ -106,7 +106,9 @@ fn compare_range(
             // A symbol alone; or padding, through which the last line of a function runs on.
             ([] | [Frame { file: None, .. }], []) => true,
             ([] | [Frame { file: None, .. }], [Expected { function: None, .. }]) => {
-                follows_function(loader, address, &expected[0])?
+                let name = found.first().and_then(|frame| frame.function).map(|name| name.to_string());
+                name.is_none_or(|name| name.starts_with("__pfx_"))
+                    || follows_function(loader, address, &expected[0])?
             }
             _ => {
                 found.len() == expected.len()

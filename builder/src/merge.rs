@@ -5,6 +5,7 @@ use crate::model::{Code, Function, Location, NO_SCOPE, Row, Scope, Symbols};
 use crate::names::Renamer;
 use foldhash::{HashMap, HashMapExt};
 use std::cmp::Reverse;
+use symidx_format::symbols::PADDING_PREFIX;
 
 /// Where units claim the same code, as they do for C++ inline functions, the
 /// first that knows its function wins, and failing that the first with a line.
@@ -37,9 +38,13 @@ pub fn merge(units: Vec<Code>, symbols: &Symbols) -> Code {
                 merger.code.add_row(Row { start: range.start, end: range.end, scope, location });
             } else if location != Location::default() {
                 layers::split(range, &mut named, |range, symbol| {
+                    let name = symbol.map_or(&[][..], |index| symbols.names.get(symbols.list[index].name));
+                    // gcc leaves a row after a function's last call, which runs on through the padding.
+                    if name.starts_with(PADDING_PREFIX) || (name.is_empty() && !source.unit.scopes.is_empty())
+                    {
+                        return;
+                    }
                     let scope = *symbol_scopes.entry(symbol).or_insert_with(|| {
-                        let name =
-                            symbol.map_or(&[][..], |index| symbols.names.get(symbols.list[index].name));
                         let function = merger.code.add_function(name, 0);
                         merger.code.add_scope(function, NO_SCOPE, Location::default())
                     });

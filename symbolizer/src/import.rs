@@ -96,6 +96,7 @@ impl Indexer {
         mut report: impl FnMut(&Path, Result<Indexed, ImportError>),
     ) {
         let mut options = options.clone();
+        options.debug_dirs.extend(self.debug_dirs.iter().cloned());
         let mut files = Vec::new();
         for path in paths {
             if !path.is_dir() {
@@ -167,8 +168,16 @@ impl Indexer {
     }
 
     fn add_file(&self, path: &Path, options: &Options<'_>) -> Result<Indexed, ImportError> {
+        let input = Input::open(path).map_err(ImportError::Input)?;
+        // What is stored may have been built with other flags.
+        let is_plain = options.path_maps.is_empty() && !options.no_columns;
+        let current =
+            is_plain.then(|| self.by_file(&input, options)).transpose().map_err(ImportError::Input)?;
         let indexed =
-            Input::open(path).and_then(|input| self.by_file(&input, options)).map_err(ImportError::Input)?;
+            match current.filter(|current| current.object().has_columns() || !current.object().has_lines()) {
+                Some(current) => current,
+                None => self.build(&input, options).map_err(ImportError::Input)?,
+            };
         let Some(id) = BuildId::new(indexed.object().build_id().unwrap_or_default()) else {
             return Err(ImportError::Input(
                 Cause::Malformed(

@@ -258,3 +258,19 @@ fn a_file_without_a_build_id_shares_a_content_id_with_its_stripped_copy() {
     assert_eq!((whole["build_id"].as_str().unwrap().len(), &whole["build_id"]), (40, &stripped["build_id"]));
     assert_eq!(chain(&stripped), LEAF_CHAIN);
 }
+
+#[test]
+fn a_library_without_a_section_table_keeps_its_exported_names() {
+    for style in ["gnu", "sysv"] {
+        let (sandbox, leaf) = app(&format!("-shared -fPIC -Wl,--hash-style={style}"));
+        let mut bytes = sandbox.read("app");
+        // e_shoff; then e_shnum and e_shstrndx.
+        [40..48, 60..64].into_iter().for_each(|field| bytes[field].fill(0));
+        sandbox.write("cut", bytes).sh("symidx build cut");
+        assert_eq!(symbols_at(&sandbox, "cut.symidx", &[leaf]), ["outer"]);
+        assert_eq!(
+            sandbox.sh("symidx export cut.symidx --format nm | cut -c20- | sort | xargs"),
+            "add main outer sink table\n"
+        );
+    }
+}

@@ -130,3 +130,10 @@ fn gc_removes_the_damaged_the_old_and_the_excess() {
     sandbox.sh("symidx store gc --max-size $(stat -c %s store/buildid/04/v1.symidx)");
     assert_eq!(listed(&sandbox, "build_id"), [json!("04")]);
 }
+
+#[test]
+fn adding_again_with_path_flags_replaces_the_index() {
+    let (sandbox, _) = app(FIXED_ID);
+    sandbox.sh("symidx store add app && symidx store add app --strip-prefix $PWD");
+    assert_eq!(sandbox.ask("app", "main")["frames"][0]["file"], "app.c");
+}

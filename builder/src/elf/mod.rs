@@ -1,5 +1,6 @@
 //! ELF files of either class and byte order, as one plain structure.
 
+mod dynamic;
 pub mod identity;
 pub mod plt;
 mod relocate;
@@ -29,6 +30,8 @@ pub struct Elf<'a> {
     pub is_relocatable: bool,
     pub sections: Vec<Section<'a>>,
     pub segments: Vec<Segment>,
+    /// The contents of `PT_DYNAMIC`, if there is no section table.
+    dynamic: &'a [u8],
     /// The GNU build ID; empty if there is none.
     pub build_id: &'a [u8],
 }
@@ -129,10 +132,17 @@ impl<'a> Elf<'a> {
             });
         }
 
-        let mut segments = Vec::new();
+        let (mut segments, mut dynamic) = (Vec::new(), &[][..]);
         for segment in header.program_headers(endian, bytes)? {
             if sections.is_empty() {
                 read_notes(segment.notes(endian, bytes));
+                if segment.p_type(endian) == elf::PT_DYNAMIC {
+                    dynamic = require(
+                        "the dynamic segment",
+                        segment.p_offset(endian).into(),
+                        segment.p_filesz(endian).into(),
+                    )?;
+                }
             }
             if segment.p_type(endian) == elf::PT_LOAD {
                 segments.push(Segment {
@@ -159,6 +169,7 @@ impl<'a> Elf<'a> {
             is_relocatable,
             sections,
             segments,
+            dynamic,
             build_id,
         })
     }

@@ -11,40 +11,50 @@ pub fn add_all(file: &Elf<'_>, set: &mut SymbolSet) -> Result<(), Error> {
     for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
         let Some(table) = file.section_of_kind(kind) else { continue };
         for symbol in file.symbols(table).at(file.path)? {
-            let Some(section) = symbol.section.map(|index| &file.sections[index]) else { continue };
-            if !section.is_allocated() || !names_an_address(file, &symbol) {
+            let Some(section) =
+                symbol.section.map(|index| &file.sections[index]).filter(|section| section.is_allocated())
+            else {
                 continue;
-            }
-            let is_function = matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
-            let thumb_bit = u64::from(is_function && file.machine == elf::EM_ARM);
-            let address = symbol.value & !thumb_bit;
-            let candidate = Candidate {
-                address,
-                size: symbol.size,
-                // `.dynsym` omits most names, so the stretch after a label is probably another's.
-                limit: if kind == elf::SHT_SYMTAB && section.address <= address {
-                    section.range().end
-                } else {
-                    address
-                },
-                is_code: is_function || (section.is_code() && symbol.kind != elf::STT_OBJECT),
-                is_typed: symbol.kind != elf::STT_NOTYPE,
-                binding: match symbol.binding {
-                    elf::STB_LOCAL => Binding::Local,
-                    elf::STB_WEAK => Binding::Weak,
-                    _ => Binding::Global,
-                },
             };
-            set.add(symbol.name, candidate);
-            // `.symtab` spells a versioned symbol `name@VERSION`; people search for `name`.
-            if let Some(at) = symbol.name.iter().position(|&byte| byte == b'@').filter(|&at| at > 0)
-                && is_version(&symbol.name[at..])
-            {
-                set.add(&symbol.name[..at], candidate);
-            }
+            // `.dynsym` omits most names, so the stretch after a label is probably another's.
+            let may_stretch = kind == elf::SHT_SYMTAB && section.address <= symbol.value;
+            add(file, &symbol, if may_stretch { section.range().end } else { 0 }, section.is_code(), set);
         }
     }
+    // Without sections, a size is what tells a definition from an import.
+    for symbol in
+        file.dynamic_symbols().at(file.path)?.iter().filter(|symbol| symbol.size > 0 && symbol.value > 0)
+    {
+        add(file, symbol, 0, false, set);
+    }
     Ok(())
+}
+
+fn add(file: &Elf<'_>, symbol: &RawSymbol<'_>, limit: u64, is_in_code: bool, set: &mut SymbolSet) {
+    if !names_an_address(file, symbol) {
+        return;
+    }
+    let is_function = matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
+    let thumb_bit = u64::from(is_function && file.machine == elf::EM_ARM);
+    let candidate = Candidate {
+        address: symbol.value & !thumb_bit,
+        size: symbol.size,
+        limit,
+        is_code: is_function || (is_in_code && symbol.kind != elf::STT_OBJECT),
+        is_typed: symbol.kind != elf::STT_NOTYPE,
+        binding: match symbol.binding {
+            elf::STB_LOCAL => Binding::Local,
+            elf::STB_WEAK => Binding::Weak,
+            _ => Binding::Global,
+        },
+    };
+    set.add(symbol.name, candidate);
+    // `.symtab` spells a versioned symbol `name@VERSION`; people search for `name`.
+    if let Some(at) = symbol.name.iter().position(|&byte| byte == b'@').filter(|&at| at > 0)
+        && is_version(&symbol.name[at..])
+    {
+        set.add(&symbol.name[..at], candidate);
+    }
 }
 
 fn is_version(suffix: &[u8]) -> bool {

@@ -3,8 +3,8 @@
 use super::Servers;
 use super::http::{Failure, download};
 use crate::indexing::is_build;
-use crate::store::{INDEX_FILE, MAX_POINTER_SIZE, POINTER_FILE};
-use crate::{BuildId, Indexed, Miss, Reason, open_checked};
+use crate::store::{INDEX_FILE, Lock, MAX_POINTER_SIZE, POINTER_FILE};
+use crate::{BuildId, Indexed, Indexer, Miss, Reason, open_checked};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -18,10 +18,15 @@ pub(crate) struct Session<'a> {
     failures: Mutex<Vec<(String, Miss)>>,
 }
 
-impl Servers {
-    /// Downloads go to `scratch`.
-    pub(crate) fn session<'a>(&'a self, scratch: &'a Path) -> Session<'a> {
-        Session { servers: self, scratch, failures: Mutex::default() }
+impl Indexer {
+    pub(crate) fn has_servers(&self) -> bool {
+        self.servers.is_configured()
+    }
+
+    /// Downloads go to the lock's scratch folder.
+    pub(crate) fn session<'a>(&'a self, lock: Option<&'a Lock>) -> Option<Session<'a>> {
+        let scratch = lock.filter(|_| self.has_servers())?.scratch();
+        Some(Session { servers: &self.servers, scratch, failures: Mutex::default() })
     }
 }
 
