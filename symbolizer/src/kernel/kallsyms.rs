@@ -64,9 +64,10 @@ impl SymbolList {
                 "this is Debian's placeholder: the real System.map is in the kernel's linux-image-VERSION-dbg package, under /usr/lib/debug/boot",
             ));
         }
+        let line_end = if text.contains('\n') { '\n' } else { '\r' };
         let mut lines = Vec::new();
         for (line, number) in
-            text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !is_addressless(line))
+            text.trim_start_matches('\u{feff}').split(line_end).zip(1..).filter(|(line, _)| !is_addressless(line))
         {
             lines.push(parse_line(line).ok_or_else(|| {
                 Reason::MissingSymbols.because(format_args!("line {number} is not `ADDRESS TYPE NAME`"))
