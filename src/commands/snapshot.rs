@@ -1,5 +1,8 @@
 use anyhow::{Context, Result, bail};
+use std::fs::{File, Permissions};
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use symidx_symbolizer::Store;
 use symidx_symbolizer::kernel::{Layout, Names};
@@ -40,7 +43,16 @@ impl Snapshot {
             None if self.binary && io::stdout().is_terminal() => {
                 bail!("not writing a binary snapshot to a terminal: use -o")
             }
-            None => Ok(io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())?),
+            None => {
+                // The shell made the file, if it is one, and did not know that it is secret.
+                let mut out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+                if out.metadata()?.is_file() && out.set_permissions(Permissions::from_mode(0o600)).is_err() {
+                    crate::messages::warning(
+                        "could not make the output private, and a snapshot reveals the KASLR slide",
+                    );
+                }
+                Ok(out.write_all(&bytes)?)
+            }
         }
     }
 }

@@ -153,6 +153,10 @@ fn a_slide_is_never_assumed() {
 fn a_snapshot_is_private_and_names_what_no_index_holds() {
     let sandbox = kernel();
     assert_eq!(sandbox.sh("umask 0; echo old >s; symidx snapshot --root root -o s; stat -c %a s"), "600\n");
+    assert_eq!(
+        sandbox.sh("umask 0; symidx snapshot --root root >redirected; stat -c %a redirected"),
+        "600\n"
+    );
     let names: Vec<_> = json_lines(&sandbox.sh("cat s"))[0]["names"]
         .as_array()
         .unwrap()

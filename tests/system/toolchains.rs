@@ -112,14 +112,11 @@ fn split_dwarf_answers_as_the_unsplit_build() {
             };
             let script = format!("{}; {}", build("", "a"), build("-gsplit-dwarf", "split"));
             assert_agrees(&sandbox, &script, "split");
-            // llvm-dwp does not take gcc's DWARF 5, and binutils' dwp takes no DWARF 5 at all.
-            if (compiler, version) != ("gcc", 5) {
-                assert_agrees(
-                    &sandbox,
-                    &format!("{script}; llvm-dwp-22 one.dwo two.dwo -o split.dwp; rm *.dwo"),
-                    "split",
-                );
-            }
+            assert_agrees(
+                &sandbox,
+                &format!("{script}; llvm-dwp-22 one.dwo two.dwo -o split.dwp; rm *.dwo"),
+                "split",
+            );
         }
     }
 }

@@ -66,8 +66,11 @@ impl SymbolList {
         }
         let line_end = if text.contains('\n') { '\n' } else { '\r' };
         let mut lines = Vec::new();
-        for (line, number) in
-            text.trim_start_matches('\u{feff}').split(line_end).zip(1..).filter(|(line, _)| !is_addressless(line))
+        for (line, number) in text
+            .trim_start_matches('\u{feff}')
+            .split(line_end)
+            .zip(1..)
+            .filter(|(line, _)| !is_addressless(line))
         {
             lines.push(parse_line(line).ok_or_else(|| {
                 Reason::MissingSymbols.because(format_args!("line {number} is not `ADDRESS TYPE NAME`"))
