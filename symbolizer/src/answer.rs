@@ -1,6 +1,6 @@
 //! What symbolizing gives: one answer for each address.
 
-use crate::{LinkAddress, Module, Reason, Symbol};
+use crate::{LinkAddress, Miss, Module, Reason, Symbol};
 use std::sync::Arc;
 use symidx_reader::{Error, Frame};
 
@@ -133,6 +133,7 @@ pub struct Stack {
     /// Held once each, since threads would contend on a count for every address.
     modules: Vec<Arc<Module>>,
     entries: Vec<Entry>,
+    pub(crate) unavailable: Option<Miss>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -145,7 +146,7 @@ struct Entry {
 
 impl Stack {
     pub(crate) fn with_capacity(addresses: usize) -> Self {
-        Self { modules: Vec::new(), entries: Vec::with_capacity(addresses) }
+        Self { entries: Vec::with_capacity(addresses), ..Self::default() }
     }
 
     pub(crate) fn push(&mut self, address: u64, kind: AddressKind, place: Place<'_>) {
@@ -167,7 +168,14 @@ impl Stack {
                 .into_iter()
                 .map(|entry| Entry { module: entry.module.map(|module| module + shift), ..entry }),
         );
+        kernel.unavailable = kernel.unavailable.or(user.unavailable);
         kernel
+    }
+
+    /// Why the process or the kernel as a whole cannot be symbolized, if it cannot.
+    /// In a merged stack, the kernel's reason comes first.
+    pub fn unavailable(&self) -> Option<&Miss> {
+        self.unavailable.as_ref()
     }
 
     /// How many addresses there are.

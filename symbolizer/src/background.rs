@@ -1,5 +1,6 @@
 //! One thread for work that callers must not wait for.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
@@ -20,7 +21,7 @@ impl Background {
             // Should the thread not start, the channel closes and every job is refused.
             let _ = std::thread::Builder::new()
                 .name("symidx-indexer".into())
-                .spawn(move || jobs.iter().for_each(|job| job()));
+                .spawn(move || jobs.iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job)))));
             sender
         });
         sender.try_send(Box::new(job)).is_ok()

@@ -4,67 +4,94 @@ use crate::background::Background;
 use crate::indexer::is_complete;
 use crate::lru::Lru;
 use crate::module::Source;
-use crate::name_table::NameTable;
-use crate::process::{FileKey, MappedFile, Mapping, Maps, build_id_of};
+use crate::process::{FileKey, MappedFile, Mapping, Maps, build_id_of, content_id, index_file, index_image};
 use crate::{BuildId, Config, Indexed, Indexer, Miss, Module, Reason};
-use std::fs::File;
-use std::io::{self, Read};
+use std::collections::HashSet;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long a miss, or an index without lines, stands before a better one is sought.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 const MAX_KNOWN_BUILD_IDS: usize = 4096;
-const MAX_JIT_MAP_SIZE: u64 = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Key {
     /// A file may have several names, and a module shows the one that its process used.
     File(FileKey, PathBuf),
     Build(BuildId, String),
-    /// The size of the vDSO, and whether it is above 4 GiB, tell its 32-bit and 64-bit images apart.
-    Vdso(u64, bool),
-    Jit(u32),
+    Vdso((u64, bool)),
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
     module: Arc<Module>,
     retry_at: Option<Instant>,
-    /// For a JIT map, which keeps growing.
-    version: Option<FileKey>,
+}
+
+impl Entry {
+    fn new(name: &str, build_id: Option<BuildId>, result: Result<Indexed, Miss>) -> Self {
+        let retry_at = (!result.as_ref().is_ok_and(is_complete)).then(|| Instant::now() + RETRY_AFTER);
+        let build_id = build_id.or_else(|| result.as_ref().ok()?.build_id());
+        let name =
+            result.as_ref().ok().filter(|_| name.is_empty()).map_or_else(|| name.to_owned(), Indexed::name);
+        let module = Module::new(name, build_id, result.map_or_else(Source::Missing, Source::Index));
+        Self { module: Arc::new(module), retry_at }
+    }
 }
 
 /// What is known of a module before its index is.
 struct Request<F> {
     name: String,
     build_id: Option<BuildId>,
+    /// What was found last time, if this is a search for better.
+    previous: Option<Arc<Module>>,
     make: F,
+}
+
+impl<F: FnOnce(&Indexer) -> Result<Indexed, Miss>> Request<F> {
+    fn fulfil(self, indexer: &Indexer) -> Entry {
+        // An agent indexes whatever its machine runs, and no such file may take it down.
+        let made = catch_unwind(AssertUnwindSafe(|| (self.make)(indexer)))
+            .unwrap_or_else(|_| Err(Reason::MissingSymbols.because("indexing it hit a bug in symidx")));
+        let previous = || self.previous.as_ref()?.indexed().cloned();
+        Entry::new(&self.name, self.build_id, made.or_else(|miss| previous().ok_or(miss)))
+    }
+}
+
+/// What the background thread shares with callers.
+#[derive(Debug)]
+struct Shared {
+    modules: Lru<Key, Entry>,
+    /// What is being made. Holding this lock keeps a stand-in from replacing the finished module.
+    underway: Mutex<HashSet<Key>>,
+}
+
+impl Shared {
+    fn underway(&self) -> MutexGuard<'_, HashSet<Key>> {
+        self.underway.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Catalog {
     pub indexer: Arc<Indexer>,
-    pub background: Option<Background>,
-    modules: Arc<Lru<Key, Entry>>,
+    background: Option<Background>,
+    shared: Arc<Shared>,
     build_ids: Lru<FileKey, Result<BuildId, Reason>>,
 }
 
-fn entry(name: &str, build_id: Option<BuildId>, result: Result<Indexed, Miss>) -> Entry {
-    let retry_at = (!result.as_ref().is_ok_and(is_complete)).then(|| Instant::now() + RETRY_AFTER);
-    let build_id = build_id.or_else(|| result.as_ref().ok()?.build_id());
-    let name =
-        result.as_ref().ok().filter(|_| name.is_empty()).map_or_else(|| name.to_owned(), Indexed::name);
-    let module = Module::new(name, build_id, result.map_or_else(Source::Missing, Source::Index));
-    Entry { module: Arc::new(module), retry_at, version: None }
+fn missing(name: &str, build_id: Option<&BuildId>, miss: Miss) -> Arc<Module> {
+    Arc::new(Module::new(name, build_id.cloned(), Source::Missing(miss)))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Miss {
-    let reason = if error.kind() == io::ErrorKind::PermissionDenied {
-        Reason::PermissionDenied
-    } else {
-        Reason::ProcessExited
+    let reason = match error.kind() {
+        io::ErrorKind::PermissionDenied => Reason::PermissionDenied,
+        io::ErrorKind::NotFound => Reason::ProcessExited,
+        _ => Reason::MissingComponent,
     };
     reason.because(format_args!("{}: {error}", path.display()))
 }
@@ -74,13 +101,16 @@ impl Catalog {
         Self {
             indexer: Arc::new(config.indexer),
             background: config.background.then(Background::default),
-            modules: Arc::new(Lru::new(config.max_open_indexes)),
+            shared: Arc::new(Shared {
+                modules: Lru::new(config.max_open_indexes),
+                underway: Mutex::default(),
+            }),
             build_ids: Lru::new(MAX_KNOWN_BUILD_IDS),
         }
     }
 
     pub fn len(&self) -> usize {
-        self.modules.len()
+        self.shared.modules.len()
     }
 
     /// A miss from `request` concerns one process, so it is not remembered.
@@ -93,47 +123,55 @@ impl Catalog {
     where
         F: FnOnce(&Indexer) -> Result<Indexed, Miss> + Send + 'static,
     {
-        let cached = self.modules.get(&key);
-        if let Some(cached) = cached.filter(|cached| cached.retry_at.is_none_or(|time| Instant::now() < time))
-        {
-            return cached.module;
+        let previous = match self.shared.modules.get(&key) {
+            Some(cached) if cached.retry_at.is_none_or(|time| Instant::now() < time) => return cached.module,
+            cached => cached.map(|cached| cached.module),
+        };
+        let request = match request() {
+            Ok((build_id, make)) => Request { name: name(), build_id, previous, make },
+            Err(miss) => return previous.unwrap_or_else(|| missing(&name(), None, miss)),
+        };
+        if let Some(background) = &self.background {
+            return self.start(background, key, request);
         }
-        match request() {
-            Ok((build_id, make)) => self.make(key, Request { name: name(), build_id, make }),
-            Err(miss) => entry(&name(), None, Err(miss)).module,
-        }
+        let made = request.fulfil(&self.indexer);
+        self.shared.modules.insert(key, made.clone());
+        made.module
     }
 
-    fn make(
+    /// Has the module made in the background, and returns what stands in for it until then.
+    fn start(
         &self,
+        background: &Background,
         key: Key,
         request: Request<impl FnOnce(&Indexer) -> Result<Indexed, Miss> + Send + 'static>,
     ) -> Arc<Module> {
-        let Request { name, build_id, make } = request;
-        let Some(background) = &self.background else {
-            let made = entry(&name, build_id, make(&self.indexer));
-            self.modules.insert(key, made.clone());
-            return made.module;
-        };
-        let stored =
-            build_id.as_ref().and_then(|id| self.indexer.store.find(id)).map(|stored| stored.indexed);
-        let at_hand = entry(
-            &name,
-            build_id.clone(),
-            stored.ok_or_else(|| Reason::Pending.because("its index is being made")),
-        );
-        self.modules.insert(key.clone(), at_hand.clone());
-        let (indexer, modules, job_key) = (self.indexer.clone(), Arc::downgrade(&self.modules), key.clone());
+        let stored = request.build_id.as_ref().and_then(|id| self.indexer.store.find(id));
+        let previous = request.previous.as_ref();
+        let at_hand = stored.map(|stored| stored.indexed).or_else(|| previous?.indexed().cloned());
+        let at_hand = at_hand.ok_or_else(|| {
+            let known = previous.and_then(|module| module.miss()).cloned();
+            known.unwrap_or_else(|| Reason::Pending.because("its index is being made"))
+        });
+        let stand_in = Entry::new(&request.name, request.build_id.clone(), at_hand);
+
+        let (indexer, shared, job_key) = (self.indexer.clone(), Arc::downgrade(&self.shared), key.clone());
         let job = move || {
             // Once the symbolizer is gone, nobody waits for this.
-            if let Some(modules) = modules.upgrade() {
-                modules.insert(job_key, entry(&name, build_id, make(&indexer)));
+            let made = (shared.strong_count() > 0).then(|| request.fulfil(&indexer));
+            if let Some((made, shared)) = made.zip(shared.upgrade()) {
+                let mut underway = shared.underway();
+                underway.remove(&job_key);
+                shared.modules.insert(job_key, made);
             }
         };
-        if !background.submit(job) {
-            self.modules.remove(&key);
+        let mut underway = self.shared.underway();
+        // With the queue full nothing is remembered, so that the next call asks again.
+        if underway.contains(&key) || background.submit(job) {
+            underway.insert(key.clone());
+            self.shared.modules.insert(key, stand_in.clone());
         }
-        at_hand.module
+        stand_in.module
     }
 
     pub fn by_build_id(&self, id: &BuildId, name: &str) -> Arc<Module> {
@@ -147,134 +185,71 @@ impl Catalog {
 
     pub fn unreachable_file(&self, id: Result<BuildId, Miss>, path: &Path) -> Arc<Module> {
         let name = path.to_string_lossy();
-        id.map_or_else(|miss| entry(&name, None, Err(miss)).module, |id| self.by_build_id(&id, &name))
+        id.map_or_else(|miss| missing(&name, None, miss), |id| self.by_build_id(&id, &name))
     }
 
-    pub fn mapped_file(&self, maps: &Maps, mapped: &MappedFile, path: &Path) -> Arc<Module> {
+    /// `debug_dirs` gives more folders to search, should the file need indexing.
+    pub fn file(
+        &self,
+        mapped: &MappedFile,
+        path: &Path,
+        debug_dirs: impl FnOnce() -> Vec<PathBuf>,
+    ) -> Arc<Module> {
         self.get(
             Key::File(mapped.key, path.into()),
             || path.to_string_lossy().into(),
             || {
-                let file = mapped.open().map_err(|error| unreadable(path, &error))?;
+                let file = mapped.open(path).map_err(|error| unreadable(path, &error))?;
                 let id = build_id_of(&file, 0).ok().flatten();
-                // In another mount namespace, its debug info is there too.
-                let debug_dirs = [Path::new("/usr/lib/debug"), path.parent().unwrap_or(path)]
-                    .map(|folder| maps.in_root(folder));
-                let (path, wanted) = (path.to_owned(), id.clone());
-                Ok((id, move |indexer: &Indexer| index_file(indexer, &file, path, wanted, debug_dirs.into())))
+                let (path, wanted, debug_dirs) = (path.to_owned(), id.clone(), debug_dirs());
+                Ok((id, move |indexer: &Indexer| index_file(indexer, &file, path, wanted, debug_dirs)))
             },
         )
+    }
+
+    pub fn recorded_file(&self, path: &Path, id: Option<&BuildId>) -> Arc<Module> {
+        let (name, file) = (path.to_string_lossy(), MappedFile::at(path));
+        let Some(id) = id else {
+            let miss = || Reason::NoBuildId.because("the file is not here, and it has no build ID to go by");
+            return file
+                .map_or_else(|| missing(&name, None, miss()), |file| self.file(&file, path, Vec::new));
+        };
+        let found = file.and_then(|file| Some((self.build_id(&file, path).ok()?, file)));
+        if let Some((_, file)) = found.as_ref().filter(|(found, _)| found == id) {
+            return self.file(file, path, Vec::new);
+        }
+        let module = self.by_build_id(id, &name);
+        match (found, module.miss().filter(|miss| miss.reason == Reason::MissingSymbols)) {
+            (Some((found, _)), Some(miss)) => {
+                let why = format_args!("the file here is of another build, {found}; {miss}");
+                missing(&name, Some(id), Reason::BuildIdMismatch.because(why))
+            }
+            _ => module,
+        }
     }
 
     pub fn vdso(&self, maps: &Maps, mapping: &Mapping) -> Arc<Module> {
         self.get(
-            Key::Vdso(mapping.range.end - mapping.range.start, mapping.range.start >> 32 != 0),
+            Key::Vdso(mapping.vdso_kind()),
             || "[vdso]".into(),
             || {
-                let image = maps.contents(mapping)?;
-                let id = maps
-                    .position(mapping.range.start)
-                    .and_then(|position| maps.build_id_in_memory(position).ok());
-                let wanted = id.clone();
-                Ok((id, move |indexer: &Indexer| index_image(indexer, image, wanted)))
+                let (image, id) = maps.vdso(mapping)?;
+                Ok((id.clone(), move |indexer: &Indexer| index_image(indexer, image, id)))
             },
         )
     }
 
-    pub fn jit_map(&self, maps: &Maps) -> Option<Arc<Module>> {
-        let (name, path, version) = maps.jit_map()?;
-        let key = Key::Jit(maps.pid);
-        if let Some(cached) = self.modules.get(&key).filter(|cached| cached.version == Some(version)) {
-            return Some(cached.module);
-        }
-        let mut text = Vec::new();
-        File::open(path).ok()?.take(MAX_JIT_MAP_SIZE).read_to_end(&mut text).ok()?;
-        let module = Arc::new(Module::new(
-            name,
-            None,
-            Source::Names(NameTable::from_perf_map(&String::from_utf8_lossy(&text))),
-        ));
-        self.modules.insert(key, Entry { module: module.clone(), retry_at: None, version: Some(version) });
-        Some(module)
-    }
-
     /// Reads only the file's first pages, unless it has no build ID and must be hashed.
-    pub fn build_id(&self, mapped: &MappedFile) -> Result<BuildId, Reason> {
+    pub fn build_id(&self, mapped: &MappedFile, path: &Path) -> Result<BuildId, Reason> {
         if let Some(known) = self.build_ids.get(&mapped.key) {
             return known;
         }
-        let file = mapped.open().map_err(|error| unreadable(Path::new(""), &error).reason)?;
+        let file = mapped.open(path).map_err(|error| unreadable(path, &error).reason)?;
         let id = match build_id_of(&file, 0) {
             Ok(id) => id.or_else(|| content_id(&file)).ok_or(Reason::NoBuildId),
             Err(()) => Err(Reason::MissingComponent),
         };
         self.build_ids.insert(mapped.key, id.clone());
         id
-    }
-}
-
-#[cfg(feature = "build")]
-use building::{content_id, index_file, index_image};
-#[cfg(not(feature = "build"))]
-use reading::{content_id, index_file, index_image};
-
-#[cfg(feature = "build")]
-mod building {
-    use super::*;
-    use crate::indexing::miss_of;
-    use symidx_builder::{Identity, Input, Options};
-
-    pub fn index_file(
-        indexer: &Indexer,
-        file: &File,
-        path: PathBuf,
-        _: Option<BuildId>,
-        debug_dirs: Vec<PathBuf>,
-    ) -> Result<Indexed, Miss> {
-        // A mapped data file is not to be decompressed in search of an ELF.
-        if build_id_of(file, 0).is_err() {
-            return Err(Reason::MissingComponent.because(format_args!("{}: not an ELF file", path.display())));
-        }
-        let mut options = Options::default();
-        options.debug_dirs = debug_dirs;
-        Input::from_file(file, path)
-            .and_then(|input| indexer.by_file(&input, &options))
-            .map_err(|error| miss_of(&error))
-    }
-
-    pub fn index_image(indexer: &Indexer, image: Vec<u8>, _: Option<BuildId>) -> Result<Indexed, Miss> {
-        Input::from_bytes(image, "[vdso]")
-            .and_then(|input| indexer.by_file(&input, &Options::default()))
-            .map_err(|error| miss_of(&error))
-    }
-
-    pub fn content_id(file: &File) -> Option<BuildId> {
-        BuildId::new(&Identity::of(&Input::from_file(file, "").ok()?).ok()?.id)
-    }
-}
-
-/// Without the builder, only the store can answer.
-#[cfg(not(feature = "build"))]
-mod reading {
-    use super::*;
-
-    pub fn index_file(
-        indexer: &Indexer,
-        _: &File,
-        _: PathBuf,
-        id: Option<BuildId>,
-        _: Vec<PathBuf>,
-    ) -> Result<Indexed, Miss> {
-        index_image(indexer, Vec::new(), id)
-    }
-
-    pub fn index_image(indexer: &Indexer, _: Vec<u8>, id: Option<BuildId>) -> Result<Indexed, Miss> {
-        indexer.by_build_id(
-            &id.ok_or_else(|| Reason::NoBuildId.because("it has no build ID to find an index by"))?,
-        )
-    }
-
-    pub fn content_id(_: &File) -> Option<BuildId> {
-        None
     }
 }

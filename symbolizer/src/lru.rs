@@ -2,54 +2,66 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+/// Its clock moves only on an insertion, so that readers seldom write to what they share.
 #[derive(Debug)]
 pub(crate) struct Lru<K, V> {
     capacity: usize,
-    state: Mutex<State<K, V>>,
+    state: RwLock<State<K, V>>,
 }
 
 #[derive(Debug)]
 struct State<K, V> {
     clock: u64,
-    entries: HashMap<K, (u64, V)>,
+    entries: HashMap<K, (AtomicU64, V)>,
 }
 
 impl<K: Clone + Eq + Hash, V: Clone> Lru<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity: capacity.max(1), state: Mutex::new(State { clock: 0, entries: HashMap::new() }) }
+        Self { capacity: capacity.max(1), state: RwLock::new(State { clock: 0, entries: HashMap::new() }) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State<K, V>> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.clock += 1;
-        state
+    fn read(&self) -> RwLockReadGuard<'_, State<K, V>> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, State<K, V>> {
+        self.state.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
-        let State { clock, entries } = &mut *self.state();
-        let (used, value) = entries.get_mut(key)?;
-        *used = *clock;
+        let state = self.read();
+        let (used, value) = state.entries.get(key)?;
+        if used.load(Relaxed) != state.clock {
+            used.store(state.clock, Relaxed);
+        }
         Some(value.clone())
     }
 
     /// Inserting follows a trip to the file system, beside which a scan for the oldest is cheap.
     pub fn insert(&self, key: K, value: V) {
-        let State { clock, entries } = &mut *self.state();
-        entries.insert(key, (*clock, value));
-        if entries.len() > self.capacity
-            && let Some(oldest) = entries.iter().min_by_key(|(_, (used, _))| used).map(|(key, _)| key.clone())
-        {
-            entries.remove(&oldest);
+        let State { clock, entries } = &mut *self.write();
+        entries.insert(key, (AtomicU64::new(*clock + 1), value));
+        *clock += 2;
+        if entries.len() > self.capacity {
+            let oldest = entries.iter().min_by_key(|(_, (used, _))| used.load(Relaxed));
+            if let Some(oldest) = oldest.map(|(key, _)| key.clone()) {
+                entries.remove(&oldest);
+            }
         }
     }
 
     pub fn remove(&self, key: &K) {
-        self.state().entries.remove(key);
+        self.write().entries.remove(key);
+    }
+
+    pub fn keys(&self) -> Vec<K> {
+        self.read().entries.keys().cloned().collect()
     }
 
     pub fn len(&self) -> usize {
-        self.state().entries.len()
+        self.read().entries.len()
     }
 }

@@ -2,68 +2,118 @@
 
 use crate::catalog::Catalog;
 use crate::kernel::{Kernel, Layout, LoadedModule, Names, modules_fingerprint};
-use crate::{Indexer, Miss, Reason};
+use crate::{BuildId, Module, Reason, Space};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
-/// How often `/proc/modules` is compared.
+/// How often `/proc/modules` is compared, and a better bundle looked for.
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
-/// Reading kallsyms takes tens of milliseconds, so unknown addresses prompt it only this often.
-const RELOAD_INTERVAL: Duration = Duration::from_secs(5);
+/// Reading kallsyms takes tens of milliseconds, so an unknown address prompts it only this often.
+const UNKNOWN_INTERVAL: Duration = Duration::from_secs(5);
+/// Likewise for what may have changed without a sign: a BPF program's memory, or `kptr_restrict`.
+const DOUBT_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(crate) struct RunningKernel {
     root: PathBuf,
-    state: Mutex<Option<State>>,
+    state: RwLock<Option<State>>,
+    /// Held by the one thread that checks or reloads. The others go on with what there is.
+    refreshing: Mutex<()>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct State {
     kernel: Arc<Kernel>,
-    modules: Vec<LoadedModule>,
+    build_id: Option<BuildId>,
+    /// The [`quality`] of the bundle that was at hand.
+    quality: Option<bool>,
+    modules: Arc<[LoadedModule]>,
     loaded: Instant,
     checked: Instant,
 }
 
-impl RunningKernel {
-    pub fn new(root: PathBuf) -> Self {
-        Self { root, state: Mutex::new(None) }
-    }
-
-    /// `after_miss` says that an address was unknown, as a new BPF program's would be.
-    pub fn get(&self, catalog: &Catalog, after_miss: bool) -> Arc<Kernel> {
-        let mut guard = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(state) =
-            guard.as_mut().filter(|state| !after_miss || state.loaded.elapsed() < RELOAD_INTERVAL)
-        {
-            if !after_miss && state.checked.elapsed() < CHECK_INTERVAL {
-                return state.kernel.clone();
-            }
-            state.checked = Instant::now();
-            // Without a bundle, one may have been fetched or installed since.
-            let may_improve =
-                state.kernel.image().indexed().is_none() && state.loaded.elapsed() > RELOAD_INTERVAL * 12;
-            if !may_improve && state.modules == modules_fingerprint(&self.root) {
-                return state.kernel.clone();
-            }
-        }
-        let modules = modules_fingerprint(&self.root);
-        let layout = Layout::from_root(&self.root, Names::All);
-        let kernel = Arc::new(match (&catalog.background, &layout.build_id) {
-            (Some(_), Some(id)) => {
-                let image = catalog.by_build_id(id, "");
-                let miss = || image.miss().cloned().unwrap_or_else(|| pending(&catalog.indexer));
-                Kernel::new(&layout, image.indexed().cloned().ok_or_else(miss), &catalog.indexer)
-            }
-            _ => Kernel::find(&layout, &catalog.indexer),
-        });
-        *guard =
-            Some(State { kernel: kernel.clone(), modules, loaded: Instant::now(), checked: Instant::now() });
-        kernel
-    }
+/// No index, an index without lines, or one with them, in rising order.
+fn quality(image: &Module) -> Option<bool> {
+    image.indexed().map(|indexed| indexed.object().has_lines())
 }
 
-fn pending(indexer: &Indexer) -> Miss {
-    Reason::Pending.because(format_args!("the kernel's bundle is not yet in {}", indexer.store.describe()))
+/// Whether kallsyms may know more of `addresses` than it did `age` ago.
+fn is_outdated(kernel: &Kernel, age: Duration, mut addresses: impl Iterator<Item = u64>) -> bool {
+    if kernel.unavailable().is_some() {
+        return age >= DOUBT_INTERVAL;
+    }
+    age >= UNKNOWN_INTERVAL
+        && addresses.any(|address| match kernel.locate(address).module {
+            None => true,
+            Some(module) => {
+                let is_transient = module.build_id().is_none() && !Arc::ptr_eq(module, kernel.image());
+                is_transient && age >= DOUBT_INTERVAL
+            }
+        })
+}
+
+impl RunningKernel {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, state: RwLock::default(), refreshing: Mutex::default() }
+    }
+
+    /// The kernel, read again if `addresses` suggest that it has changed.
+    pub fn get(&self, catalog: &Catalog, addresses: impl Iterator<Item = u64>) -> Arc<Kernel> {
+        let state = || self.state.read().unwrap_or_else(PoisonError::into_inner);
+        let known = state().as_ref().map(|state| (state.kernel.clone(), state.loaded, state.checked));
+        let mut outdated = None;
+        let _refreshing = match known {
+            None => self.refreshing.lock().unwrap_or_else(PoisonError::into_inner),
+            Some((kernel, loaded, checked)) => {
+                outdated = is_outdated(&kernel, loaded.elapsed(), addresses).then_some(loaded);
+                if outdated.is_none() && checked.elapsed() < CHECK_INTERVAL {
+                    return kernel;
+                }
+                match self.refreshing.try_lock() {
+                    Ok(guard) => guard,
+                    Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+                    Err(TryLockError::WouldBlock) => return kernel,
+                }
+            }
+        };
+        let old = state().clone();
+        let new = match old.filter(|old| Some(old.loaded) != outdated && self.is_current(old, catalog)) {
+            Some(old) => State { checked: Instant::now(), ..old },
+            None => self.load(catalog),
+        };
+        let kernel = new.kernel.clone();
+        *self.state.write().unwrap_or_else(PoisonError::into_inner) = Some(new);
+        kernel
+    }
+
+    fn is_current(&self, state: &State, catalog: &Catalog) -> bool {
+        let improvable = state.build_id.as_ref().filter(|_| state.quality != Some(true));
+        improvable.is_none_or(|id| quality(&catalog.by_build_id(id, "")) <= state.quality)
+            && *state.modules == modules_fingerprint(&self.root)
+    }
+
+    fn load(&self, catalog: &Catalog) -> State {
+        let modules = modules_fingerprint(&self.root).into();
+        let layout = Layout::from_root(&self.root, Names::All);
+        let image = layout.build_id.as_ref().map(|id| catalog.by_build_id(id, ""));
+        let kernel = match &image {
+            Some(image) => {
+                let miss =
+                    || image.miss().cloned().unwrap_or_else(|| Reason::MissingSymbols.because("no bundle"));
+                Kernel::new(&layout, image.indexed().cloned().ok_or_else(miss), &catalog.indexer)
+            }
+            // Without a build ID this only reads the store.
+            None => Kernel::find(&layout, &catalog.indexer),
+        };
+        let (now, quality) = (Instant::now(), image.as_deref().and_then(quality));
+        State {
+            kernel: kernel.into(),
+            build_id: layout.build_id,
+            quality,
+            modules,
+            loaded: now,
+            checked: now,
+        }
+    }
 }

@@ -1,17 +1,15 @@
 use crate::catalog::Catalog;
 use crate::kernel::Kernel;
-use crate::lru::Lru;
-use crate::process::Process;
+use crate::process::Processes;
 use crate::running_kernel::RunningKernel;
 use crate::{
-    Addresses, BuildId, FileOffset, Indexer, Miss, Module, Normalized, Place, ProcessSpace, Reason, Space,
-    Stack,
+    AddressKind, Addresses, BuildId, FileOffset, Indexer, Miss, Module, Normalized, Place, ProcessSpace,
+    Reason, Space, Stack,
 };
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-/// Processes whose mappings are remembered.
-const MAX_PROCESSES: usize = 128;
+use std::time::Duration;
 
 /// How a [`Symbolizer`] works.
 #[derive(Clone, Debug)]
@@ -21,6 +19,11 @@ pub struct Config {
     pub indexer: Indexer,
     /// How many indexes stay mapped; 256 by default. A [`Stack`] keeps its own until it is dropped.
     pub max_open_indexes: usize,
+    /// How many processes' mappings and JIT maps are remembered; 256 by default.
+    pub max_processes: usize,
+    /// How long a mapping that was just seen in a process is taken to be there still; 50 µs by
+    /// default, so that a burst of stacks shares its system calls. With zero, every call checks.
+    pub recheck_after: Duration,
     /// Never build or fetch on the calling thread. Until a module's index is
     /// ready, its addresses get what the store has, or [`Reason::Pending`].
     pub background: bool,
@@ -31,7 +34,14 @@ pub struct Config {
 impl Config {
     /// The defaults, with indexes from `indexer`.
     pub fn new(indexer: Indexer) -> Self {
-        Self { indexer, max_open_indexes: 256, background: false, kernel_root: "/".into() }
+        Self {
+            indexer,
+            max_open_indexes: 256,
+            max_processes: 256,
+            recheck_after: Duration::from_micros(50),
+            background: false,
+            kernel_root: "/".into(),
+        }
     }
 }
 
@@ -58,12 +68,12 @@ impl Default for Config {
 #[derive(Debug)]
 pub struct Symbolizer {
     catalog: Catalog,
-    processes: Lru<u32, Arc<Process>>,
+    processes: Processes,
     kernel: RunningKernel,
 }
 
-fn symbolize(space: &impl Space, addresses: &[u64], kinds: Addresses) -> Stack {
-    fill(addresses, kinds, |address| space.locate(address))
+fn adjusted(addresses: &[u64], kinds: Addresses) -> impl Iterator<Item = u64> {
+    addresses.iter().enumerate().map(move |(position, &address)| kinds.kind(position).adjust(address))
 }
 
 fn fill<'a>(addresses: &[u64], kinds: Addresses, locate: impl Fn(u64) -> Place<'a>) -> Stack {
@@ -80,77 +90,82 @@ impl Symbolizer {
     pub fn new(config: Config) -> Self {
         Self {
             kernel: RunningKernel::new(config.kernel_root.clone()),
-            processes: Lru::new(MAX_PROCESSES),
+            processes: Processes::new(config.max_processes, config.recheck_after),
             catalog: Catalog::new(config),
         }
     }
 
     /// One answer for each of a process's addresses. A failure is a reason in the answers that it affects.
     pub fn symbolize_process(&self, pid: u32, addresses: &[u64], kinds: Addresses) -> Stack {
-        let adjusted =
-            addresses.iter().enumerate().map(|(position, &address)| kinds.kind(position).adjust(address));
-        match self.process_for(pid, adjusted) {
-            Ok(process) => symbolize(&process, addresses, kinds),
-            Err(miss) => fill(addresses, kinds, |_| Place::nowhere(miss.reason)),
+        match self.process_for(pid, addresses, kinds) {
+            Ok(process) => fill(addresses, kinds, |address| process.locate(address)),
+            Err(miss) => {
+                let mut stack = fill(addresses, kinds, |_| Place::nowhere(miss.reason));
+                stack.unavailable = Some(miss);
+                stack
+            }
         }
     }
 
     /// One answer for each of the running kernel's addresses.
     pub fn symbolize_kernel(&self, addresses: &[u64], kinds: Addresses) -> Stack {
-        let mut kernel = self.kernel();
-        if kernel.unavailable().is_none()
-            && addresses.iter().any(|&address| kernel.locate(address).module.is_none())
-        {
-            kernel = self.kernel.get(&self.catalog, true);
-        }
-        symbolize(&*kernel, addresses, kinds)
+        let kernel = self.kernel.get(&self.catalog, adjusted(addresses, kinds));
+        let mut stack = fill(addresses, kinds, |address| kernel.locate(address));
+        stack.unavailable = kernel.unavailable().cloned();
+        stack
+    }
+
+    /// A sample's two stacks, each leaf first, as one with the kernel's answers first.
+    pub fn symbolize_sample(&self, pid: u32, kernel: &[u64], user: &[u64]) -> Stack {
+        // The process goes first, since it may exit while kallsyms is read.
+        let user = (!user.is_empty()).then(|| self.symbolize_process(pid, user, Addresses::Stack));
+        let kernel = (!kernel.is_empty()).then(|| self.symbolize_kernel(kernel, Addresses::Stack));
+        Stack::merge_kernel_first(kernel.unwrap_or_default(), user.unwrap_or_default())
     }
 
     /// The running kernel. Ask [`Kernel::unavailable`] once to learn whether its addresses can be named.
     pub fn kernel(&self) -> Arc<Kernel> {
-        self.kernel.get(&self.catalog, false)
+        self.kernel.get(&self.catalog, std::iter::empty())
     }
 
     /// A process's mappings as they are now, for queries by name.
     pub fn process(&self, pid: u32) -> Result<ProcessSpace<'_>, Miss> {
-        let process = Arc::new(Process::read(pid).inspect_err(|_| self.processes.remove(&pid))?);
-        self.processes.insert(pid, process.clone());
-        Ok(ProcessSpace::new(&self.catalog, process))
+        Ok(ProcessSpace::new(&self.catalog, self.processes.afresh(pid)?))
     }
 
-    fn process_for(&self, pid: u32, addresses: impl Iterator<Item = u64>) -> Result<ProcessSpace<'_>, Miss> {
-        match self.processes.get(&pid).filter(|process| process.is_current_for(addresses)) {
-            Some(process) => Ok(ProcessSpace::new(&self.catalog, process)),
-            None => self.process(pid),
-        }
+    fn process_for(&self, pid: u32, addresses: &[u64], kinds: Addresses) -> Result<ProcessSpace<'_>, Miss> {
+        Ok(ProcessSpace::new(&self.catalog, self.processes.current_for(pid, adjusted(addresses, kinds))?))
     }
 
     /// Turns a process's addresses into build IDs and file offsets, without reading any index.
-    pub fn normalize(&self, pid: u32, addresses: &[u64]) -> Vec<Result<Normalized, Reason>> {
-        let process = self.process_for(pid, addresses.iter().copied());
-        addresses
-            .iter()
-            .map(|&address| process.as_ref().map_err(|miss| miss.reason)?.normalize(address))
-            .collect()
+    pub fn normalize(
+        &self,
+        pid: u32,
+        addresses: &[u64],
+        kinds: Addresses,
+    ) -> Vec<Result<Normalized, Reason>> {
+        match self.process_for(pid, addresses, kinds) {
+            Ok(process) => process.normalize(addresses, kinds),
+            Err(miss) => vec![Err(miss.reason); addresses.len()],
+        }
     }
 
     /// Symbolizes what [`normalize`](Self::normalize) gave, on any machine. An answer's address is its offset.
+    ///
+    /// A build ID of `None` keeps the place of an address that could not be normalized.
     pub fn symbolize_offsets<'a>(
         &self,
-        offsets: impl IntoIterator<Item = (&'a BuildId, FileOffset)>,
-        kinds: Addresses,
+        offsets: impl IntoIterator<Item = (impl Into<Option<&'a BuildId>>, FileOffset, AddressKind)>,
     ) -> Stack {
-        let mut stack = Stack::default();
-        let mut last: Option<(&BuildId, Arc<Module>)> = None;
-        for (position, (id, offset)) in offsets.into_iter().enumerate() {
-            last.take_if(|(last, _)| *last != id);
-            let (_, module) = last.get_or_insert_with(|| (id, self.module(id)));
-            let kind = kinds.kind(position);
-            stack.push(
-                offset.0,
-                kind,
-                Place::within(module, module.address_of_file_offset(FileOffset(kind.adjust(offset.0)))),
-            );
+        let (mut stack, mut modules) = (Stack::default(), HashMap::new());
+        for (id, FileOffset(offset), kind) in offsets {
+            let Some(id) = id.into() else {
+                stack.push(offset, kind, Place::nowhere(Reason::NoBuildId));
+                continue;
+            };
+            let module = &*modules.entry(id).or_insert_with(|| self.module(id));
+            let address = module.address_of_file_offset(FileOffset(kind.adjust(offset)));
+            stack.push(offset, kind, Place::within(module, address));
         }
         stack
     }
@@ -158,6 +173,14 @@ impl Symbolizer {
     /// The module with this build ID.
     pub fn module(&self, id: &BuildId) -> Arc<Module> {
         self.catalog.by_build_id(id, "")
+    }
+
+    /// The module that a recording knows by its path, and perhaps by its build ID.
+    ///
+    /// The file at `path` is indexed if it is that build, or if there is no ID to
+    /// check it by. Otherwise the index is sought by the ID.
+    pub fn module_of_file(&self, path: &Path, id: Option<&BuildId>) -> Arc<Module> {
+        self.catalog.recorded_file(path, id)
     }
 
     /// How many modules are open, at most [`Config::max_open_indexes`].

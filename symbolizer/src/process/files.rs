@@ -1,10 +1,12 @@
 //! Reaches the very file that a process mapped, wherever its name now leads.
 
+use super::maps::undeleted;
 use super::{Backing, Mapping, Maps, build_id_of, miss_of};
 use crate::{BuildId, Miss, Reason};
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 /// One version of one file.
@@ -27,8 +29,18 @@ impl From<&Metadata> for FileKey {
     }
 }
 
+impl FileKey {
+    /// Opens `path` if it leads to this file. Whoever owns its folder may have put a FIFO there by now.
+    pub fn open(&self, path: &Path) -> io::Result<File> {
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+        let found = file.metadata()?;
+        let is_same = found.is_file() && (found.dev(), found.ino()) == (self.device, self.inode);
+        if is_same { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+}
+
 /// A way to open a mapped file.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct MappedFile {
     pub key: FileKey,
     route: PathBuf,
@@ -37,6 +49,13 @@ pub(crate) struct MappedFile {
 }
 
 impl MappedFile {
+    /// The regular file at `path`.
+    pub fn at(path: impl Into<PathBuf>) -> Option<Self> {
+        let route = path.into();
+        let file = fs::metadata(&route).ok().filter(Metadata::is_file)?;
+        Some(Self { key: (&file).into(), route, link: None })
+    }
+
     /// Whether the process still has this file in the same mapping. It costs one
     /// or two system calls, where reading `maps` again costs one for each page of text.
     pub fn is_current(&self) -> bool {
@@ -47,68 +66,100 @@ impl MappedFile {
         is_linked && fs::metadata(&self.route).is_ok_and(|file| FileKey::from(&file) == self.key)
     }
 
-    pub fn open(&self) -> io::Result<File> {
-        let file = File::open(&self.route)?;
-        if FileKey::from(&file.metadata()?).inode == self.key.inode {
-            Ok(file)
-        } else {
-            Err(io::ErrorKind::NotFound.into())
-        }
+    /// The route ends with the process, after which `path` may still lead to the file.
+    pub fn open(&self, path: &Path) -> io::Result<File> {
+        self.key.open(&self.route).or_else(|error| {
+            let same = Self::at(path).filter(|file| file.key == self.key).ok_or(error)?;
+            same.key.open(path)
+        })
     }
 }
 
 impl Maps {
     /// `path`, as the process sees it.
     pub fn in_root(&self, path: &Path) -> PathBuf {
-        Path::new(&format!("/proc/{}/root", self.pid)).join(path.strip_prefix("/").unwrap_or(path))
+        self.folder.join("root").join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    pub fn reach(&self, mapping: &Mapping) -> Option<MappedFile> {
-        let Backing::File { path, inode, .. } = &mapping.backing else { return None };
-        // Following this link takes CAP_SYS_ADMIN, but it reaches even a deleted file.
-        let link = PathBuf::from(format!(
-            "/proc/{}/map_files/{:x}-{:x}",
-            self.pid, mapping.range.start, mapping.range.end
-        ));
-        if let Ok(file) = fs::metadata(&link) {
-            return file.is_file().then(|| MappedFile { key: (&file).into(), route: link, link: None });
+    /// Where debug info for `path` would be in the process's own mount namespace.
+    pub fn debug_dirs(&self, path: &Path) -> Vec<PathBuf> {
+        let folder = self.in_root(path.parent().unwrap_or(path));
+        vec![self.in_root(Path::new("/usr/lib/debug")), folder.join(".debug"), folder]
+    }
+
+    pub fn reach(&self, position: usize) -> Option<MappedFile> {
+        let mapping = &self.mappings[position];
+        let Backing::File(path) = &mapping.backing else { return None };
+        let leads_to_path = |link: &Path| {
+            fs::read_link(link)
+                .is_ok_and(|to| undeleted(to.as_os_str().as_bytes()) == path.as_os_str().as_bytes())
+        };
+        // Following this link takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE, but it reaches even a deleted file.
+        let link = self.folder.join(format!("map_files/{:x}-{:x}", mapping.range.start, mapping.range.end));
+        if let Some(file) =
+            MappedFile::at(&link).filter(|file| file.key.inode == mapping.inode || leads_to_path(&link))
+        {
+            return Some(file);
         }
-        [self.in_root(path), path.clone(), format!("/proc/{}/exe", self.pid).into()].into_iter().find_map(
-            |route| {
-                let file = fs::metadata(&route).ok().filter(|file| file.is_file() && file.ino() == *inode)?;
-                Some(MappedFile {
-                    key: (&file).into(),
-                    route,
-                    link: Some((link.clone(), fs::read_link(&link).ok())),
-                })
-            },
-        )
+
+        // Inode numbers repeat across file systems. Btrfs and overlayfs give `maps` other
+        // numbers than `stat`, and there the build ID in memory is the proof.
+        let device = libc::makedev(mapping.device.0, mapping.device.1);
+        let is_mapped = |file: &MappedFile, is_own_view: bool| {
+            let id_in_file = || build_id_of(&file.key.open(&file.route).ok()?, 0).ok()?;
+            (file.key.inode == mapping.inode && (is_own_view || file.key.device == device))
+                || self.build_id_in_memory(position).is_ok_and(|id| id_in_file() == Some(id))
+        };
+        let program = self.folder.join("exe");
+        let file = (leads_to_path(&program).then(|| MappedFile::at(program)).flatten())
+            .filter(|file| is_mapped(file, true))
+            .or_else(|| MappedFile::at(self.in_root(path)).filter(|file| is_mapped(file, true)))
+            .or_else(|| MappedFile::at(path).filter(|file| is_mapped(file, false)))?;
+        let target = fs::read_link(&link).ok();
+        Some(MappedFile { link: Some((link, target)), ..file })
     }
 
     fn memory(&self) -> Result<File, Miss> {
-        File::open(format!("/proc/{}/mem", self.pid)).map_err(|error| miss_of(self.pid, &error))
+        File::open(self.folder.join("mem")).map_err(|error| miss_of(self.pid, &error))
     }
 
     /// For a file that is out of reach, the build ID in the process's own copy of its header.
     pub fn build_id_in_memory(&self, position: usize) -> Result<BuildId, Miss> {
         let memory = self.memory()?;
-        let id = self
-            .file_start(position)
-            .and_then(|start| build_id_of(&memory, start.range.start).ok().flatten());
-        id.ok_or_else(|| match Self::read(self.pid) {
-            Ok(_) => Reason::MissingComponent
-                .because("the mapped file is deleted or out of reach, and has no build ID"),
-            Err(exited) => exited,
-        })
+        let header =
+            self.file_start(position).ok_or(()).and_then(|start| build_id_of(&memory, start.range.start));
+        match header {
+            Ok(Some(id)) => Ok(id),
+            Ok(None) => {
+                Err(Reason::NoBuildId.because("the file is deleted or out of reach, and has no build ID"))
+            }
+            Err(()) => {
+                Self::read(self.pid)
+                    .and(Err(Reason::MissingComponent
+                        .because("what is mapped is out of reach, and is no ELF file")))
+            }
+        }
     }
 
-    /// The contents of a mapping that has no file.
-    pub fn contents(&self, mapping: &Mapping) -> Result<Vec<u8>, Miss> {
-        const MAX_VDSO_SIZE: u64 = 1 << 20;
-        let mut bytes = vec![0; (mapping.range.end - mapping.range.start).min(MAX_VDSO_SIZE) as usize];
-        self.memory()?
-            .read_exact_at(&mut bytes, mapping.range.start)
-            .map_err(|error| miss_of(self.pid, &error))?;
-        Ok(bytes)
+    /// The vDSO's contents and build ID.
+    pub fn vdso(&self, mapping: &Mapping) -> Result<(Vec<u8>, Option<BuildId>), Miss> {
+        const MAX_SIZE: u64 = 1 << 20;
+        let read = |maps: &Self, mapping: &Mapping| {
+            let mut image = vec![0; (mapping.range.end - mapping.range.start).min(MAX_SIZE) as usize];
+            let memory = maps.memory()?;
+            memory
+                .read_exact_at(&mut image, mapping.range.start)
+                .map_err(|error| miss_of(maps.pid, &error))?;
+            Ok((image, build_id_of(&memory, mapping.range.start).ok().flatten()))
+        };
+        // Yama may forbid reading the process's memory, but this process has the same image.
+        read(self, mapping).or_else(|miss: Miss| {
+            let own = Self::read(std::process::id()).ok().and_then(|own| {
+                let is_alike =
+                    |it: &&Mapping| it.backing == Backing::Vdso && it.vdso_kind() == mapping.vdso_kind();
+                read(&own, own.mappings.iter().find(is_alike)?).ok()
+            });
+            own.ok_or(miss)
+        })
     }
 }

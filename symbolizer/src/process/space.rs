@@ -1,45 +1,14 @@
 //! A process's addresses, placed in its modules.
 
-use super::{Backing, MappedFile, Maps};
+use super::Backing;
+use super::cache::Process;
 use crate::catalog::Catalog;
-use crate::{BuildId, FileOffset, LinkAddress, Miss, Module, Place, Reason, Space};
+use crate::{AddressKind, Addresses, BuildId, FileOffset, LinkAddress, Module, Place, Reason, Space};
 use std::cell::OnceCell;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
-
-/// What is remembered of a process between calls. It holds no index and no open file.
-#[derive(Debug)]
-pub(crate) struct Process {
-    maps: Maps,
-    /// By mapping.
-    files: Vec<OnceLock<Option<MappedFile>>>,
-}
-
-impl Process {
-    pub fn read(pid: u32) -> Result<Self, Miss> {
-        let maps = Maps::read(pid)?;
-        Ok(Self { files: maps.mappings.iter().map(|_| OnceLock::new()).collect(), maps })
-    }
-
-    /// Whether the mappings that hold `addresses` are still as they were read.
-    ///
-    /// A `dlopen`, an `exec` and a reused PID all show as an address in no known
-    /// mapping, or as a mapping that has gone or has another file.
-    pub fn is_current_for(&self, addresses: impl Iterator<Item = u64>) -> bool {
-        let mut checked = Vec::new();
-        addresses.map(|address| self.maps.position(address)).all(|position| {
-            let Some(position) = position else { return false };
-            checked.contains(&position) || {
-                checked.push(position);
-                self.files[position].get().and_then(Option::as_ref).is_some_and(MappedFile::is_current)
-            }
-        })
-    }
-
-    fn file(&self, position: usize) -> Option<&MappedFile> {
-        self.files[position].get_or_init(|| self.maps.reach(&self.maps.mappings[position])).as_ref()
-    }
-}
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
 
 /// An address as any machine can symbolize it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,8 +18,10 @@ pub struct Normalized {
     pub build_id: BuildId,
     /// The position in that file.
     pub offset: FileOffset,
+    /// What the address points at. The offset is not adjusted for it.
+    pub kind: AddressKind,
     /// The file's path in the process.
-    pub path: PathBuf,
+    pub path: Arc<Path>,
 }
 
 /// A process as it was at one moment. Modules are indexed as they are needed.
@@ -76,28 +47,23 @@ impl<'a> ProcessSpace<'a> {
         Some(match &mapping.backing {
             Backing::Anonymous => return None,
             Backing::Vdso => self.located[position].get_or_init(|| self.catalog.vdso(maps, mapping)),
-            Backing::File { path, .. } => {
-                self.located[position].get_or_init(|| match self.process.file(position) {
-                    Some(file) => self.catalog.mapped_file(maps, file, path),
-                    None => self.catalog.unreachable_file(maps.build_id_in_memory(position), path),
-                })
-            }
+            Backing::File(path) => self.located[position].get_or_init(|| match self.process.file(position) {
+                Some(file) => self.catalog.file(file, path, || maps.debug_dirs(path)),
+                None => self.catalog.unreachable_file(maps.build_id_in_memory(position), path),
+            }),
         })
     }
 
     fn jit(&self) -> Option<&Arc<Module>> {
-        self.jit.get_or_init(|| self.catalog.jit_map(&self.process.maps)).as_ref()
+        self.jit.get_or_init(|| self.process.jit()).as_ref()
     }
 
     /// The start of `.bss` shares a page with the file; the rest is an anonymous mapping right after it.
     fn in_zeroed_data(&self, position: usize, address: u64) -> Option<Place<'_>> {
         let mappings = &self.process.maps.mappings;
         let file = match mappings[position].backing {
-            Backing::Anonymous if !mappings[position].is_executable => position
-                .checked_sub(1)
-                .filter(|&before| mappings[before].range.end == mappings[position].range.start)?,
-            Backing::File { .. } => position,
-            _ => return None,
+            Backing::File(_) => position,
+            _ => self.process.maps.file_before_zeroed(position)?,
         };
         let module = self.module(file)?;
         let offset = mappings[file].file_offset(address).0;
@@ -108,21 +74,34 @@ impl<'a> ProcessSpace<'a> {
         Some(Place::within(module, Ok(LinkAddress(last.address.wrapping_add(within)))))
     }
 
-    pub(crate) fn normalize(&self, address: u64) -> Result<Normalized, Reason> {
+    pub(crate) fn normalize(&self, addresses: &[u64], kinds: Addresses) -> Vec<Result<Normalized, Reason>> {
         let maps = &self.process.maps;
-        let position = maps.position(address).ok_or(Reason::Unmapped)?;
+        let mut identities = HashMap::new();
+        let normalize = |(depth, &address): (usize, &u64)| {
+            let kind = kinds.kind(depth);
+            // A call may be the last instruction of its mapping.
+            let position = maps.position(kind.adjust(address)).ok_or(Reason::Unmapped)?;
+            let (build_id, path) =
+                identities.entry(position).or_insert_with(|| self.identify(position)).clone()?;
+            Ok(Normalized { build_id, offset: maps.mappings[position].file_offset(address), kind, path })
+        };
+        addresses.iter().enumerate().map(normalize).collect()
+    }
+
+    fn identify(&self, position: usize) -> Result<(BuildId, Arc<Path>), Reason> {
+        let maps = &self.process.maps;
         let mapping = &maps.mappings[position];
-        let (path, build_id) = match (&mapping.backing, self.process.file(position)) {
-            (Backing::File { path, .. }, Some(file)) => (path.clone(), self.catalog.build_id(file)?),
-            (Backing::File { path, .. }, None) => {
-                (path.clone(), maps.build_id_in_memory(position).map_err(|miss| miss.reason)?)
+        match (&mapping.backing, self.process.file(position)) {
+            (Backing::File(path), Some(file)) => Ok((self.catalog.build_id(file, path)?, (**path).into())),
+            (Backing::File(path), None) => {
+                Ok((maps.build_id_in_memory(position).map_err(|miss| miss.reason)?, (**path).into()))
             }
             (Backing::Vdso, _) => {
-                ("[vdso]".into(), maps.build_id_in_memory(position).map_err(|miss| miss.reason)?)
+                let (_, id) = maps.vdso(mapping).map_err(|miss| miss.reason)?;
+                Ok((id.ok_or(Reason::NoBuildId)?, Path::new("[vdso]").into()))
             }
-            (Backing::Anonymous, _) => return Err(Reason::MissingComponent),
-        };
-        Ok(Normalized { build_id, offset: mapping.file_offset(address), path })
+            (Backing::Anonymous, _) => Err(Reason::MissingComponent),
+        }
     }
 }
 
@@ -153,12 +132,15 @@ impl Space for ProcessSpace<'_> {
             let mut modules: Vec<_> =
                 code.filter_map(|(position, _)| self.module(position)).chain(self.jit()).cloned().collect();
             modules.dedup_by(|a, b| Arc::ptr_eq(a, b));
+            // A static PIE, or any program under `ulimit -s unlimited`, lies above its libraries.
+            let program = fs::read_link(self.process.maps.folder.join("exe")).unwrap_or_default();
+            modules.sort_by_key(|module| module.name() != program.to_string_lossy());
             modules
         })
     }
 
     fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64> {
-        let Some(indexed) = module.indexed() else { return Some(address.0) };
+        let Some(indexed) = module.indexed() else { return module.miss().is_none().then_some(address.0) };
         // The whole file moves as one, so its code gives the distance.
         let code = indexed.object().segments().find(|segment| segment.flags & PF_X != 0)?;
         let mappings = self.process.maps.mappings.iter().zip(&self.located);

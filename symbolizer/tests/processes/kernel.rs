@@ -1,0 +1,73 @@
+//! The running kernel, played by a small ELF and a folder of `proc` and `sys` files.
+
+use crate::subject::*;
+use symidx_symbolizer::{Addresses, Config, Reason, Symbolizer};
+use symidx_test_support::Sandbox;
+
+const STEXT: u64 = 0xffff_ffff_9a00_0000;
+
+/// Returns the run-time address of the function `work`.
+fn boot(sandbox: &Sandbox) -> (Config, u64) {
+    sandbox.write("k.c", "void _stext(void) {}\nint work(int n) { return n * 3; }\nvoid _etext(void) {}\n");
+    sandbox.sh("cc -g -O0 -static -nostdlib -Wl,--build-id,-e,work,-Ttext=0x1000000 k.c -o vmlinux
+                mkdir -p root/sys/kernel
+                objcopy --dump-section .note.gnu.build-id=root/sys/kernel/notes vmlinux copy");
+    let address = |name| sandbox.nm("vmlinux", name) - 0x100_0000 + STEXT;
+    let lines = ["_stext", "work", "_etext"].map(|name| format!("{:x} T {name}\n", address(name)));
+    sandbox.write("root/proc/kallsyms", lines.concat());
+    let mut config = config(sandbox);
+    config.kernel_root = sandbox.path("root");
+    (config, address("work"))
+}
+
+fn lookup(symbolizer: &Symbolizer, address: u64) -> String {
+    describe_all(&symbolizer.symbolize_kernel(&[address], Addresses::Stack)).remove(0)
+}
+
+#[test]
+fn kallsyms_answers_until_the_background_has_made_the_index() {
+    let sandbox = Sandbox::default();
+    let (mut config, work) = boot(&sandbox);
+    let id = sandbox.build_id("vmlinux");
+    sandbox.sh(&format!("install -D vmlinux debug/.build-id/{}/{}.debug", &id[..2], &id[2..]));
+    (config.background, config.indexer.debug_dirs) = (true, vec![sandbox.path("debug")]);
+    let symbolizer = Symbolizer::new(config);
+    assert_eq!(lookup(&symbolizer, work), "work");
+    eventually(|| lookup(&symbolizer, work) == "work k.c:2");
+}
+
+#[test]
+fn a_module_loaded_after_the_first_lookup() {
+    let sandbox = Sandbox::default();
+    let symbolizer = Symbolizer::new(boot(&sandbox).0);
+    let address = 0xffff_ffff_c000_0010;
+    assert_eq!(lookup(&symbolizer, address), "unmapped");
+    sandbox.sh("printf 'ffffffffc0000000 t loop_init\\t[loop]\\n' >>root/proc/kallsyms
+                echo 'loop 4096 0 - Live 0xffffffffc0000000' >root/proc/modules");
+    eventually(|| lookup(&symbolizer, address) == "loop_init");
+}
+
+#[test]
+fn hidden_addresses_are_reported_and_never_guessed() {
+    let sandbox = Sandbox::default();
+    let (config, work) = boot(&sandbox);
+    sandbox.sh("sed -i 's/^[0-9a-f]*/0000000000000000/' root/proc/kallsyms");
+    let symbolizer = Symbolizer::new(config);
+    assert_eq!(symbolizer.kernel().unavailable().unwrap().reason, Reason::AddressesHidden);
+    let stack = symbolizer.symbolize_kernel(&[work, 0], Addresses::Stack);
+    assert_eq!(describe_all(&stack), ["addresses_hidden"; 2]);
+    assert!(stack.unavailable().unwrap().detail.contains("kptr_restrict"));
+}
+
+#[test]
+fn a_sample_is_merged_kernel_first() {
+    let sandbox = Sandbox::default();
+    let (config, work) = boot(&sandbox);
+    program(&sandbox, "alpha", "");
+    let mut subject = Subject::start(&sandbox, "exec ./alpha");
+    let (start, site) = (subject.address("function"), subject.site("probe"));
+    let stack = Symbolizer::new(config).symbolize_sample(subject.pid, &[work, work], &[start, site.address]);
+    let names: Vec<_> = stack.iter().map(|answer| answer.symbol.unwrap().name.to_string()).collect();
+    assert_eq!(names, ["work", "_stext", "alpha", "alpha"]);
+    assert_eq!(describe_all(&stack)[3], site.chain("alpha"));
+}
