@@ -1,1 +1,195 @@
-//! pprof profiles.
+//! Fills in the functions, lines and inlined calls of a pprof profile.
+
+mod mappings;
+mod profile;
+mod wire;
+
+use flate2::Compression;
+use flate2::bufread::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use mappings::{Named, find_kernel, is_kernel_address};
+use profile::{Additions, Line, Profile, Resolution};
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, BufRead, Read, Write};
+use std::path::PathBuf;
+use symidx_symbolizer::kernel::Layout;
+use symidx_symbolizer::{AddressKind, Answer, Config, Indexer, Place, Reason, Space, Symbolizer, demangle};
+
+/// The most that a profile may hold, once decompressed.
+const MAX_SIZE: u64 = 1 << 30;
+
+/// How to symbolize a profile.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where indexes come from.
+    pub indexer: Indexer,
+    /// Where the kernel was loaded, for a profile that does not say.
+    pub layout: Option<Layout>,
+    /// Where the running kernel's `proc` and `sys` are; `/` by default.
+    pub kernel_root: PathBuf,
+    /// Locations that are no sample's leaf point after their calls, rather than into them.
+    pub return_addresses: bool,
+    /// Demangle functions' names; true by default. Their system names stay mangled.
+    pub demangle: bool,
+}
+
+impl Options {
+    /// The defaults, with indexes from `indexer`.
+    pub fn new(indexer: Indexer) -> Self {
+        Self { indexer, layout: None, kernel_root: "/".into(), return_addresses: false, demangle: true }
+    }
+}
+
+/// A symbolized profile.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Completed {
+    /// The profile, compressed with gzip.
+    pub bytes: Vec<u8>,
+    /// What was left without a name and why, and what was assumed. They hold text from the profile.
+    pub warnings: Vec<String>,
+}
+
+/// Why a profile cannot be symbolized.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// It could not be read or decompressed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// It is not a sound profile.
+    #[error("not a pprof profile: {0}")]
+    Malformed(String),
+    /// It is larger than any real profile.
+    #[error("too large: a profile has at most 1 GiB")]
+    TooLarge,
+}
+
+/// Gives lines to the locations that have none, in a profile that may be compressed with gzip.
+///
+/// It adds the functions and strings that those lines need, and sets the `has_`
+/// flags of their mappings. Every other field keeps its bytes, known or not.
+pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Error> {
+    let bytes = read(input)?;
+    let profile = Profile::parse(&bytes)?;
+    let mut filler = Filler {
+        profile: &profile,
+        options,
+        callers: if options.return_addresses { profile.callers()? } else { HashSet::new() },
+        additions: Additions::new(&profile),
+        warnings: Vec::new(),
+    };
+
+    // Taking a mapping at a time keeps one index open, however many the profile needs.
+    let (mut in_kernel, mut by_mapping) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for (position, location) in profile.locations.iter().enumerate().filter(|(_, it)| it.lines.is_empty()) {
+        let mapping = profile.mapping_of(location).map(|mapping| Named::new(&profile, mapping));
+        if mapping.map_or(is_kernel_address(location.address), |mapping| mapping.is_kernel()) {
+            in_kernel.push(position);
+        } else {
+            by_mapping.entry(location.mapping_id).or_default().push(position);
+        }
+    }
+    let symbolizer = Symbolizer::new(Config::new(options.indexer.clone()));
+    for positions in by_mapping.values() {
+        let Some(mapping) = profile.mapping_of(&profile.locations[positions[0]]) else {
+            filler.warn("no mapping", positions.len(), Reason::Unmapped);
+            continue;
+        };
+        let mapping = Named::new(&profile, mapping);
+        let module = mapping.module(&symbolizer);
+        let name = mapping.path.to_string_lossy();
+        let name = if name.is_empty() { "a mapping without a name" } else { &name };
+        filler.fill(name, positions, |address| mapping.locate(&module, address));
+    }
+    if !in_kernel.is_empty() {
+        match find_kernel(&profile, options, &mut filler.warnings) {
+            Ok(kernel) => {
+                filler.warnings.extend(kernel.unavailable().map(|miss| format!("kernel: {miss}")));
+                filler.fill("kernel", &in_kernel, |address| kernel.locate(address));
+            }
+            Err(why) => filler.warn("kernel", in_kernel.len(), why),
+        }
+    }
+
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(&filler.additions.apply()?)?;
+    Ok(Completed { bytes: encoder.finish()?, warnings: filler.warnings })
+}
+
+fn read(mut input: impl BufRead) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    // No message starts with gzip's first byte, which would be a field of wire type 7.
+    if input.fill_buf()?.first() == Some(&0x1f) {
+        let failed = |error| Error::Malformed(format!("cannot decompress: {error}"));
+        MultiGzDecoder::new(input).take(MAX_SIZE + 1).read_to_end(&mut bytes).map_err(failed)?;
+    } else {
+        input.take(MAX_SIZE + 1).read_to_end(&mut bytes)?;
+    }
+    if bytes.len() as u64 > MAX_SIZE { Err(Error::TooLarge) } else { Ok(bytes) }
+}
+
+struct Filler<'a> {
+    profile: &'a Profile<'a>,
+    options: &'a Options,
+    /// The IDs of the locations that hold return addresses.
+    callers: HashSet<u64>,
+    additions: Additions<'a>,
+    warnings: Vec<String>,
+}
+
+impl Filler<'_> {
+    fn fill<'m>(&mut self, name: &str, positions: &[usize], locate: impl Fn(u64) -> Place<'m>) {
+        let mut misses = BTreeMap::<String, usize>::new();
+        for &position in positions {
+            let location = &self.profile.locations[position];
+            let is_caller = self.callers.contains(&location.id);
+            let kind = if is_caller { AddressKind::Return } else { AddressKind::Instruction };
+            let answer = locate(kind.adjust(location.address)).answer(location.address, kind);
+            if let Err(why) = self.add(position, &answer) {
+                *misses.entry(why).or_default() += 1;
+            }
+        }
+        misses.into_iter().for_each(|(why, count)| self.warn(name, count, why));
+    }
+
+    fn add(&mut self, position: usize, answer: &Answer<'_>) -> Result<(), String> {
+        if let Some(reason) = answer.reason {
+            let module = answer.module;
+            return Err(match module.and_then(|module| module.miss()) {
+                Some(miss) => miss.to_string(),
+                None if reason == Reason::MissingComponent && module.is_some() => {
+                    "the index has no load segments: run `symidx store add` on the executable too".into()
+                }
+                None => reason.to_string(),
+            });
+        }
+        let frames = answer.frames().collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+        let number = |known: Option<u32>| known.map_or(0, i64::from);
+        let lines = frames.iter().zip(1..).map(|(frame, depth)| {
+            let symbol = answer.symbol.filter(|_| depth == frames.len()).map(|symbol| symbol.name);
+            let mangled = frame.function.or(symbol).unwrap_or_default().to_string();
+            let name = if self.options.demangle { demangle(&mangled) } else { mangled.as_str().into() };
+            let file = frame.file.unwrap_or_default().to_string();
+            let function_id = self.additions.function(&name, &mangled, &file, number(frame.start_line));
+            Line { function_id, line: number(frame.line), column: number(frame.column) }
+        });
+        let lines = lines.collect();
+        self.additions.lines.insert(position, lines);
+
+        let mapping_id = self.profile.locations[position].mapping_id;
+        let resolution: &mut Resolution = self.additions.resolutions.entry(mapping_id).or_default();
+        let has_lines = frames.iter().any(|frame| frame.line.is_some());
+        resolution.has_functions = true;
+        resolution.has_filenames |= frames.iter().any(|frame| frame.file.is_some());
+        resolution.has_line_numbers |= has_lines;
+        resolution.has_inline_frames |= has_lines;
+        Ok(())
+    }
+
+    fn warn(&mut self, name: &str, count: usize, why: impl std::fmt::Display) {
+        let plural = if count == 1 { "" } else { "s" };
+        self.warnings.push(format!("{name}: {count} location{plural} left without a name: {why}"));
+    }
+}

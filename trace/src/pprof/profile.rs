@@ -1,0 +1,270 @@
+//! The parts of `profile.proto` that symbolizing reads or adds to.
+//!
+//! A profile is never encoded afresh, which would lose the fields that are not
+//! declared here. Protobuf merges messages that are joined, so additions are
+//! appended to the original bytes.
+
+use super::Error;
+use super::wire::{fields, put_field};
+use prost::Message;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+const SAMPLE: u64 = 2;
+const MAPPING: u64 = 3;
+const LOCATION: u64 = 4;
+const FUNCTION: u64 = 5;
+const STRING: u64 = 6;
+
+#[derive(Message)]
+struct Header {
+    #[prost(int64, tag = "9")]
+    time_nanos: i64,
+}
+
+#[derive(Message)]
+struct Sample {
+    /// Leaf first.
+    #[prost(uint64, repeated, tag = "1")]
+    location_ids: Vec<u64>,
+}
+
+#[derive(Message)]
+pub struct Mapping {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, tag = "2")]
+    pub start: u64,
+    #[prost(uint64, tag = "3")]
+    pub limit: u64,
+    #[prost(uint64, tag = "4")]
+    pub file_offset: u64,
+    #[prost(uint64, tag = "5")]
+    pub filename: u64,
+    #[prost(uint64, tag = "6")]
+    pub build_id: u64,
+}
+
+/// The fields of a mapping that say what its locations have.
+#[derive(Message)]
+pub struct Resolution {
+    #[prost(bool, tag = "7")]
+    pub has_functions: bool,
+    #[prost(bool, tag = "8")]
+    pub has_filenames: bool,
+    #[prost(bool, tag = "9")]
+    pub has_line_numbers: bool,
+    #[prost(bool, tag = "10")]
+    pub has_inline_frames: bool,
+}
+
+#[derive(Message)]
+pub struct Location {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(uint64, tag = "2")]
+    pub mapping_id: u64,
+    #[prost(uint64, tag = "3")]
+    pub address: u64,
+    /// Leaf first.
+    #[prost(message, repeated, tag = "4")]
+    pub lines: Vec<Line>,
+}
+
+#[derive(Message)]
+pub struct Line {
+    #[prost(uint64, tag = "1")]
+    pub function_id: u64,
+    #[prost(int64, tag = "2")]
+    pub line: i64,
+    #[prost(int64, tag = "3")]
+    pub column: i64,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Message)]
+struct Function {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    name: u64,
+    #[prost(uint64, tag = "3")]
+    system_name: u64,
+    #[prost(uint64, tag = "4")]
+    filename: u64,
+    #[prost(int64, tag = "5")]
+    start_line: i64,
+}
+
+/// A profile, with the bytes that it was read from.
+#[derive(Default)]
+pub struct Profile<'a> {
+    bytes: &'a [u8],
+    pub mappings: Vec<Mapping>,
+    pub locations: Vec<Location>,
+    /// When it was taken, in nanoseconds since 1970; 0 if unknown.
+    pub time_nanos: i64,
+    samples: Vec<&'a [u8]>,
+    functions: Vec<Function>,
+    strings: Vec<&'a [u8]>,
+    mapping_positions: HashMap<u64, usize>,
+}
+
+fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M, Error> {
+    M::decode(bytes).map_err(|error| Error::Malformed(error.to_string()))
+}
+
+impl<'a> Profile<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        let mut profile = Self { bytes, ..Self::default() };
+        for field in fields(bytes) {
+            let field = field?;
+            match (field.number, field.contents) {
+                (SAMPLE, Some(contents)) => profile.samples.push(contents),
+                (MAPPING, Some(contents)) => profile.mappings.push(decode(contents)?),
+                (LOCATION, Some(contents)) => profile.locations.push(decode(contents)?),
+                (FUNCTION, Some(contents)) => profile.functions.push(decode(contents)?),
+                (STRING, Some(contents)) => profile.strings.push(contents),
+                (number @ SAMPLE..=STRING, None) => {
+                    return Err(Error::Malformed(format!("field {number} has the wrong type")));
+                }
+                _ => {}
+            }
+        }
+        profile.time_nanos = decode::<Header>(bytes)?.time_nanos;
+        profile.mapping_positions = profile.mappings.iter().map(|mapping| mapping.id).zip(0..).collect();
+        profile.check().map_err(Error::Malformed)?;
+        Ok(profile)
+    }
+
+    /// A reference to nothing would come to mean something that is added.
+    fn check(&self) -> Result<(), String> {
+        if self.strings.first().is_none_or(|first| !first.is_empty()) {
+            return Err("it has no string table that starts with the empty string".into());
+        }
+        let of_mappings = self.mappings.iter().flat_map(|mapping| [mapping.filename, mapping.build_id]);
+        let of_functions = self.functions.iter().flat_map(|it| [it.name, it.system_name, it.filename]);
+        if let Some(index) = of_mappings.chain(of_functions).find(|&at| at >= self.strings.len() as u64) {
+            return Err(format!("it has no string {index}"));
+        }
+        if self.mapping_positions.len() < self.mappings.len() || self.mapping_positions.contains_key(&0) {
+            return Err("a mapping's ID is 0, or is used twice".into());
+        }
+        let functions: HashSet<_> = self.functions.iter().map(|function| function.id).collect();
+        for Location { id, mapping_id, lines, .. } in &self.locations {
+            if *mapping_id != 0 && !self.mapping_positions.contains_key(mapping_id) {
+                return Err(format!("location {id} is in mapping {mapping_id}, which is missing"));
+            }
+            let mut called = lines.iter().map(|line| line.function_id);
+            if let Some(function) = called.find(|id| *id != 0 && !functions.contains(id)) {
+                return Err(format!("location {id} is in function {function}, which is missing"));
+            }
+        }
+        Ok(())
+    }
+
+    /// A string that a mapping refers to.
+    pub fn string(&self, index: u64) -> &'a [u8] {
+        self.strings[index as usize]
+    }
+
+    pub fn mapping_of(&self, location: &Location) -> Option<&Mapping> {
+        self.mapping_positions.get(&location.mapping_id).map(|&position| &self.mappings[position])
+    }
+
+    /// The IDs of the locations that are in some sample, and the leaf of none.
+    pub fn callers(&self) -> Result<HashSet<u64>, Error> {
+        let (mut leaves, mut callers) = (HashSet::new(), HashSet::new());
+        for sample in &self.samples {
+            let mut ids = decode::<Sample>(sample)?.location_ids.into_iter();
+            leaves.extend(ids.next());
+            callers.extend(ids);
+        }
+        Ok(&callers - &leaves)
+    }
+}
+
+/// What is to be added to a profile.
+pub struct Additions<'a> {
+    profile: &'a Profile<'a>,
+    /// By the location's position.
+    pub lines: HashMap<usize, Vec<Line>>,
+    /// By the mapping's ID.
+    pub resolutions: HashMap<u64, Resolution>,
+    string_indexes: HashMap<Cow<'a, [u8]>, u64>,
+    string_count: u64,
+    /// The keys' own IDs are 0.
+    function_ids: HashMap<Function, u64>,
+    taken_ids: HashSet<u64>,
+    last_id: u64,
+    /// New functions and strings, as fields of the profile.
+    appendix: Vec<u8>,
+}
+
+impl<'a> Additions<'a> {
+    pub fn new(profile: &'a Profile<'a>) -> Self {
+        let (strings, functions) = (profile.strings.iter().enumerate(), profile.functions.iter());
+        Self {
+            profile,
+            lines: HashMap::new(),
+            resolutions: HashMap::new(),
+            // Of equal strings the first is kept, so that the empty one is 0.
+            string_indexes: strings.rev().map(|(index, &text)| (text.into(), index as u64)).collect(),
+            string_count: profile.strings.len() as u64,
+            function_ids: functions.clone().map(|old| (Function { id: 0, ..*old }, old.id)).collect(),
+            taken_ids: functions.map(|function| function.id).collect(),
+            last_id: 0,
+            appendix: Vec::new(),
+        }
+    }
+
+    fn string(&mut self, text: &str) -> u64 {
+        if let Some(&index) = self.string_indexes.get(text.as_bytes()) {
+            return index;
+        }
+        put_field(&mut self.appendix, STRING, &[text.as_bytes()]);
+        self.string_indexes.insert(text.as_bytes().to_vec().into(), self.string_count);
+        self.string_count += 1;
+        self.string_count - 1
+    }
+
+    /// The ID of a function, which is added unless the profile has it.
+    pub fn function(&mut self, name: &str, system_name: &str, file: &str, start_line: i64) -> u64 {
+        let [name, system_name, filename] = [name, system_name, file].map(|text| self.string(text));
+        let function = Function { id: 0, name, system_name, filename, start_line };
+        *self.function_ids.entry(function).or_insert_with_key(|function| {
+            self.last_id += 1;
+            while self.taken_ids.contains(&self.last_id) {
+                self.last_id += 1;
+            }
+            let encoded = Function { id: self.last_id, ..*function }.encode_to_vec();
+            put_field(&mut self.appendix, FUNCTION, &[&encoded]);
+            self.last_id
+        })
+    }
+
+    /// The profile's bytes, with the additions.
+    pub fn apply(mut self) -> Result<Vec<u8>, Error> {
+        let mut out = Vec::with_capacity(self.profile.bytes.len() + self.appendix.len());
+        let (mut mappings, mut locations) = (self.profile.mappings.iter(), 0..);
+        for field in fields(self.profile.bytes) {
+            let field = field?;
+            let added = match field.number {
+                MAPPING => mappings
+                    .next()
+                    .and_then(|mapping| self.resolutions.get(&mapping.id))
+                    .map(Message::encode_to_vec),
+                LOCATION => locations
+                    .next()
+                    .and_then(|position| self.lines.remove(&position))
+                    .map(|lines| Location { lines, ..Location::default() }.encode_to_vec()),
+                _ => None,
+            };
+            match field.contents.zip(added) {
+                Some((contents, added)) => put_field(&mut out, field.number, &[contents, &added]),
+                None => out.extend_from_slice(field.encoded),
+            }
+        }
+        out.append(&mut self.appendix);
+        Ok(out)
+    }
+}
