@@ -1,1 +1,9 @@
-//! Tests.
+//! The C and Go bindings, `go tool pprof`, namespaces and a real kernel.
+
+mod bindings;
+mod namespaces;
+mod pprof;
+#[path = "../process/protobuf.rs"]
+mod protobuf;
+#[path = "../../symbolizer/tests/subject/mod.rs"]
+mod subject;

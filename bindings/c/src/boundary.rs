@@ -1,0 +1,71 @@
+//! Statuses, and the guard that keeps a panic from reaching C.
+
+use std::ffi::c_char;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// How a call went. Later releases may add failures.
+pub type symidx_status = i32;
+
+/// It succeeded.
+pub const SYMIDX_OK: symidx_status = 0;
+/// A pointer is NULL, a `size` is too small, or a kind is unknown.
+pub const SYMIDX_INVALID_ARGUMENT: symidx_status = 1;
+/// A flag or field is set that only a later release knows.
+pub const SYMIDX_UNSUPPORTED: symidx_status = 2;
+/// A bug in the library. The symbolizer can still be used.
+pub const SYMIDX_INTERNAL_ERROR: symidx_status = 3;
+
+/// Describes a status. The string is static.
+#[unsafe(no_mangle)]
+pub extern "C" fn symidx_status_message(status: symidx_status) -> *const c_char {
+    let message = match status {
+        SYMIDX_OK => c"success",
+        SYMIDX_INVALID_ARGUMENT => c"invalid argument",
+        SYMIDX_UNSUPPORTED => c"an option needs a later release of symidx",
+        SYMIDX_INTERNAL_ERROR => c"internal error in symidx",
+        _ => c"unknown status",
+    };
+    message.as_ptr()
+}
+
+/// Stores what `make` gives in `*out`, or null if it fails or panics.
+///
+/// # Safety
+/// `out` is null or may be written.
+pub(crate) unsafe fn deliver<T>(
+    out: *mut *mut T,
+    make: impl FnOnce() -> Result<*mut T, symidx_status>,
+) -> symidx_status {
+    if out.is_null() {
+        return SYMIDX_INVALID_ARGUMENT;
+    }
+    // The symbolizer's shared state is caches, which are whole between any two steps.
+    let made = catch_unwind(AssertUnwindSafe(make)).unwrap_or(Err(SYMIDX_INTERNAL_ERROR));
+    // SAFETY: it is not null, so it may be written.
+    unsafe { out.write(made.unwrap_or(std::ptr::null_mut())) };
+    made.err().unwrap_or(SYMIDX_OK)
+}
+
+/// Drops a box that C held.
+///
+/// # Safety
+/// `owned` is null, or came from `Box::into_raw` and is not used again.
+pub(crate) unsafe fn release<T>(owned: *mut T) {
+    if !owned.is_null() {
+        // SAFETY: as this function requires.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(owned) })));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status() {
+        let mut out: *mut u8 = std::ptr::dangling_mut();
+        // SAFETY: `out` may be written.
+        let status = unsafe { deliver(&raw mut out, || panic!("a bug")) };
+        assert_eq!((status, out.is_null()), (SYMIDX_INTERNAL_ERROR, true));
+    }
+}

@@ -1,0 +1,3 @@
+module symidx
+
+go 1.19

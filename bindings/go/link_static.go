@@ -1,0 +1,6 @@
+//go:build symidx_static
+
+package symidx
+
+// #cgo pkg-config: symidx-static
+import "C"
