@@ -27,9 +27,9 @@ install_packages() {
 # Unpacks packages into $SYMIDX_CORPUS/NAME without installing them. Name those
 # that must be of one version together: if one is missing, all are fetched.
 unpack_packages() {
-  local name package work missing=
-  for name in "$@"; do [[ -d $SYMIDX_CORPUS/$name ]] || missing=1; done
-  [[ -n $missing ]] || return 0
+  local name package work is_wanted=
+  for name in "$@"; do [[ -d $SYMIDX_CORPUS/$name ]] || is_wanted=1; done
+  [[ -n $is_wanted ]] || return 0
   update_lists
   mkdir -p "$SYMIDX_CORPUS"
   for name in "$@"; do

@@ -11,6 +11,9 @@ use symidx_format::limits::MAX_DEPTH;
 const INLINE_INDEX_TABLE: u64 = 2;
 const INLINE_TREE_DATA: u64 = 3;
 
+/// A value for each address of a function.
+type PcValues = Vec<Layer<i32>>;
+
 pub(super) struct Function<'f, 'a> {
     pub table: &'f Table<'a>,
     /// The function's record, after its entry address.
@@ -59,7 +62,7 @@ impl<'a> Function<'_, 'a> {
     }
 
     /// Decodes a table of (value change, PC change) pairs.
-    fn pc_values(&self, offset: u64) -> Option<Vec<Layer<i32>>> {
+    fn pc_values(&self, offset: u64) -> Option<PcValues> {
         let mut bytes = self.table.pc_values.get(offset as usize..)?;
         let mut varint = || {
             let length = bytes.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
@@ -114,7 +117,7 @@ impl<'a> Function<'_, 'a> {
     }
 
     /// Each address's index in the tree of inlined calls, and the tree if it can be reached.
-    fn inline_tables(&self) -> Option<(Vec<Layer<i32>>, Option<&'a [u8]>)> {
+    fn inline_tables(&self) -> Option<(PcValues, Option<&'a [u8]>)> {
         let table = self.table;
         let first_table = if table.version >= Version::Go120 { 10 } else { 9 };
         let (table_count, data_count) = (self.field(6)?, table.field(self.record, first_table * 4 - 1, 1)?);
