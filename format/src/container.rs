@@ -49,6 +49,13 @@ kinds! {
     SYMBOL_PAGES = 12, "symbol_pages";
     SYMBOLS = 13, "symbols";
     NAME_ORDER = 14, "name_order";
+    UNWIND_OBJECTS = 15, "unwind_objects";
+    UNWIND_PAGES = 16, "unwind_pages";
+    UNWIND_RUNS = 17, "unwind_runs";
+    UNWIND_RULES = 18, "unwind_rules";
+    TYPE_OBJECTS = 19, "type_objects";
+    TYPES = 20, "types";
+    TYPE_FIELDS = 21, "type_fields";
 }
 
 impl fmt::Display for Kind {

@@ -31,6 +31,8 @@ pub enum Part {
     Functions,
     Rows,
     Symbols,
+    Unwind,
+    Types,
 }
 
 impl fmt::Display for Error {
@@ -68,6 +70,8 @@ impl Part {
             Self::Functions => "function table",
             Self::Rows => "row block",
             Self::Symbols => "symbol table",
+            Self::Unwind => "unwind table",
+            Self::Types => "type table",
         }
     }
 }

@@ -18,5 +18,7 @@ pub mod limits;
 pub mod records;
 pub mod symbols;
 pub mod table;
+pub mod types;
+pub mod unwind;
 
 pub use error::{Error, Part};

@@ -107,6 +107,10 @@ pub mod object_flags {
     pub const KERNEL: u32 = 1 << 5;
     /// Part of its debug info could not be found or read.
     pub const INCOMPLETE: u32 = 1 << 6;
+    /// It has unwind rows.
+    pub const UNWIND_ROWS: u32 = 1 << 7;
+    /// It has type layouts.
+    pub const TYPES: u32 = 1 << 8;
 }
 
 /// A `PT_LOAD` segment.

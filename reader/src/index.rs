@@ -24,6 +24,9 @@ pub struct Index<'a> {
     pub(crate) symbol_pages: &'a [symbols::Page],
     pub(crate) symbols: &'a [u8],
     pub(crate) name_order: table::NameOrder<'a>,
+    pub(crate) unwind: Option<crate::unwind::Sections<'a>>,
+    /// For sections that are read too seldom to be worth finding at every opening.
+    pub(crate) container: Container<'a>,
 }
 
 impl<'a> Index<'a> {
@@ -50,6 +53,8 @@ impl<'a> Index<'a> {
             symbol_pages: records::parse(section(Kind::SYMBOL_PAGES)).ok_or(corrupt(Part::Symbols))?,
             symbols: section(Kind::SYMBOLS),
             name_order: table::Table::parse(section(Kind::NAME_ORDER)).ok_or(corrupt(Part::Symbols))?,
+            unwind: crate::unwind::Sections::parse(&container),
+            container,
         })
     }
 

@@ -32,6 +32,8 @@ mod prefetch;
 mod scan;
 mod symbols;
 mod text;
+mod types;
+pub mod unwind;
 
 pub use frames::{Frame, Frames};
 pub use index::Index;
@@ -40,5 +42,7 @@ pub use mapped::{MappedIndex, OpenError};
 pub use object::{Object, Section, Segment};
 pub use scan::{InlinedSite, Row};
 pub use symbols::{Binding, Symbol};
+pub use symidx_format::types::TypeKind;
 pub use symidx_format::{Error, Part};
 pub use text::Text;
+pub use types::{Field, TypeLayout};

@@ -75,6 +75,13 @@ impl<'a> Object<'a> {
         self.record.debug_digest.get()
     }
 
+    /// Its position among the index's objects.
+    #[inline]
+    pub(crate) fn position(&self) -> usize {
+        (core::ptr::from_ref(self.record).addr() - self.index.objects.as_ptr().addr())
+            / size_of::<records::Object>()
+    }
+
     fn has(&self, flag: u32) -> bool {
         self.record.flags.get() & flag != 0
     }
@@ -92,6 +99,16 @@ impl<'a> Object<'a> {
     /// Whether it was built with columns.
     pub fn has_columns(&self) -> bool {
         self.has(object_flags::COLUMNS)
+    }
+
+    /// Whether it was built with unwind rows.
+    pub fn has_unwind_rows(&self) -> bool {
+        self.has(object_flags::UNWIND_ROWS)
+    }
+
+    /// Whether it was built with type layouts.
+    pub fn has_types(&self) -> bool {
+        self.has(object_flags::TYPES)
     }
 
     /// Whether the ELF had no build ID, so that its ID is a hash of its contents.
