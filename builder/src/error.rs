@@ -39,6 +39,12 @@ pub enum Cause {
     /// There is nothing to index. The text says where debug info was sought.
     #[error("no symbols and no debug info; {0}")]
     NoSymbols(String),
+    /// It lacks the unwind info or the type that was asked for. The text lists what it has instead.
+    #[error("{0}")]
+    Absent(String),
+    /// A name fits types with different layouts. The text lists them.
+    #[error("{0}")]
+    Ambiguous(String),
 }
 
 impl Cause {

@@ -1,7 +1,10 @@
 //! What an index says, apart from both where it came from and how it is stored.
 
+use crate::layers::Layer;
 use crate::names::{Name, Names};
 use std::ops::Range;
+use symidx_format::types::TypeKind;
+use symidx_format::unwind::Rule;
 
 /// One ELF file.
 #[derive(Debug, Default)]
@@ -17,6 +20,41 @@ pub struct Object {
     pub sections: Vec<Section>,
     pub symbols: Symbols,
     pub code: Code,
+}
+
+/// What a stack walker needs of an [`Object`]. Either part is empty unless it was asked for.
+#[derive(Debug, Default)]
+pub struct WalkerData {
+    pub unwind: Unwind,
+    /// By the name that each was asked for by.
+    pub types: Vec<(String, Layout)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Unwind {
+    pub rules: Vec<Rule>,
+    /// Sorted, disjoint and not empty, each with its rule's position.
+    pub rows: Vec<Layer<u32>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub kind: TypeKind,
+    pub size: u64,
+    /// In declaration order, each followed by those nested in it.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Its path from the outermost type.
+    pub name: String,
+    pub type_name: String,
+    pub bit_offset: u64,
+    /// The bytes that it lies in, if its type is defined.
+    pub size: Option<u64>,
+    /// 0 unless it is a bit field.
+    pub bit_size: u32,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -7,6 +7,10 @@ use std::path::PathBuf;
 pub struct Options<'a> {
     /// Leave columns out, for a smaller index.
     pub no_columns: bool,
+    /// Add unwind rows. Kernel bundles have none.
+    pub unwind: bool,
+    /// Add the layouts of these types, each `[KEYWORD] NAME[@FILE[:LINE]]`. Kernel bundles have none.
+    pub types: Vec<String>,
     /// The input's separate debug file. It must match the input.
     pub debug_file: Option<PathBuf>,
     /// Folders to search for debug info, before `/usr/lib/debug`.
@@ -83,6 +87,8 @@ impl fmt::Debug for Options<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
             .field("no_columns", &self.no_columns)
+            .field("unwind", &self.unwind)
+            .field("types", &self.types)
             .field("debug_file", &self.debug_file)
             .field("debug_dirs", &self.debug_dirs)
             .field("path_maps", &self.path_maps)

@@ -1,5 +1,6 @@
 use crate::build_flags::{BuildFlags, check_output, write_output};
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
 use symidx_builder::Input;
 use symidx_symbolizer::index_symbol_list;
@@ -12,6 +13,12 @@ pub struct Build {
     /// Where to write [default: the input's name plus .symidx, in this folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Add unwind rows, from .eh_frame and .debug_frame (x86-64 and aarch64)
+    #[arg(long)]
+    unwind: bool,
+    /// Add a type's size and field offsets: NAME, 'struct NAME' or NAME@FILE; may be repeated
+    #[arg(long = "type", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    types: Vec<String>,
     #[command(flatten)]
     flags: BuildFlags,
 }
@@ -24,9 +31,17 @@ impl Build {
         check_output(&output, [&self.input].into_iter().chain(&self.flags.search.debug_file))?;
         let input = Input::open(&self.input)?;
         if let Some(bytes) = index_symbol_list(&input)? {
+            if self.unwind || !self.types.is_empty() {
+                bail!(
+                    "{}: a list of symbols has no unwind info or types; give an ELF file",
+                    self.input.display()
+                );
+            }
             return write_output(&output, &bytes, &[]);
         }
-        let built = symidx_builder::build(&input, &self.flags.options()?)?;
+        let mut options = self.flags.options()?;
+        (options.unwind, options.types) = (self.unwind, self.types);
+        let built = symidx_builder::build(&input, &options)?;
         write_output(&output, &built.bytes, &built.warnings)
     }
 }

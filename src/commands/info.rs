@@ -43,6 +43,8 @@ struct ObjectReport {
     relocatable: bool,
     holds: Vec<&'static str>,
     symbols: usize,
+    unwind_rows: usize,
+    types: Vec<String>,
     segments: Vec<SegmentReport>,
     sections: Vec<SectionReport>,
 }
@@ -71,6 +73,8 @@ pub fn holds(indexed: &Indexed) -> Vec<&'static str> {
         ("lines", object.has_lines()),
         ("columns", object.has_columns()),
         ("segments", object.segments().next().is_some()),
+        ("unwind_rows", object.has_unwind_rows()),
+        ("types", object.has_types()),
         ("incomplete", object.is_incomplete()),
     ];
     all.into_iter().filter_map(|(word, is_held)| is_held.then_some(word)).collect()
@@ -101,6 +105,11 @@ fn describe_object(indexed: &Indexed) -> Result<ObjectReport> {
         relocatable: object.is_relocatable(),
         holds: holds(indexed),
         symbols: object.symbols().count(),
+        unwind_rows: object.unwind_rows().try_fold(0, |count, row| row.map(|_| count + 1))?,
+        types: object
+            .type_layouts()
+            .map(|layout| layout.map(|layout| layout.name.to_string()))
+            .collect::<Result<_, _>>()?,
         segments: segments.collect(),
         sections: sections.collect::<Result<_, _>>()?,
     })
@@ -142,6 +151,12 @@ impl fmt::Display for IndexReport {
                 object.symbols,
                 object.holds.join(", ")
             )?;
+            if object.unwind_rows > 0 {
+                write!(f, "\n    unwind rows: {}", object.unwind_rows)?;
+            }
+            if !object.types.is_empty() {
+                write!(f, "\n    types: {}", printable(&object.types.join(", ")))?;
+            }
         }
         Ok(())
     }

@@ -25,6 +25,8 @@ fn read_all(object: Object<'_>) -> Result<(), symidx_reader::Error> {
     object.name().and(object.build_id())?;
     object.sections().try_for_each(|section| section.map(drop))?;
     object.symbols().try_for_each(|symbol| symbol.map(drop))?;
+    object.unwind_rows().try_for_each(|row| row.map(drop))?;
+    object.type_layouts().try_for_each(|layout| layout?.fields().try_for_each(|field| field.map(drop)))?;
     object.rows().try_for_each(|row| row?.frames.try_for_each(|frame| frame.map(drop)))
 }
 

@@ -9,12 +9,14 @@ mod functions;
 mod round_trip;
 mod strings;
 mod symbols;
+mod types;
+mod unwind;
 
 use crate::error::Cause;
-use crate::model::Object;
+use crate::model::{Object, WalkerData};
 use crate::names::{Name, Names};
 use symidx_format::container::{self, Kind};
-use symidx_format::records::{self, Span, TextRef};
+use symidx_format::records::{self, Span, TextRef, object_flags};
 use symidx_format::table;
 use zerocopy::IntoBytes;
 
@@ -29,6 +31,8 @@ pub struct Encoder {
     functions: functions::Tables,
     blocks: blocks::Blocks,
     symbols: symbols::Table,
+    unwind: unwind::Tables,
+    types: types::Tables,
 }
 
 /// Appends `items` to `table`, and returns where they went.
@@ -40,6 +44,10 @@ fn append<T>(table: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Span {
 
 impl Encoder {
     pub fn add(&mut self, object: &Object) -> Result<(), Cause> {
+        self.add_with(object, &WalkerData::default())
+    }
+
+    pub fn add_with(&mut self, object: &Object, walker_data: &WalkerData) -> Result<(), Cause> {
         let numbering = self.functions.add(&object.code, &mut self.names);
         let (regions, (symbols, padding_size)) = rayon::join(
             || self.blocks.add(&object.code, &numbering),
@@ -63,6 +71,9 @@ impl Encoder {
             };
             (record, self.names.intern(&section.name))
         });
+        let flags = object.flags
+            | if walker_data.unwind.rows.is_empty() { 0 } else { object_flags::UNWIND_ROWS }
+            | if walker_data.types.is_empty() { 0 } else { object_flags::TYPES };
         let record = records::Object {
             build_id: append(&mut self.build_ids, object.build_id.iter().copied()),
             segments: append(&mut self.segments, segments),
@@ -70,7 +81,7 @@ impl Encoder {
             regions: regions?,
             symbols,
             debug_digest: object.debug_digest.into(),
-            flags: object.flags.into(),
+            flags: flags.into(),
             padding_size: padding_size.into(),
             machine: object.machine.into(),
             function_bits: numbering.widths.function,
@@ -80,6 +91,8 @@ impl Encoder {
         };
         let names = [&object.name, &object.kernel_release].map(|name| self.names.intern(name));
         self.objects.push((record, names));
+        self.unwind.add(&walker_data.unwind);
+        self.types.add(&walker_data.types, &mut self.names);
         Ok(())
     }
 
@@ -121,13 +134,17 @@ impl Encoder {
             (Kind::SYMBOLS, &symbols),
             (Kind::NAME_ORDER, &name_order),
         ];
-        if let Some((kind, _)) = contents.iter().find(|(_, bytes)| u32::try_from(bytes.len()).is_err()) {
-            return Err(Cause::TooLarge(format!("the index's {kind} section would pass 4 GiB")));
-        }
-        Ok(container::write(&contents.map(|(kind, bytes)| container::Section {
-            kind,
-            required: true,
+        let (unwind, types) = (self.unwind.finish(), self.types.finish(text));
+        let optional = unwind.iter().chain(&types).map(|(kind, bytes)| container::Section {
+            kind: *kind,
+            required: false,
             bytes,
-        })))
+        });
+        let required = contents.map(|(kind, bytes)| container::Section { kind, required: true, bytes });
+        let all: Vec<_> = required.into_iter().chain(optional).collect();
+        if let Some(section) = all.iter().find(|section| u32::try_from(section.bytes.len()).is_err()) {
+            return Err(Cause::TooLarge(format!("the index's {} section would pass 4 GiB", section.kind)));
+        }
+        Ok(container::write(&all))
     }
 }

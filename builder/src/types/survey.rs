@@ -1,0 +1,142 @@
+//! Visits every unit that can define a type of the program, in parallel.
+
+use super::graph::{Graph, OpenUnit};
+use super::outline::Outline;
+use crate::dwarf::{Reader, Sections};
+use crate::elf::Elf;
+use crate::error::{At, Cause, Error};
+use crate::input::Input;
+use crate::locate::{path_of, real_folder};
+use crate::options::{Options, Progress};
+use gimli::{DwarfPackage, SectionId, UnitRef};
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// Units are read this many at a time, which bounds the memory for results that turn out to be copies.
+const BATCH_SIZE: usize = 64;
+
+pub struct Survey<'a> {
+    graph: &'a Graph<'a>,
+    path: &'a Path,
+    package: Option<(DwarfPackage<Reader<'a>>, &'a Path)>,
+    /// Where a `.dwo` may have moved to.
+    folders: Vec<PathBuf>,
+    options: &'a Options<'a>,
+}
+
+/// Calls `read` with a survey of `debug`, the file with the DWARF of `main`.
+pub fn with_survey<T>(
+    main: &Elf<'_>,
+    debug: &Elf<'_>,
+    supplement: Option<&Elf<'_>>,
+    options: &Options<'_>,
+    read: impl FnOnce(&Survey<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let (sections, supplement) = (Sections::load(debug)?, supplement.map(Sections::load).transpose()?);
+    // DWARF 4 keeps type units apart. They hold no code, so only this pass reads them.
+    let type_units = debug
+        .debug_section(".debug_types")
+        .map(|section| debug.contents(section, &debug.relocation_symbols()?));
+    let type_units = type_units.transpose().at(debug.path)?.unwrap_or_default();
+    let mut dwarf = sections.dwarf();
+    dwarf.debug_types =
+        gimli::DebugTypes::new(&type_units, gimli::Reader::endian(&sections.reader(SectionId::DebugInfo)));
+    let graph = Graph::new(dwarf, supplement.as_ref().map(Sections::dwarf)).at(debug.path)?;
+
+    let mut folders = options.debug_dirs.clone();
+    folders.extend([real_folder(main.path), real_folder(debug.path)]);
+    let package_name = [main.path.file_name().unwrap_or_default(), ".dwp".as_ref()].join("".as_ref());
+    let package = folders.iter().map(|folder| folder.join(&package_name)).find(|path| path.is_file());
+    let package = package.map(Input::open).transpose()?;
+    let package = package.as_ref().map(|input| Sections::load_split(&Elf::parse(input)?)).transpose()?;
+    let package = package.as_ref().map(|sections| {
+        let loaded = DwarfPackage::load(
+            |id| gimli::Result::Ok(sections.reader(id)),
+            sections.reader(SectionId::DebugAddr),
+        );
+        loaded.map(|package| (package, sections.path)).at(sections.path)
+    });
+    read(&Survey { graph: &graph, path: debug.path, package: package.transpose()?, folders, options })
+}
+
+impl<'a> Survey<'a> {
+    /// Calls `visit` on each unit, and `collect` on its results in file order. Returns the missing `.dwo` files.
+    pub fn run<T: Send>(
+        &self,
+        visit: impl for<'d> Fn(OpenUnit<'_, 'd>, &Outline<'d>) -> Result<T, Cause> + Sync,
+        mut collect: impl FnMut(T),
+    ) -> Result<Vec<PathBuf>, Error> {
+        let mut queue: Vec<_> = self.graph.own_units().collect();
+        self.options.report(Progress::Stage { name: "reading types", steps: queue.len() as u64 });
+        let (mut imported, mut missing, mut done) = (BTreeSet::new(), Vec::new(), 0);
+        while done < queue.len() {
+            let batch = &queue[done..queue.len().min(done + BATCH_SIZE)];
+            done += batch.len();
+            let read = |&position: &usize| {
+                self.options.report(Progress::Step);
+                self.graph.with_unit(position, |home| {
+                    let outline = Outline::read(home)?;
+                    let split = home.unit.dwo_id.map(|_| self.visit_split(home.unit, &visit));
+                    Ok((visit(home, &outline)?, outline.imports, split))
+                })
+            };
+            for result in batch.par_iter().map(read).collect::<Vec<_>>() {
+                let (found, imports, split) = result.at(self.path)?;
+                collect(found);
+                let is_new = |position: &usize| {
+                    !self.graph.own_units().contains(position) && imported.insert(*position)
+                };
+                queue.extend(imports.into_iter().filter(is_new));
+                match split.transpose()? {
+                    Some(Ok(found)) => found.into_iter().for_each(&mut collect),
+                    Some(Err(path)) => missing.push(path),
+                    None => {}
+                }
+            }
+        }
+        Ok(missing)
+    }
+
+    /// Visits the units in the other half of `skeleton`. The inner `Err` is where that should have been.
+    fn visit_split<T>(
+        &self,
+        skeleton: UnitRef<'_, Reader<'a>>,
+        visit: &impl for<'d> Fn(OpenUnit<'_, 'd>, &Outline<'d>) -> Result<T, Cause>,
+    ) -> Result<Result<Vec<T>, PathBuf>, Error> {
+        // `None` for a stale file, in which no unit has the skeleton's ID.
+        let visit_all = |dwarf: gimli::Dwarf<Reader<'_>>| -> Result<Option<Vec<T>>, Cause> {
+            let (graph, mut is_match, mut found) = (Graph::new(dwarf, None)?, false, Vec::new());
+            for position in graph.own_units() {
+                found.push(graph.with_unit(position, |home| {
+                    is_match |= home.unit.dwo_id == skeleton.dwo_id;
+                    visit(home, &Outline::read(home)?)
+                })?);
+            }
+            Ok(is_match.then_some(found))
+        };
+        if let (Some((package, path)), Some(id)) = (&self.package, skeleton.dwo_id)
+            && let Some(dwarf) = package.find_cu(id, skeleton.dwarf).at(path)?
+            && let Some(found) = visit_all(dwarf).at(path)?
+        {
+            return Ok(Ok(found));
+        }
+        let name = skeleton.dwo_name().ok().flatten().and_then(|name| skeleton.attr_string(name).ok());
+        let [folder, name] =
+            [skeleton.comp_dir, name].map(|part| path_of(part.map_or(&[], |part| part.slice())));
+        let recorded = folder.join(name);
+        let parts: Vec<_> = recorded.iter().filter(|&part| part != "/").collect();
+        let tails = (0..parts.len()).map(|skipped| PathBuf::from_iter(&parts[skipped..]));
+        let moved = tails.flat_map(|tail| self.folders.iter().map(move |folder| folder.join(&tail)));
+        for path in [recorded.clone()].into_iter().chain(moved).filter(|path| path.is_file()) {
+            let input = Input::open(&path)?;
+            let sections = Sections::load_split(&Elf::parse(&input)?)?;
+            let mut dwarf = sections.dwarf();
+            dwarf.make_dwo(skeleton.dwarf);
+            if let Some(found) = visit_all(dwarf).at(&path)? {
+                return Ok(Ok(found));
+            }
+        }
+        Ok(Err(recorded))
+    }
+}
