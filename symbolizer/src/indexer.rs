@@ -62,6 +62,7 @@ impl Indexer {
         ))
     }
 
+    #[cfg(feature = "build")]
     pub(crate) fn warn(&self, warning: impl fmt::Display) {
         if let Some(sink) = &self.on_warning {
             sink(&warning.to_string());

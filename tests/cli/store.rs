@@ -137,3 +137,13 @@ fn adding_again_with_path_flags_replaces_the_index() {
     sandbox.sh("symidx store add app && symidx store add app --strip-prefix $PWD");
     assert_eq!(sandbox.ask("app", "main")["frames"][0]["file"], "app.c");
 }
+
+#[test]
+fn an_index_with_types_is_not_replaced_by_one_without() {
+    let (sandbox, _) = app(FIXED_ID);
+    sandbox
+        .write("point.c", "struct point { int x, y; } origin;")
+        .sh(&format!("cc -g {FIXED_ID} app.c point.c -o app"));
+    sandbox.sh("symidx build app -o plain && symidx build app --type point -o typed && symidx store add plain typed plain");
+    assert!(sandbox.read("store/buildid/abcdef/v1.symidx") == sandbox.read("typed"));
+}

@@ -51,7 +51,14 @@ pub(crate) fn user_cache() -> Option<PathBuf> {
 pub(crate) fn fullness(indexed: &Indexed) -> impl Ord + use<> {
     let object = indexed.object();
     let holds = [object.has_lines(), !object.is_incomplete(), object.has_all_symbols()];
-    (holds, indexed.file().index().objects().len(), object.has_columns(), object.segments().next().is_some())
+    let extras = [object.has_unwind_rows(), object.has_types()];
+    (
+        holds,
+        indexed.file().index().objects().len(),
+        extras,
+        object.has_columns(),
+        object.segments().next().is_some(),
+    )
 }
 
 pub(crate) fn build_id_folder(store: &Path, id: &BuildId) -> PathBuf {
