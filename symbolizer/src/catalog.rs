@@ -10,7 +10,8 @@ use std::collections::HashSet;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long a miss, or an index without lines, stands before a better one is sought.
@@ -25,9 +26,11 @@ enum Key {
     Vdso((u64, bool)),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Entry {
     module: Arc<Module>,
+    /// Of an indexed module, one for each group of threads, which would otherwise contend on its count.
+    copies: [OnceLock<Arc<Module>>; 8],
     retry_at: Option<Instant>,
 }
 
@@ -38,7 +41,18 @@ impl Entry {
         let name =
             result.as_ref().ok().filter(|_| name.is_empty()).map_or_else(|| name.to_owned(), Indexed::name);
         let module = Module::new(name, build_id, result.map_or_else(Source::Missing, Source::Index));
-        Self { module: Arc::new(module), retry_at }
+        Self { module: Arc::new(module), copies: Default::default(), retry_at }
+    }
+
+    fn module_for_this_thread(&self) -> Arc<Module> {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Relaxed));
+        let Some(indexed) = self.module.indexed() else { return self.module.clone() };
+        let copy = || {
+            Module::new(self.module.name(), self.module.build_id().cloned(), Source::Index(indexed.clone()))
+                .into()
+        };
+        self.copies[NUMBER.with(|number| number % self.copies.len())].get_or_init(copy).clone()
     }
 }
 
@@ -123,9 +137,10 @@ impl Catalog {
     where
         F: FnOnce(&Indexer) -> Result<Indexed, Miss> + Send + 'static,
     {
-        let previous = match self.shared.modules.get(&key) {
-            Some(cached) if cached.retry_at.is_none_or(|time| Instant::now() < time) => return cached.module,
-            cached => cached.map(|cached| cached.module),
+        let cached = self.shared.modules.with(&key, |entry| (entry.module_for_this_thread(), entry.retry_at));
+        let previous = match cached {
+            Some((module, retry_at)) if retry_at.is_none_or(|time| Instant::now() < time) => return module,
+            cached => cached.map(|(module, _)| module),
         };
         let request = match request() {
             Ok((build_id, make)) => Request { name: name(), build_id, previous, make },
@@ -135,8 +150,9 @@ impl Catalog {
             return self.start(background, key, request);
         }
         let made = request.fulfil(&self.indexer);
-        self.shared.modules.insert(key, made.clone());
-        made.module
+        let module = made.module_for_this_thread();
+        self.shared.modules.insert(key, made);
+        module
     }
 
     /// Has the module made in the background, and returns what stands in for it until then.
@@ -154,6 +170,7 @@ impl Catalog {
             known.unwrap_or_else(|| Reason::Pending.because("its index is being made"))
         });
         let stand_in = Entry::new(&request.name, request.build_id.clone(), at_hand);
+        let module = stand_in.module_for_this_thread();
 
         let (indexer, shared, job_key) = (self.indexer.clone(), Arc::downgrade(&self.shared), key.clone());
         let job = move || {
@@ -169,9 +186,9 @@ impl Catalog {
         // With the queue full nothing is remembered, so that the next call asks again.
         if underway.contains(&key) || background.submit(job) {
             underway.insert(key.clone());
-            self.shared.modules.insert(key, stand_in.clone());
+            self.shared.modules.insert(key, stand_in);
         }
-        stand_in.module
+        module
     }
 
     pub fn by_build_id(&self, id: &BuildId, name: &str) -> Arc<Module> {

@@ -1,15 +1,16 @@
 //! A small map that forgets what was used longest ago.
 
+use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::PoisonError;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-/// Its clock moves only on an insertion, so that readers seldom write to what they share.
+/// Its lock is sharded and its clock moves only on an insertion, so that readers seldom write to what they share.
 #[derive(Debug)]
 pub(crate) struct Lru<K, V> {
     capacity: usize,
-    state: RwLock<State<K, V>>,
+    state: ShardedLock<State<K, V>>,
 }
 
 #[derive(Debug)]
@@ -18,26 +19,37 @@ struct State<K, V> {
     entries: HashMap<K, (AtomicU64, V)>,
 }
 
-impl<K: Clone + Eq + Hash, V: Clone> Lru<K, V> {
+impl<K: Clone + Eq + Hash, V> Lru<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity: capacity.max(1), state: RwLock::new(State { clock: 0, entries: HashMap::new() }) }
+        Self {
+            capacity: capacity.max(1),
+            state: ShardedLock::new(State { clock: 0, entries: HashMap::new() }),
+        }
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, State<K, V>> {
+    fn read(&self) -> ShardedLockReadGuard<'_, State<K, V>> {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, State<K, V>> {
+    fn write(&self) -> ShardedLockWriteGuard<'_, State<K, V>> {
         self.state.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn get(&self, key: &K) -> Option<V> {
+    pub fn get(&self, key: &K) -> Option<V>
+    where
+        V: Clone,
+    {
+        self.with(key, V::clone)
+    }
+
+    /// `read` runs under the lock.
+    pub fn with<T>(&self, key: &K, read: impl FnOnce(&V) -> T) -> Option<T> {
         let state = self.read();
         let (used, value) = state.entries.get(key)?;
         if used.load(Relaxed) != state.clock {
             used.store(state.clock, Relaxed);
         }
-        Some(value.clone())
+        Some(read(value))
     }
 
     /// Inserting follows a trip to the file system, beside which a scan for the oldest is cheap.

@@ -81,7 +81,6 @@ fn the_go_tests_pass_under_the_race_detector_and_the_example_runs() {
 #[test]
 fn the_rust_example_runs() {
     let sandbox = Sandbox::default();
-    // The sandbox's settings would make cargo build everything again.
     let mut build = std::process::Command::new(env!("CARGO"));
     assert!(
         build.args(["build", "--quiet", "--locked", "--example", "backtrace"]).status().unwrap().success()

@@ -18,7 +18,9 @@ const SWEEP_INTERVAL: usize = 32;
 const MAX_QUERIES: usize = 64;
 
 /// One reading of a process's mappings. It holds no index and no open file.
+// The alignment keeps the count of its `Arc`, which every call writes, off the lines that are read.
 #[derive(Debug)]
+#[repr(align(128))]
 pub(crate) struct Process {
     pub(super) maps: Maps,
     /// By mapping.
