@@ -62,7 +62,7 @@ mod reading {
 
     pub fn index_image(indexer: &Indexer, _: Vec<u8>, id: Option<BuildId>) -> Result<Indexed, Miss> {
         let id = id.ok_or_else(|| Reason::NoBuildId.because("it has no build ID to find an index by"))?;
-        indexer.by_build_id(&id).inspect_err(|miss| indexer.warn(miss))
+        indexer.by_build_id(&id)
     }
 
     pub fn content_id(_: &File) -> Option<BuildId> {
