@@ -23,8 +23,7 @@ pub fn load(input: &Input, options: &Options<'_>) -> Result<Loaded, Error> {
     let debug_input = search.debug_file(&main)?;
     let separate = debug_input.as_ref().map(Elf::parse).transpose()?;
     let debug = separate.as_ref().unwrap_or(&main);
-    // A relocatable file's addresses depend on its own section table, so one file must give them all.
-    let layout = if main.is_relocatable || main.sections.is_empty() { debug } else { &main };
+    let layout = layout_of(&main, debug);
     let advice = search.advice();
 
     let go_table = go::read(&main, debug.has_dwarf(), options).at(main.path)?;
@@ -72,29 +71,48 @@ pub fn load(input: &Input, options: &Options<'_>) -> Result<Loaded, Error> {
     if !has_lines && !debug.has_dwarf() {
         search.warnings.push(format!("no debug info, so names only; {advice}"));
     }
-    let flags = [
+    let mut object = Object { symbols, code, ..outline(&main, debug) };
+    object.flags |= flags_if([
         (object_flags::ALL_SYMBOLS, has_all_symbols),
         (object_flags::LINES, has_lines),
         (object_flags::COLUMNS, has_lines && !options.no_columns),
-        (object_flags::RELOCATABLE, main.is_relocatable),
-        (object_flags::CONTENT_ID, main.needs_content_id()),
-        (object_flags::KERNEL, is_kernel),
         (object_flags::INCOMPLETE, is_incomplete),
-    ];
-    let object = Object {
-        name: object_name(&main, debug, is_kernel),
-        kernel_release: if is_kernel { kernel::release(&main, &symbols) } else { Vec::new() },
+    ]);
+    if is_kernel {
+        object.kernel_release = kernel::release(&main, &object.symbols);
+    }
+    let warnings = search.warnings.iter().map(|warning| format!("{}: {warning}", main.path.display()));
+    Ok(Loaded { object, warnings: warnings.collect() })
+}
+
+/// The file whose sections give the addresses. A relocatable file's depend on its
+/// own section table, so they must come from the file with the DWARF.
+fn layout_of<'e, 'a>(main: &'e Elf<'a>, debug: &'e Elf<'a>) -> &'e Elf<'a> {
+    if main.is_relocatable || main.sections.is_empty() { debug } else { main }
+}
+
+fn flags_if<const N: usize>(flags: [(u32, bool); N]) -> u32 {
+    flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum()
+}
+
+/// An object that says which file it is of and where that loads, and has no symbols or lines.
+pub fn outline(main: &Elf<'_>, debug: &Elf<'_>) -> Object {
+    let layout = layout_of(main, debug);
+    let is_kernel = kernel::is_image(layout);
+    Object {
+        name: object_name(main, debug, is_kernel),
         build_id: main.id(),
         debug_digest: debug.debug_digest(main.needs_content_id()),
         machine: main.machine.0,
-        flags: flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum(),
+        flags: flags_if([
+            (object_flags::RELOCATABLE, main.is_relocatable),
+            (object_flags::CONTENT_ID, main.needs_content_id()),
+            (object_flags::KERNEL, is_kernel),
+        ]),
         segments: if main.is_debug_only() { Vec::new() } else { main.segments.clone() },
         sections: layout.sections.iter().filter(|section| section.is_allocated()).map(describe).collect(),
-        symbols,
-        code,
-    };
-    let warnings = search.warnings.iter().map(|warning| format!("{}: {warning}", main.path.display()));
-    Ok(Loaded { object, warnings: warnings.collect() })
+        ..Object::default()
+    }
 }
 
 fn describe(section: &elf::Section<'_>) -> Section {

@@ -4,11 +4,9 @@ use crate::elf::Elf;
 use crate::error::{Cause, Error};
 use crate::input::Input;
 use crate::locate::Search;
-use crate::model::{Object, Section, WalkerData};
+use crate::model::{Object, WalkerData};
 use crate::options::{Options, Progress};
-use crate::{kernel, types, unwind};
-use std::os::unix::ffi::OsStrExt;
-use symidx_format::records::object_flags;
+use crate::{load, types, unwind};
 
 /// Reads whichever of the two `options` asks for, and returns it with its warnings.
 pub fn read(input: &Input, options: &Options<'_>) -> Result<(WalkerData, Vec<String>), Error> {
@@ -44,30 +42,8 @@ pub fn read(input: &Input, options: &Options<'_>) -> Result<(WalkerData, Vec<Str
     Ok((data, warnings.iter().map(|warning| format!("{}: {warning}", main.path.display())).collect()))
 }
 
-/// An object that says which file it is of and where that loads, and has no symbols or lines.
+/// For a file that has unwind info and nothing else to index.
 pub fn bare_object(input: &Input) -> Result<Object, Error> {
     let file = Elf::parse(input)?;
-    let flag = |flag, is_set| if is_set { flag } else { 0 };
-    let sections = file.sections.iter().filter(|section| section.is_allocated()).map(|section| Section {
-        name: section.name.to_vec(),
-        address: section.address,
-        size: section.size,
-        alignment: section.alignment,
-        flags: section.flags,
-    });
-    let file_name = file.path.file_name().unwrap_or_default().as_bytes();
-    Ok(Object {
-        name: if kernel::is_module(&file) {
-            kernel::module_name(&file, file_name)
-        } else {
-            file_name.to_vec()
-        },
-        build_id: file.id(),
-        machine: file.machine.0,
-        flags: flag(object_flags::RELOCATABLE, file.is_relocatable)
-            | flag(object_flags::CONTENT_ID, file.needs_content_id()),
-        segments: if file.is_debug_only() { Vec::new() } else { file.segments.clone() },
-        sections: sections.collect(),
-        ..Object::default()
-    })
+    Ok(load::outline(&file, &file))
 }

@@ -5,7 +5,7 @@ mod functions;
 mod lines;
 mod scopes;
 mod sections;
-mod split;
+pub mod split;
 mod unit;
 
 pub use sections::{Reader, Sections, Units};

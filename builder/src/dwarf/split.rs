@@ -70,10 +70,19 @@ impl Finder<'_> {
         skeleton: UnitRef<'_, Reader<'_>>,
         mut read: impl for<'u, 'd> FnMut(&'u Units<'d>, UnitRef<'u, Reader<'d>>) -> Result<T, Cause>,
     ) -> Result<Option<T>, Error> {
+        self.search(skeleton, |dwarf| read_matching(dwarf, skeleton, &mut read))
+    }
+
+    /// Offers `accept` each file that may have the split unit of `skeleton`, until it takes one.
+    pub fn search<T>(
+        &self,
+        skeleton: UnitRef<'_, Reader<'_>>,
+        mut accept: impl FnMut(Dwarf<Reader<'_>>) -> Result<Option<T>, Cause>,
+    ) -> Result<Option<T>, Error> {
         if let (Some((package, path)), Some(id)) = (&self.package, skeleton.dwo_id) {
             let package: &DwarfPackage<Reader<'_>> = package;
             if let Some(dwarf) = package.find_cu(id, skeleton.dwarf).at(path)? {
-                return read_matching(dwarf, skeleton, &mut read).at(path);
+                return accept(dwarf).at(path);
             }
         }
         let recorded = dwo_path(skeleton);
@@ -88,7 +97,7 @@ impl Finder<'_> {
             let sections = Sections::load_split(&Elf::parse(&input)?)?;
             let mut dwarf = sections.dwarf();
             dwarf.make_dwo(skeleton.dwarf);
-            if let Some(result) = read_matching(dwarf, skeleton, &mut read).at(&path)? {
+            if let Some(result) = accept(dwarf).at(&path)? {
                 return Ok(Some(result));
             }
         }

@@ -74,7 +74,7 @@ pub fn read(
 }
 
 /// Every definition that shares its last part with one of `names`, or with a type that those need.
-fn define(survey: &Survey<'_>, names: &BTreeSet<&str>) -> Result<(Vec<Definition>, Vec<PathBuf>), Error> {
+fn define(survey: &Survey<'_, '_>, names: &BTreeSet<&str>) -> Result<(Vec<Definition>, Vec<PathBuf>), Error> {
     let requests: Vec<_> = names.iter().map(|name| Request::parse(name)).collect();
     let (mut known, mut needed, mut round) = (Known::new(), BTreeSet::<String>::new(), 0);
     loop {
@@ -180,7 +180,7 @@ fn explain_opaque(name: &str, opaque: &Definition, definitions: &[Definition]) -
 }
 
 /// Lists the types of that name which a keyword, scope or file ruled out, or else the nearest names.
-fn explain_unknown(name: &str, definitions: &[Definition], survey: &Survey<'_>) -> Result<String, Error> {
+fn explain_unknown(name: &str, definitions: &[Definition], survey: &Survey<'_, '_>) -> Result<String, Error> {
     const MAX_LISTED: usize = 8;
     let wanted = Request::parse(name).last_part();
     let namesakes: Vec<_> = (definitions.iter())

@@ -2,13 +2,12 @@
 
 use super::graph::{Graph, OpenUnit};
 use super::outline::Outline;
+use crate::dwarf::split::{Finder, dwo_path, with_finder};
 use crate::dwarf::{Reader, Sections};
 use crate::elf::Elf;
 use crate::error::{At, Cause, Error};
-use crate::input::Input;
-use crate::locate::{path_of, real_folder};
 use crate::options::{Options, Progress};
-use gimli::{DwarfPackage, SectionId, UnitRef};
+use gimli::{SectionId, UnitRef};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,12 +15,10 @@ use std::path::{Path, PathBuf};
 /// Units are read this many at a time, which bounds the memory for results that turn out to be copies.
 const BATCH_SIZE: usize = 64;
 
-pub struct Survey<'a> {
+pub struct Survey<'f, 'a> {
     graph: &'a Graph<'a>,
     path: &'a Path,
-    package: Option<(DwarfPackage<Reader<'a>>, &'a Path)>,
-    /// Where a `.dwo` may have moved to.
-    folders: Vec<PathBuf>,
+    finder: &'f Finder<'f>,
     options: &'a Options<'a>,
 }
 
@@ -31,7 +28,7 @@ pub fn with_survey<T>(
     debug: &Elf<'_>,
     supplement: Option<&Elf<'_>>,
     options: &Options<'_>,
-    read: impl FnOnce(&Survey<'_>) -> Result<T, Error>,
+    read: impl FnOnce(&Survey<'_, '_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let (sections, supplement) = (Sections::load(debug)?, supplement.map(Sections::load).transpose()?);
     // DWARF 4 keeps type units apart. They hold no code, so only this pass reads them.
@@ -44,23 +41,12 @@ pub fn with_survey<T>(
         gimli::DebugTypes::new(&type_units, gimli::Reader::endian(&sections.reader(SectionId::DebugInfo)));
     let graph = Graph::new(dwarf, supplement.as_ref().map(Sections::dwarf)).at(debug.path)?;
 
-    let mut folders = options.debug_dirs.clone();
-    folders.extend([real_folder(main.path), real_folder(debug.path)]);
-    let package_name = [main.path.file_name().unwrap_or_default(), ".dwp".as_ref()].join("".as_ref());
-    let package = folders.iter().map(|folder| folder.join(&package_name)).find(|path| path.is_file());
-    let package = package.map(Input::open).transpose()?;
-    let package = package.as_ref().map(|input| Sections::load_split(&Elf::parse(input)?)).transpose()?;
-    let package = package.as_ref().map(|sections| {
-        let loaded = DwarfPackage::load(
-            |id| gimli::Result::Ok(sections.reader(id)),
-            sections.reader(SectionId::DebugAddr),
-        );
-        loaded.map(|package| (package, sections.path)).at(sections.path)
-    });
-    read(&Survey { graph: &graph, path: debug.path, package: package.transpose()?, folders, options })
+    with_finder(debug, main, options, |finder| {
+        read(&Survey { graph: &graph, path: debug.path, finder, options })
+    })
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Survey<'_, 'a> {
     /// Calls `visit` on each unit, and `collect` on its results in file order. Returns the missing `.dwo` files.
     pub fn run<T: Send>(
         &self,
@@ -115,28 +101,6 @@ impl<'a> Survey<'a> {
             }
             Ok(is_match.then_some(found))
         };
-        if let (Some((package, path)), Some(id)) = (&self.package, skeleton.dwo_id)
-            && let Some(dwarf) = package.find_cu(id, skeleton.dwarf).at(path)?
-            && let Some(found) = visit_all(dwarf).at(path)?
-        {
-            return Ok(Ok(found));
-        }
-        let name = skeleton.dwo_name().ok().flatten().and_then(|name| skeleton.attr_string(name).ok());
-        let [folder, name] =
-            [skeleton.comp_dir, name].map(|part| path_of(part.map_or(&[], |part| part.slice())));
-        let recorded = folder.join(name);
-        let parts: Vec<_> = recorded.iter().filter(|&part| part != "/").collect();
-        let tails = (0..parts.len()).map(|skipped| PathBuf::from_iter(&parts[skipped..]));
-        let moved = tails.flat_map(|tail| self.folders.iter().map(move |folder| folder.join(&tail)));
-        for path in [recorded.clone()].into_iter().chain(moved).filter(|path| path.is_file()) {
-            let input = Input::open(&path)?;
-            let sections = Sections::load_split(&Elf::parse(&input)?)?;
-            let mut dwarf = sections.dwarf();
-            dwarf.make_dwo(skeleton.dwarf);
-            if let Some(found) = visit_all(dwarf).at(&path)? {
-                return Ok(Ok(found));
-            }
-        }
-        Ok(Err(recorded))
+        Ok(self.finder.search(skeleton, visit_all)?.ok_or_else(|| dwo_path(skeleton)))
     }
 }
