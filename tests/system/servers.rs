@@ -78,19 +78,38 @@ fn debuginfod_serves_lookups_by_build_id() {
     assert_serves(&sandbox, &format!("DEBUGINFOD_URLS=http://127.0.0.1:{port}"), server, program);
 }
 
-#[test]
-fn nginx_serves_a_store_folder_as_it_is() {
-    let sandbox = sources();
-    let program = published(&sandbox);
-    let port = free_port();
+/// Serves the store of `published`'s files. `options` follow nginx's `listen` address.
+fn start_nginx(sandbox: &Sandbox, port: u16, options: &str) -> Running {
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path temporary;"))
         .concat();
-    sandbox.write("nginx.conf", format!(
-        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} server {{ listen 127.0.0.1:{port}; root served; }} }}"
-    ));
+    let server = format!("server {{ listen 127.0.0.1:{port} {options}; root served; }}");
+    sandbox.write("nginx.conf", format!("daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} {server} }}"));
     sandbox.sh("SYMIDX_STORE=served symidx store add files");
-    let server = Running(sandbox.command("exec nginx -p $PWD -c nginx.conf -e log").spawn().unwrap());
+    Running(sandbox.command("exec nginx -p $PWD -c nginx.conf -e log").spawn().unwrap())
+}
+
+#[test]
+fn nginx_serves_a_store_folder_as_it_is() {
+    let sandbox = sources();
+    let (program, port) = (published(&sandbox), free_port());
+    let server = start_nginx(&sandbox, port, "");
     wait_for(&sandbox, &format!("http://127.0.0.1:{port}/buildid/{}/v1.symidx", program.0));
     assert_serves(&sandbox, &format!("SYMIDX_URLS=http://127.0.0.1:{port}"), server, program);
+}
+
+#[test]
+fn https_needs_a_trusted_certificate() {
+    let sandbox = sources();
+    let (program, port) = (published(&sandbox), free_port());
+    sandbox.sh("new() { openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$1 -keyout $1.key -out $1.pem ${@:2}; }
+                new authority
+                new server -CA authority.pem -CAkey authority.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
+    let server =
+        start_nginx(&sandbox, port, "ssl; ssl_certificate server.pem; ssl_certificate_key server.key");
+    let url = format!("https://127.0.0.1:{port}");
+    wait_for(&sandbox, &format!("--cacert authority.pem {url}/buildid/{}/v1.symidx", program.0));
+    let error = sandbox.fails(&format!("SYMIDX_URLS={url} symidx store fetch {}", program.0));
+    assert!(error.contains("fetch_error") && error.contains("certificate"), "{error}");
+    assert_serves(&sandbox, &format!("SSL_CERT_FILE=authority.pem SYMIDX_URLS={url}"), server, program);
 }
