@@ -3,6 +3,7 @@
 mod build_flags;
 mod commands;
 mod cross_check;
+mod drop_in;
 mod messages;
 mod report;
 mod target;
@@ -20,7 +21,8 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = Arguments::parse().command.run() else { return ExitCode::SUCCESS };
+    let outcome = drop_in::command_line().and_then(|line| Arguments::parse_from(line).command.run());
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     // Whoever reads the output, such as `head`, has had enough.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;

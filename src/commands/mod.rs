@@ -2,6 +2,7 @@
 
 mod build;
 mod build_kernel;
+mod decode;
 mod export;
 mod find;
 mod info;
@@ -10,6 +11,8 @@ mod pprof;
 mod snapshot;
 mod store;
 mod verify;
+
+use crate::drop_in::{addr2line, llvm_symbolizer};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -27,6 +30,8 @@ pub enum Command {
     Verify(verify::Verify),
     /// Record where the running kernel and its modules are loaded
     Snapshot(snapshot::Snapshot),
+    /// Add functions and source lines to a kernel log or a trace, from standard input
+    Decode(decode::Decode),
     /// Fill in the functions and lines of a pprof profile
     Pprof(pprof::Pprof),
     /// Write an index's contents for other tools
@@ -34,6 +39,10 @@ pub enum Command {
     /// Manage the indexes kept by build ID
     #[command(subcommand)]
     Store(store::StoreCommand),
+    /// Stand in for GNU addr2line, also through a link of that name
+    Addr2line(addr2line::Addr2line),
+    /// Stand in for llvm-symbolizer, also through a link of that name
+    LlvmSymbolizer(llvm_symbolizer::LlvmSymbolizer),
 }
 
 impl Command {
@@ -46,9 +55,12 @@ impl Command {
             Self::Info(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Snapshot(command) => command.run(),
+            Self::Decode(command) => command.run(),
             Self::Pprof(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Store(command) => command.run(),
+            Self::Addr2line(command) => command.run(),
+            Self::LlvmSymbolizer(command) => command.run(),
         }
     }
 }

@@ -1,0 +1,86 @@
+//! What the component's parameters name.
+
+use std::error::Error;
+use std::ffi::CString;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use symidx_reader::MappedIndex;
+use symidx_symbolizer::kernel::{Kernel, Layout, Names};
+use symidx_symbolizer::{Indexed, Indexer};
+
+const MAX_LAYOUT_SIZE: u64 = 1 << 30;
+
+/// The index and the layout.
+#[derive(Default)]
+pub struct Sources {
+    bundle: Option<Indexed>,
+    layout: Layout,
+    pub(crate) problem: Option<CString>,
+}
+
+impl Sources {
+    /// Keeps the problem for the caller to ask about, and returns whether all is well.
+    pub(crate) fn note(&mut self, problem: Option<String>) -> bool {
+        self.problem = problem.as_deref().map(crate::c_string);
+        problem.is_none()
+    }
+
+    pub(crate) fn set_index(&mut self, path: &Path) -> Result<(), String> {
+        let index = MappedIndex::open(path).map_err(|error| format!("{}: {error}", path.display()))?;
+        self.bundle = Some(Indexed::new(index));
+        Ok(())
+    }
+
+    pub(crate) fn add_layout(&mut self, path: &Path) -> Result<(), String> {
+        self.read_layout(path).map_err(|error| format!("{}: {error}", path.display()))
+    }
+
+    fn read_layout(&mut self, path: &Path) -> Result<(), Box<dyn Error>> {
+        if path.is_dir() {
+            let layout = Layout::from_root(path, Names::All);
+            return layout
+                .hidden
+                .clone()
+                .map_or_else(|| Ok(self.layout.merge(layout)), |miss| Err(miss.into()));
+        }
+        let is_inline =
+            |text: &&str| !path.exists() && (text.contains('=') || text.contains("Kernel Offset:"));
+        if let Some(text) = path.to_str().filter(is_inline) {
+            return Ok(self.layout.read_text(text)?);
+        }
+        let mut bytes = Vec::new();
+        if File::open(path)?.take(MAX_LAYOUT_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_LAYOUT_SIZE {
+            return Err("too large: a layout has at most 1 GiB".into());
+        }
+        if Layout::is_snapshot(&bytes) {
+            self.layout.merge(Layout::from_snapshot(&bytes)?);
+            return Ok(());
+        }
+        Ok(self.layout.read_text(&String::from_utf8_lossy(&bytes))?)
+    }
+
+    /// The kernel of a trace that gives this release, and what keeps it from having names or lines.
+    pub(crate) fn kernel(&self, release: Option<&str>) -> (Kernel, Option<String>) {
+        let indexer = Indexer::from_env();
+        let mut layout = self.layout.clone();
+        let mut problem = None;
+        if let Some((traced, given)) =
+            release.zip(layout.release.as_deref()).filter(|(traced, given)| traced != given)
+        {
+            problem = Some(format!("the layout is of kernel {given}, and the trace of {traced}"));
+            layout = Layout::default();
+        }
+        layout.release = release.map(str::to_owned).or(layout.release);
+        let kernel = match &self.bundle {
+            Some(bundle) => Kernel::new(&layout, Ok(bundle.clone()), &indexer),
+            None => Kernel::find(&layout, &indexer),
+        };
+        let problem = problem.or_else(|| kernel.unavailable().map(ToString::to_string)).or_else(|| {
+            let is_indexed = kernel.image().indexed().is_some();
+            (!is_indexed)
+                .then(|| "no bundle for this kernel in the store, so there are no source lines".into())
+        });
+        (kernel, problem)
+    }
+}

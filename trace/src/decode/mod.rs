@@ -1,0 +1,302 @@
+//! Adds functions, inlined calls and source lines to kernel logs and to the text of
+//! ftrace, perf, bpftrace and babeltrace2. Every byte of the input is kept.
+//!
+//! ```no_run
+//! use symidx_symbolizer::{Indexer, kernel::Layout};
+//! use symidx_trace::decode::{Decoder, Input, Options};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let decoder = Decoder::for_kernel(None, Layout::default(), Indexer::from_env(), Options::default());
+//! decoder.run(Input::live(std::io::stdin())?, &mut std::io::stdout())?;
+//! # Ok(()) }
+//! ```
+
+mod boot;
+mod branch;
+mod description;
+mod fact;
+mod infer;
+mod input;
+mod line;
+mod loaded;
+mod notes;
+mod output;
+mod resolve;
+mod scan;
+mod site;
+mod stack;
+mod warnings;
+mod words;
+
+pub use description::kallsyms_name;
+pub use infer::{InferError, Inferred};
+pub use input::Input;
+
+use boot::{Boot, Need};
+use fact::Fact;
+use line::Line;
+use notes::{Note, Notes};
+use output::Decoded;
+use resolve::{Question, Source};
+use site::{Role, Site};
+use stack::StackState;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::rc::Rc;
+use symidx_symbolizer::kernel::Layout;
+use symidx_symbolizer::{AddressKind, Indexed, Indexer, Space, WarningSink};
+use warnings::Warnings;
+
+/// How far past a line to look for what it needs.
+const MAX_LOOKAHEAD: u64 = 1 << 20;
+const OUTPUT_BUFFER_SIZE: usize = 128 << 10;
+/// More distinct function pointers than this add nothing to an inference.
+const MAX_POINTERS: usize = 1 << 16;
+
+/// How to read and write.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Write a JSON object for each line.
+    pub json: bool,
+    /// Keep the kernel's source folder in paths.
+    pub full_paths: bool,
+    /// The numbers in stacks and pointer fields are offsets from `_stext`.
+    pub relative: bool,
+}
+
+/// Why decoding stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum StreamError {
+    /// The input failed. What came before was written.
+    #[error("cannot read the input: {0}")]
+    Read(io::Error),
+    /// The output failed.
+    #[error("cannot write the output: {0}")]
+    Write(io::Error),
+}
+
+/// Decodes one stream, in bounded memory.
+pub struct Decoder<'a> {
+    source: Source<'a>,
+    options: Options,
+    warnings: Warnings,
+    notes: Notes,
+    stack: StackState,
+    /// How far each [`Need`] has been looked for.
+    searched: [u64; 2],
+}
+
+impl<'a> Decoder<'a> {
+    /// For text from a kernel. Without a `bundle`, the one that the layout or the text names is sought in the store.
+    pub fn for_kernel(bundle: Option<Indexed>, layout: Layout, indexer: Indexer, options: Options) -> Self {
+        let sink = indexer.on_warning.clone();
+        Self::new(Source::Kernel(Box::new(Boot::new(bundle, layout, indexer))), sink, options)
+    }
+
+    /// For text whose addresses are those of `space`: a program's file, or a process.
+    pub fn for_space(space: &'a dyn Space, on_warning: Option<WarningSink>, options: Options) -> Self {
+        Self::new(Source::Program(space), on_warning, options)
+    }
+
+    fn new(source: Source<'a>, sink: Option<WarningSink>, options: Options) -> Self {
+        let (notes, stack, searched) = Default::default();
+        Self { source, options, warnings: Warnings::new(sink), notes, stack, searched }
+    }
+
+    /// Reads all of `input` to find the slide, which [`run`](Self::run) then uses.
+    pub fn infer_slide(&mut self, mut input: Input) -> io::Result<Result<Inferred, InferError>> {
+        let Source::Kernel(boot) = &mut self.source else { return Ok(Err(InferError::NoKernel)) };
+        let (mut line, mut position, mut pointers) = (Line::default(), 0, BTreeSet::new());
+        loop {
+            let Some(raw) = input.line_at(position) else {
+                if input.read_on(position) { continue } else { break }
+            };
+            position += raw.len() as u64;
+            line.read(raw);
+            if let Some(Fact::Boot(identity) | Fact::Identity(identity)) = &line.scan.fact {
+                boot.identify(identity, &self.warnings);
+            }
+            if pointers.len() < MAX_POINTERS {
+                let fields = line.scan.sites.iter().filter(|site| site.role == Role::Function);
+                pointers.extend(fields.filter_map(|site| site.address).filter(|address| address >> 63 == 1));
+            }
+        }
+        input.finish()?;
+        Ok(infer::infer(boot.loaded().kernel.image(), &pointers)
+            .inspect(|found| boot.give_slide(found.slide)))
+    }
+
+    /// Copies `input` to `out`, with notes. `out` is flushed before every wait for input.
+    pub fn run(mut self, mut input: Input, out: &mut impl Write) -> Result<(), StreamError> {
+        let mut buffer = Vec::with_capacity(2 * OUTPUT_BUFFER_SIZE);
+        let mut flush = |buffer: &mut Vec<u8>| {
+            let written = out.write_all(buffer).and_then(|()| out.flush());
+            buffer.clear();
+            written.map_err(StreamError::Write)
+        };
+        let (mut line, mut position, mut number) = (Line::default(), 0, 1);
+        let (mut sites, mut branches) = (Vec::new(), Vec::new());
+        loop {
+            let Some(mut raw) = input.line_at(position) else {
+                flush(&mut buffer)?;
+                if input.read_on(position) { continue } else { break }
+            };
+            if position == 0 && matches!(raw, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+                self.warnings
+                    .say("the input is UTF-16, which is not decoded: pass it through `iconv -f utf-16`");
+            }
+            let end = position + raw.len() as u64;
+            line.read(raw);
+            if let Source::Kernel(boot) = &mut self.source {
+                line.scan.fact.iter().for_each(|fact| boot.learn(fact, &self.warnings));
+                boot.read_time(line.text(raw));
+            }
+            for need in [Need::Identity, Need::Slide] {
+                if self.needs(need, &line) {
+                    self.look_ahead(need, &mut input, position..end, || flush(&mut buffer))?;
+                    raw = input.line_at(position).unwrap_or_default();
+                }
+            }
+
+            self.answer(&line, line.text(raw), &mut sites, &mut branches);
+            let decoded = Decoded { raw, line: &line, sites: &sites, branches: &branches };
+            if self.options.json {
+                decoded.write_json(number, &mut buffer)
+            } else {
+                decoded.write_text(&mut buffer)
+            }
+            if buffer.len() >= OUTPUT_BUFFER_SIZE {
+                flush(&mut buffer)?;
+            }
+            (position, number) = (end, number + u64::from(raw.ends_with(b"\n")));
+        }
+        input.finish().map_err(StreamError::Read)
+    }
+
+    fn needs(&self, need: Need, line: &Line) -> bool {
+        let (Source::Kernel(boot), scan) = (&self.source, &line.scan) else { return false };
+        let mut sites =
+            scan.sites.iter().chain(scan.branches.iter().flat_map(|branch| [&branch.from, &branch.to]));
+        match need {
+            Need::Identity => {
+                (scan.opens_report || boot.lacks(need))
+                    && sites.any(|site| site.name.is_some() || is_raw_kernel_code(site))
+            }
+            Need::Slide => boot.lacks(need) && !self.options.relative && sites.any(is_raw_kernel_code),
+        }
+    }
+
+    /// Seeks `need` in the lines after `current`, as far as they are of the same boot.
+    fn look_ahead(
+        &mut self,
+        need: Need,
+        input: &mut Input,
+        current: std::ops::Range<u64>,
+        mut flush: impl FnMut() -> Result<(), StreamError>,
+    ) -> Result<(), StreamError> {
+        let Source::Kernel(boot) = &mut self.source else { return Ok(()) };
+        let searched = &mut self.searched[need as usize];
+        *searched = current.end.max(*searched);
+        let mut line = Line::default();
+        while *searched - current.end < MAX_LOOKAHEAD {
+            let Some(raw) = input.line_at(*searched) else {
+                if input.may_wait() {
+                    flush()?;
+                }
+                if input.read_ahead(current.start) { continue } else { break }
+            };
+            line.read(raw);
+            match (&line.scan.fact, need) {
+                (Some(Fact::Boot(_)), _) => break,
+                (Some(Fact::Identity(identity)), Need::Identity) => {
+                    return Ok(boot.identify(identity, &self.warnings));
+                }
+                (Some(Fact::Identity(identity)), Need::Slide) if boot.is_other_kernel(identity) => break,
+                (Some(Fact::Slide(slide)), Need::Slide) => return Ok(boot.slide(*slide, &self.warnings)),
+                _ => *searched += raw.len() as u64,
+            }
+        }
+        if need == Need::Slide {
+            boot.keep_slide();
+        }
+        Ok(())
+    }
+
+    fn answer(
+        &mut self,
+        line: &Line,
+        text: &[u8],
+        sites: &mut Vec<Option<Rc<Note>>>,
+        branches: &mut Vec<[Rc<Note>; 2]>,
+    ) {
+        sites.clear();
+        for site in &line.scan.sites {
+            let kind = self.stack.kind_of(site, text);
+            let note = self.reading(site, kind).map(|is_relative| {
+                let question = Question { site, text, kind, is_relative, warnings: &self.warnings };
+                self.notes.get(&question, false, &self.source, &self.options)
+            });
+            self.stack.end_site(site, note.as_ref().is_some_and(|note| note.is_exception_entry));
+            sites.push(note);
+        }
+        self.stack.end_line(&line.scan.sites, text);
+
+        branches.clear();
+        branches.extend(line.scan.branches.iter().map(|branch| {
+            [&branch.from, &branch.to].map(|site| {
+                let kind = AddressKind::Instruction;
+                let Some(is_relative) = self.reading(site, kind) else { return Rc::default() };
+                let question = Question { site, text, kind, is_relative, warnings: &self.warnings };
+                self.notes.get(&question, true, &self.source, &self.options)
+            })
+        }));
+    }
+
+    /// Whether a site's address is an offset from `_stext`; `None` if the site is not worth looking up.
+    fn reading(&self, site: &Site, kind: AddressKind) -> Option<bool> {
+        let (Some(address), None) = (site.address, &site.name) else { return Some(false) };
+        let address = kind.adjust(address);
+        let boot = match &self.source {
+            Source::Kernel(boot) => boot,
+            Source::Program(space) => return space.locate(address).module.map(|_| false),
+        };
+        if site.role == Role::Entry && self.stack.is_user_stack {
+            return None;
+        }
+        if self.options.relative || boot.is_relative() {
+            return (site.role != Role::Value && address != 0).then_some(true);
+        }
+        let kernel = &boot.loaded().kernel;
+        if address >> 31 != 0 && kernel.locate_at(address, boot.time()).module.is_some() {
+            return Some(false);
+        }
+        // No kernel runs this low. Offsets below `_stext` wrap around, and so look like addresses.
+        if site.role == Role::Entry && address != 0 && (address >> 31 == 0 || boot.has_relative_modules()) {
+            return Some(true);
+        }
+        if is_raw_kernel_code(site) {
+            if kernel.image().miss().is_some() {
+                return Some(false);
+            }
+            if kernel.stext().is_none() {
+                let reason = kernel.unavailable().map_or("", |miss| &miss.detail);
+                self.warnings.about(
+                    "slide",
+                    format_args!("raw addresses are left as they are: {reason}; or try --infer-slide"),
+                );
+            }
+        }
+        None
+    }
+}
+
+/// Whether a site is a bare address that, by its role or its value, should be in a kernel's code.
+fn is_raw_kernel_code(site: &Site) -> bool {
+    // Small negative numbers are error codes.
+    const X86_64_CODE: std::ops::Range<u64> = infer::X86_64_IMAGE_AREA.start..0xffff_ffff_ff00_0000;
+    let address = site.address.filter(|_| site.name.is_none());
+    address.is_some_and(|address| {
+        X86_64_CODE.contains(&address) || site.role != Role::Value && address >> 63 == 1
+    })
+}
