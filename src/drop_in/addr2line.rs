@@ -67,13 +67,14 @@ impl Addr2line {
         let indexed = target::open_file(&self.exe, &DebugSearch::default())?;
         let object = indexed.object();
         let mut sections = object.sections().flatten();
-        let sections = match &self.section {
+        let mut sections = match &self.section {
             Some(wanted) => {
                 let found = sections.find(|section| section.name == **wanted);
                 vec![found.with_context(|| format!("{}: cannot find section {wanted}", self.exe.display()))?]
             }
             None => sections.filter(|_| object.is_relocatable()).collect(),
         };
+        sections.sort_by_key(|section| !section.executable);
         let subject = Subject { object, sections, address_digits: if is_elf32(&self.exe) { 8 } else { 16 } };
 
         let mut out = BufWriter::new(io::stdout().lock());
@@ -127,7 +128,10 @@ impl Addr2line {
 impl<'a> Subject<'a> {
     /// The address to print, and what is there.
     fn look_up(&self, query: &str) -> Result<(u64, Vec<Frame<'a>>)> {
-        let frames = |address| self.object.frames(address).collect::<Result<Vec<_>, _>>();
+        let frames = |address| {
+            let found = self.object.frames(address).collect::<Result<Vec<_>, _>>();
+            found.map(|frames| if is_plt_stub(&frames) { Vec::new() } else { frames })
+        };
         let is_number = query.starts_with(|c: char| c.is_ascii_digit())
             || query.starts_with(|c: char| c.is_ascii_hexdigit())
                 && !query.contains('+')
@@ -158,6 +162,11 @@ impl<'a> Subject<'a> {
         };
         self.object.symbols_named(name.as_bytes()).next()?.ok()?.start.checked_add(offset)
     }
+}
+
+/// The original misses these, and only then does perf show its own name for them rather than `??:0`.
+fn is_plt_stub(frames: &[Frame<'_>]) -> bool {
+    matches!(frames, [Frame { file: None, function: Some(name), .. }] if name.to_string().ends_with("@plt"))
 }
 
 /// The hex number that `text` starts with, as `strtoull` reads it, and whether that is all of its first word.

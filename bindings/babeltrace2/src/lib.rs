@@ -10,7 +10,6 @@ use std::path::Path;
 use std::ptr;
 use symidx_symbolizer::kernel::Kernel;
 use symidx_symbolizer::{AddressKind, Space, Text, demangle, printable};
-use symidx_trace::decode::kallsyms_name;
 
 /// One traced kernel, and the strings of its last answer.
 pub struct TracedKernel {
@@ -112,7 +111,7 @@ pub extern "C" fn symidx_bt_kernel_look_up(
     let (innermost, is_inlined) = (frames.next().unwrap_or_default(), frames.next().is_some());
     let readable = |name: Text<'_>| demangle(&name.to_string()).into_owned();
     let texts = [
-        kallsyms_name(&answer).filter(|_| is_code).map(readable),
+        answer.symbol.filter(|_| is_code).map(|symbol| readable(symbol.name)),
         answer.module.filter(|_| is_code).map(|module| module.name().to_owned()),
         innermost
             .file

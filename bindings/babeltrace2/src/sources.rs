@@ -39,10 +39,11 @@ impl Sources {
     fn read_layout(&mut self, path: &Path) -> Result<(), Box<dyn Error>> {
         if path.is_dir() {
             let layout = Layout::from_root(path, Names::All);
-            return layout
-                .hidden
-                .clone()
-                .map_or_else(|| Ok(self.layout.merge(layout)), |miss| Err(miss.into()));
+            if let Some(miss) = layout.hidden {
+                return Err(miss.into());
+            }
+            self.layout.merge(layout);
+            return Ok(());
         }
         let is_inline =
             |text: &&str| !path.exists() && (text.contains('=') || text.contains("Kernel Offset:"));

@@ -108,7 +108,9 @@ impl Boot {
     pub fn learn(&mut self, fact: &Fact, warnings: &Warnings) {
         match fact {
             Fact::Boot(identity) => {
-                self.restart();
+                if self.differs_from_given() {
+                    self.restart();
+                }
                 self.identify(identity, warnings);
             }
             Fact::Identity(identity) => self.identify(identity, warnings),
@@ -178,6 +180,12 @@ impl Boot {
             self.time = Some(time.unwrap_or(0));
             self.generation += 1;
         }
+    }
+
+    /// Whether the text has said anything that the next boot could not share.
+    fn differs_from_given(&self) -> bool {
+        let (layout, given) = (&self.layout, &self.given);
+        (&layout.slide, &layout.build_id, &layout.modules) != (&given.slide, &given.build_id, &given.modules)
     }
 
     fn restart(&mut self) {

@@ -1,10 +1,10 @@
 //! What is at a site, and its spellings as text.
 
 use super::warnings::Warnings;
-use serde::Serialize;
-use std::fmt::Write;
+use serde::{Serialize, Serializer};
+use std::fmt::{Display, Write};
 use symidx_reader::Binding;
-use symidx_symbolizer::{Answer, Reason, Symbol, Text, demangle, printable};
+use symidx_symbolizer::{Answer, BuildId, Reason, Symbol, Text, demangle, printable};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Frame {
@@ -18,9 +18,11 @@ pub struct Frame {
 /// Its JSON has the fields of `symidx lookup --json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Description {
-    pub address: Option<String>,
+    #[serde(serialize_with = "as_hex")]
+    pub address: Option<u64>,
     module: Option<String>,
-    build_id: Option<String>,
+    #[serde(serialize_with = "as_text")]
+    build_id: Option<BuildId>,
     pub symbol: Option<String>,
     offset: Option<u64>,
     size: Option<u64>,
@@ -57,8 +59,8 @@ impl Description {
         let object = answer.module.and_then(|module| module.indexed()).map(|indexed| indexed.object());
         Self {
             module: module.map(str::to_owned),
-            build_id: answer.module.and_then(|module| module.build_id()).map(ToString::to_string),
-            symbol: kallsyms_name(answer).map(readable),
+            build_id: answer.module.and_then(|module| module.build_id()).cloned(),
+            symbol: printed_name(answer).map(readable),
             offset: answer.offset,
             size: answer.symbol.and_then(|symbol| symbol.size),
             frames: frames.collect(),
@@ -158,31 +160,31 @@ impl Frame {
 
 /// The name of an answer's symbol: of a kernel's aliases, the one that it prints itself.
 ///
-/// For the image this is the order of `compare_symbols` in scripts/kallsyms.c. For a
-/// module it is the first in the symbol table, where local symbols come first.
-pub fn kallsyms_name<'a>(answer: &Answer<'a>) -> Option<Text<'a>> {
+/// The index prefers a function to a mark such as `_stext`, and `cleanup_module` to the
+/// local name that comes first in a module's symbol table. The kernel does neither.
+fn printed_name<'a>(answer: &Answer<'a>) -> Option<Text<'a>> {
     let symbol = answer.symbol?;
-    let object = answer.module?.indexed().map(|indexed| indexed.object());
-    let Some(object) = object.filter(|object| object.is_kernel() || object.is_relocatable()) else {
+    let Some(object) = answer.module?.indexed().map(|indexed| indexed.object()) else {
         return Some(symbol.name);
     };
-    let aliases = object.symbols_at(symbol.start.0).flatten();
-    if object.is_relocatable() {
-        return aliases.min_by_key(|alias| alias.binding != Binding::Local).map(|alias| alias.name);
-    }
-    let first = aliases.min_by_key(|alias| {
-        let name = alias.name.to_string();
-        let is_bound = name.len() >= 8
-            && name.starts_with("__")
-            && (["__start_", "__stop_", "__end_"].iter().any(|prefix| name.starts_with(prefix))
-                || name.ends_with("_start")
-                || name.ends_with("_end"));
-        (
-            alias.binding == Binding::Weak,
-            is_bound,
-            name.bytes().take_while(|&byte| byte == b'_').count(),
-            name,
-        )
+    let alias = object.symbols_at(symbol.start.0).flatten().find(|alias| {
+        object.is_relocatable() && alias.binding == Binding::Local
+            || object.is_kernel()
+                && is_padding(symbol.name)
+                && (alias.name == "_stext" || alias.name == "_sinittext")
     });
-    first.map(|alias| alias.name)
+    Some(alias.map_or(symbol.name, |alias| alias.name))
+}
+
+/// Whether it names the padding before a function.
+pub fn is_padding(name: Text<'_>) -> bool {
+    name.bytes().take(6).eq(*b"__pfx_")
+}
+
+fn as_text<S: Serializer>(value: &Option<impl Display>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(ToString::to_string).serialize(serializer)
+}
+
+fn as_hex<S: Serializer>(value: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.map(|value| format!("{value:#x}")).serialize(serializer)
 }

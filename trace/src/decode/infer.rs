@@ -1,5 +1,6 @@
 //! Recovers KASLR's slide from function pointers.
 
+use super::description::is_padding;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use symidx_symbolizer::Module;
@@ -17,6 +18,14 @@ pub enum InferError {
     /// Nothing constrains the slide.
     #[error("the text has no raw function pointer, such as function=0x…, into the kernel's image")]
     NoPointers,
+    /// On arm64, some of the pointers may be modules', and the rest prove nothing.
+    #[error(
+        "no slide fits, but {pointers} distinct function pointers are few for arm64; record more kinds of event"
+    )]
+    TooFew {
+        /// How many distinct pointers there were.
+        pointers: usize,
+    },
     /// The index is probably of another kernel.
     #[error(
         "no slide puts all {pointers} function pointers on a function's start; is the trace of this kernel?"
@@ -50,7 +59,7 @@ const EM_AARCH64: u16 = 183;
 /// Where an x86-64 image can be. Modules come after it.
 pub const X86_64_IMAGE_AREA: Range<u64> = 0xffff_ffff_8000_0000..0xffff_ffff_c000_0000;
 const X86_64_ALIGNMENT: u64 = 2 << 20;
-/// Before 6.9 an image kept its physical misalignment, of which this is the unit.
+/// Older kernels add the image's physical misalignment to the slide, in units of this.
 const ARM64_ALIGNMENT: u64 = 64 << 10;
 /// arm64's modules are wherever the image is not, so a slide could disown all but a chance hit or two.
 const ARM64_MIN_POINTERS: usize = 3;
@@ -60,10 +69,8 @@ const ARM64_MODULE_REACH: u64 = 2 << 30;
 pub fn infer(image: &Module, pointers: &BTreeSet<u64>) -> Result<Inferred, InferError> {
     let machine = image.indexed().ok_or(InferError::NoKernel)?.object().machine();
     let symbols = image.symbols().map_err(|_| InferError::NoKernel)?;
-    let functions = symbols
-        .iter()
-        .map(|(symbol, _)| symbol)
-        .filter(|symbol| symbol.is_code && !symbol.name.bytes().take(6).eq(*b"__pfx_"));
+    let functions =
+        symbols.iter().map(|(symbol, _)| symbol).filter(|symbol| symbol.is_code && !is_padding(symbol.name));
     let mut starts: Vec<u64> =
         functions.map(|symbol| symbol.start.0).filter(|start| start >> 63 == 1).collect();
     starts.sort_unstable();
@@ -82,6 +89,7 @@ pub fn infer(image: &Module, pointers: &BTreeSet<u64>) -> Result<Inferred, Infer
     };
     match fits[..] {
         _ if pointers == 0 => Err(InferError::NoPointers),
+        [] if !is_x86 && pointers < 2 * ARM64_MIN_POINTERS => Err(InferError::TooFew { pointers }),
         [] => Err(InferError::NoneFits { pointers }),
         [only] => Ok(only),
         _ => Err(InferError::SeveralFit { pointers, slides: fits.iter().map(|fit| fit.slide).collect() }),

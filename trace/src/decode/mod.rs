@@ -28,7 +28,6 @@ mod stack;
 mod warnings;
 mod words;
 
-pub use description::kallsyms_name;
 pub use infer::{InferError, Inferred};
 pub use input::Input;
 
@@ -210,10 +209,14 @@ impl<'a> Decoder<'a> {
             match (&line.scan.fact, need) {
                 (Some(Fact::Boot(_)), _) => break,
                 (Some(Fact::Identity(identity)), Need::Identity) => {
-                    return Ok(boot.identify(identity, &self.warnings));
+                    boot.identify(identity, &self.warnings);
+                    return Ok(());
                 }
                 (Some(Fact::Identity(identity)), Need::Slide) if boot.is_other_kernel(identity) => break,
-                (Some(Fact::Slide(slide)), Need::Slide) => return Ok(boot.slide(*slide, &self.warnings)),
+                (Some(Fact::Slide(slide)), Need::Slide) => {
+                    boot.slide(*slide, &self.warnings);
+                    return Ok(());
+                }
                 _ => *searched += raw.len() as u64,
             }
         }

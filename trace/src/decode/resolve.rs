@@ -1,7 +1,7 @@
 //! From a site in the text to places in an index.
 
 use super::boot::Boot;
-use super::description::Description;
+use super::description::{Description, is_padding};
 use super::loaded::Loaded;
 use super::site::Site;
 use super::warnings::Warnings;
@@ -46,7 +46,7 @@ impl Question<'_> {
             Err(reason) if self.site.size.is_some() => Description::missed(reason),
             _ => return None,
         };
-        description.address = self.site.address.map(|address| format!("{address:#x}"));
+        description.address = self.site.address;
         Some(description)
     }
 
@@ -89,7 +89,7 @@ impl Question<'_> {
             self.explain_image(boot);
             return self.by_address(site.address.ok_or(Reason::InvalidQuery)?, locate);
         };
-        // Old kernels show a frame's address as a hash, or as 0, but a process's is never a kernel's.
+        // A process's function may share its name with one of the kernel's.
         if site.size.is_none()
             && site.address.is_some_and(|address| address >> 31 == 0 || address >> 40 == 0x7f)
         {
@@ -186,9 +186,7 @@ impl Question<'_> {
         let answer = |kind: AddressKind| locate(kind.adjust(address)).answer(address, kind);
         let mut found = answer(self.kind);
         // No call ends in the padding before a function: this is a pointer to the function.
-        if found.symbol.is_none_or(|symbol| symbol.name.bytes().take(6).eq(*b"__pfx_"))
-            && self.kind == AddressKind::Return
-        {
+        if found.symbol.is_none_or(|symbol| is_padding(symbol.name)) && self.kind == AddressKind::Return {
             found = Some(answer(AddressKind::Instruction))
                 .filter(|exact| exact.offset == Some(0))
                 .unwrap_or(found);

@@ -88,7 +88,7 @@ impl Scan {
             b"PC" if rest.starts_with(b" is at") => self.is_at_fault = true,
             b"lr" | b"ra" => self.is_at_fault = false,
             b"WARNING" | b"BUG" if is_label() => self.opens_report = true,
-            // `WARNING: CPU: 0 PID: 1 at FILE:LINE SITE`, or since 6.19, `WARNING: FILE:LINE at SITE`.
+            // `WARNING: CPU: 0 PID: 1 at FILE:LINE SITE`, or in later kernels `WARNING: FILE:LINE at SITE`.
             b"at" if self.opens_report => {
                 self.is_at_fault |=
                     memchr::memmem::rfind(&before[before.len().saturating_sub(256)..], b"WARNING").is_some();

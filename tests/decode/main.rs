@@ -1,0 +1,7 @@
+//! `symidx decode` and the drop-ins, on a small kernel and program that are compiled for each test.
+
+mod drop_ins;
+mod fixture;
+mod formats;
+mod layouts;
+mod streams;
