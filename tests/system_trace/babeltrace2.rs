@@ -8,10 +8,10 @@ fn sandbox() -> Sandbox {
     static BUILD: Once = Once::new();
     let sandbox = Sandbox::default();
     let binaries = r#"binaries=$(dirname "$(command -v symidx)")"#;
-    // With the whole workspace's features, cargo has the dependencies compiled already.
+    // With the features that this suite was built with, cargo has the dependencies compiled already.
     BUILD.call_once(|| {
         sandbox.sh(&format!(
-            r#"{binaries}; make -C "$REPO/bindings/babeltrace2" PROFILE=dev CARGO_FLAGS='--workspace --lib' CARGO_TARGET_DIR="${{binaries%/*}}""#
+            r#"{binaries}; make -C "$REPO/bindings/babeltrace2" PROFILE=dev CARGO_FLAGS='--workspace --lib --test system_trace' CARGO_TARGET_DIR="${{binaries%/*}}""#
         ));
     });
     sandbox.write("symbolize", format!(

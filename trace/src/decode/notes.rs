@@ -73,8 +73,8 @@ fn write(question: &Question<'_>, is_branch_end: bool, source: &Source<'_>, opti
         Source::Kernel(boot) if !options.full_paths => &boot.loaded().source_root,
         _ => "",
     };
-    let mut note = Note::default();
-    note.is_exception_entry = description.symbol.as_deref().is_some_and(is_exception_entry);
+    let is_exception_entry = description.symbol.as_deref().is_some_and(is_exception_entry);
+    let mut note = Note { is_exception_entry, ..Note::default() };
     if options.json {
         let kind = if question.kind == AddressKind::Return { "return" } else { "instruction" };
         let query = &String::from_utf8_lossy(&question.text[site.span.clone()]);
