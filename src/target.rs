@@ -4,8 +4,6 @@ use crate::build_flags::DebugSearch;
 use crate::messages;
 use anyhow::{Context, Result, anyhow, bail};
 use std::ffi::OsString;
-use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_builder::Input;
@@ -51,28 +49,9 @@ pub struct LayoutFlags {
 
 impl LayoutFlags {
     pub fn read(&self) -> Result<Option<Layout>> {
-        const MAX_SIZE: u64 = 1 << 30;
         let mut layout = Layout::default();
         for path in &self.layout {
-            let mut add = || -> Result<()> {
-                if let Some(inline) = path
-                    .to_str()
-                    .filter(|text| !path.exists() && (text.contains('=') || text.contains("Kernel Offset:")))
-                {
-                    return Ok(layout.read_text(inline)?);
-                }
-                let mut bytes = Vec::new();
-                fs::File::open(path)?.take(MAX_SIZE + 1).read_to_end(&mut bytes)?;
-                if bytes.len() as u64 > MAX_SIZE {
-                    bail!("too large: a layout has at most 1 GiB");
-                }
-                if Layout::is_snapshot(&bytes) {
-                    layout.merge(Layout::from_snapshot(&bytes)?);
-                    return Ok(());
-                }
-                Ok(layout.read_text(&String::from_utf8_lossy(&bytes))?)
-            };
-            add().with_context(|| path.display().to_string())?;
+            layout.read_source(path).with_context(|| path.display().to_string())?;
         }
         Ok((!self.layout.is_empty()).then_some(layout))
     }

@@ -7,7 +7,7 @@ use crate::layers::{self, Layer};
 use crate::locate::Search;
 use crate::model::{Code, NO_SCOPE, Object, Section, Symbols};
 use crate::options::{Options, Progress};
-use crate::symbol_set::{Candidate, SymbolSet};
+use crate::symbol_set::{Candidate, Ranking, SymbolSet};
 use crate::{dwarf, go, kernel, merge};
 use std::os::unix::ffi::OsStrExt;
 use symidx_format::records::object_flags;
@@ -34,7 +34,11 @@ pub fn load(input: &Input, options: &Options<'_>) -> Result<Loaded, Error> {
         has_all_symbols = true;
     }
     let is_kernel = kernel::is_image(layout);
-    let mut symbols = set.finish(is_kernel || kernel::is_module(layout));
+    let mut symbols = set.finish(match (is_kernel, kernel::is_module(layout)) {
+        (true, _) => Ranking::Kernel,
+        (_, true) => Ranking::Module,
+        _ => Ranking::Program,
+    });
 
     let mut is_incomplete = false;
     let mut units = Vec::from_iter(go_table);
@@ -184,7 +188,7 @@ fn with_unnamed_functions(mut symbols: Symbols, code: &Code) -> Symbols {
     let mut set = SymbolSet::default();
     let unnamed = function_pieces(code).filter(|(_, piece)| symbols.names_at(piece.address).next().is_none());
     unnamed.for_each(|(name, piece)| set.add(name, piece));
-    let added = set.finish(false);
+    let added = set.finish(Ranking::Program);
     for symbol in &added.list {
         let name = symbols.names.intern(added.names.get(symbol.name));
         symbols.list.push(crate::model::Symbol { name, ..*symbol });

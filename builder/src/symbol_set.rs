@@ -25,6 +25,14 @@ impl Candidate {
     }
 }
 
+/// How to pick among aliases. A kernel's names should match its own output.
+#[derive(Clone, Copy)]
+pub enum Ranking {
+    Program,
+    Kernel,
+    Module,
+}
+
 #[derive(Default)]
 pub struct SymbolSet {
     names: Names,
@@ -36,8 +44,7 @@ impl SymbolSet {
         self.candidates.push((self.names.intern(name), candidate));
     }
 
-    /// `is_kernel` picks among aliases as kallsyms does, so that names match the kernel's own output.
-    pub fn finish(self, is_kernel: bool) -> Symbols {
+    pub fn finish(self, ranking: Ranking) -> Symbols {
         let Self { names, mut candidates } = self;
         // Several tables may hold one symbol. The first keeps its place.
         candidates.par_sort_by_key(|(name, candidate)| (candidate.address, *name));
@@ -47,7 +54,7 @@ impl SymbolSet {
         let mut enclosing_ends: Vec<u64> = Vec::new();
         let mut groups = candidates.chunk_by_mut(|a, b| a.1.address == b.1.address).peekable();
         while let Some(aliases) = groups.next() {
-            aliases.sort_by_key(|(name, candidate)| Reverse(rank(names.get(*name), candidate, is_kernel)));
+            aliases.sort_by_key(|(name, candidate)| Reverse(rank(names.get(*name), candidate, ranking)));
             let address = aliases[0].1.address;
             while enclosing_ends.pop_if(|end| *end <= address).is_some() {}
             let largest = aliases.iter().map(|(_, candidate)| candidate.size).max().unwrap_or(0);
@@ -74,12 +81,17 @@ impl SymbolSet {
 }
 
 /// Orders aliases: the lowest rank wins. `docs/answers.md` states the rule.
-fn rank<'a>(name: &'a [u8], candidate: &Candidate, is_kernel: bool) -> impl Ord + use<'a> {
+fn rank<'a>(name: &'a [u8], candidate: &Candidate, ranking: Ranking) -> impl Ord + use<'a> {
     let is_weak = candidate.binding == Binding::Weak;
     let is_local = candidate.binding == Binding::Local;
     let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
     let is_decorated = name.iter().any(|byte| b"@.$".contains(byte)) && !name.ends_with(b"@plt");
-    let flags = if is_kernel { [is_weak, false] } else { [is_decorated, is_local] };
+    let (is_kernel, flags) = match ranking {
+        Ranking::Program => (false, [is_decorated, is_local]),
+        Ranking::Kernel => (true, [is_weak, false]),
+        // The kernel takes a module's first symbol, and locals come first: `loop_exit`, not `cleanup_module`.
+        Ranking::Module => (true, [is_weak, !is_local]),
+    };
     (
         is_kernel && !candidate.is_code,
         candidate.size == 0,

@@ -117,6 +117,7 @@ fn every_source_of_the_slide_places_the_image() {
     sandbox.sh("symidx snapshot --root root -o json && symidx snapshot --root root --binary -o binary");
     for layout in [
         "json",
+        "root",
         "binary",
         "oops",
         "boot_info",

@@ -1,15 +1,10 @@
 //! What the component's parameters name.
 
-use std::error::Error;
 use std::ffi::CString;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use symidx_reader::MappedIndex;
-use symidx_symbolizer::kernel::{Kernel, Layout, Names};
+use symidx_symbolizer::kernel::{Kernel, Layout};
 use symidx_symbolizer::{Indexed, Indexer};
-
-const MAX_LAYOUT_SIZE: u64 = 1 << 30;
 
 /// The index and the layout.
 #[derive(Default)]
@@ -33,32 +28,7 @@ impl Sources {
     }
 
     pub(crate) fn add_layout(&mut self, path: &Path) -> Result<(), String> {
-        self.read_layout(path).map_err(|error| format!("{}: {error}", path.display()))
-    }
-
-    fn read_layout(&mut self, path: &Path) -> Result<(), Box<dyn Error>> {
-        if path.is_dir() {
-            let layout = Layout::from_root(path, Names::All);
-            if let Some(miss) = layout.hidden {
-                return Err(miss.into());
-            }
-            self.layout.merge(layout);
-            return Ok(());
-        }
-        let is_inline =
-            |text: &&str| !path.exists() && (text.contains('=') || text.contains("Kernel Offset:"));
-        if let Some(text) = path.to_str().filter(is_inline) {
-            return Ok(self.layout.read_text(text)?);
-        }
-        let mut bytes = Vec::new();
-        if File::open(path)?.take(MAX_LAYOUT_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_LAYOUT_SIZE {
-            return Err("too large: a layout has at most 1 GiB".into());
-        }
-        if Layout::is_snapshot(&bytes) {
-            self.layout.merge(Layout::from_snapshot(&bytes)?);
-            return Ok(());
-        }
-        Ok(self.layout.read_text(&String::from_utf8_lossy(&bytes))?)
+        self.layout.read_source(path).map_err(|error| format!("{}: {error}", path.display()))
     }
 
     /// The kernel of a trace that gives this release, and what keeps it from having names or lines.

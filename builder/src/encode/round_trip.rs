@@ -2,7 +2,7 @@
 
 use super::Encoder;
 use crate::model::{Binding, Code, Location, NO_SCOPE, Object, Row};
-use crate::symbol_set::{Candidate, SymbolSet};
+use crate::symbol_set::{Candidate, Ranking, SymbolSet};
 use proptest::prelude::*;
 use proptest::sample::Index as Pick;
 use symidx_reader::Index;
@@ -107,7 +107,7 @@ proptest! {
                     set.add(format!("__pfx_{name}").as_bytes(), Candidate::function(slot * 4 - 4, 4));
                 }
             }
-            Object { symbols: set.finish(false), ..Object::default() }
+            Object { symbols: set.finish(Ranking::Program), ..Object::default() }
         });
         let objects: Vec<_> = objects.collect();
         let bytes = encode(&objects);

@@ -3,6 +3,8 @@
 mod arrange;
 mod kallsyms;
 mod layout;
+#[cfg(feature = "snapshot")]
+mod layout_source;
 mod layout_text;
 mod placement;
 mod root;

@@ -3,7 +3,6 @@
 use super::warnings::Warnings;
 use serde::{Serialize, Serializer};
 use std::fmt::{Display, Write};
-use symidx_reader::Binding;
 use symidx_symbolizer::{Answer, BuildId, Reason, Symbol, Text, demangle, printable};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -160,20 +159,16 @@ impl Frame {
 
 /// The name of an answer's symbol: of a kernel's aliases, the one that it prints itself.
 ///
-/// The index prefers a function to a mark such as `_stext`, and `cleanup_module` to the
-/// local name that comes first in a module's symbol table. The kernel does neither.
+/// The index prefers padding to the mark at a section's start, and the kernel does not.
 fn printed_name<'a>(answer: &Answer<'a>) -> Option<Text<'a>> {
     let symbol = answer.symbol?;
-    let Some(object) = answer.module?.indexed().map(|indexed| indexed.object()) else {
-        return Some(symbol.name);
-    };
-    let alias = object.symbols_at(symbol.start.0).flatten().find(|alias| {
-        object.is_relocatable() && alias.binding == Binding::Local
-            || object.is_kernel()
-                && is_padding(symbol.name)
-                && (alias.name == "_stext" || alias.name == "_sinittext")
-    });
-    Some(alias.map_or(symbol.name, |alias| alias.name))
+    let object = answer.module?.indexed().map(|indexed| indexed.object()).filter(|_| is_padding(symbol.name));
+    let mut aliases = object.into_iter().flat_map(|object| object.symbols_at(symbol.start.0).flatten());
+    Some(
+        aliases
+            .find(|alias| alias.name == "_stext" || alias.name == "_sinittext")
+            .map_or(symbol.name, |alias| alias.name),
+    )
 }
 
 /// Whether it names the padding before a function.
