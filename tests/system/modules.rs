@@ -112,11 +112,8 @@ fn a_sample_of_real_modules_agrees_with_elfutils() {
         tally.compared,
         modules.lines().count()
     );
-    assert!(
-        ratio >= 0.995 && tally.with_inlining > tally.compared / 10,
-        "{:#?}",
-        tally.differences.iter().step_by(7).take(20).collect::<Vec<_>>()
-    );
+    tally.differences.iter().take(20).for_each(|difference| println!("{difference}"));
+    assert!(ratio >= 0.995 && tally.with_inlining > tally.compared / 10);
 }
 
 /// A linked file's answers are the oracle for the objects it was linked from.

@@ -23,7 +23,10 @@ echo 1 >$tracing/options/sym-offset
 cat $tracing/trace >ftrace-offset.txt
 
 if command -v perf; then
-  perf record -o /tmp/perf.data -g -e cpu-clock:k -F 200 -- dd if=/dev/loop0 of=/dev/null bs=512
+  # The work lasts a second however fast the host is, so that there are always samples.
+  # shellcheck disable=SC2016
+  echo 'sleep 1 & while kill -0 $! 2>/dev/null; do dd if=/dev/loop0 of=/dev/null bs=512 2>/dev/null; done' >/tmp/work
+  perf record -o /tmp/perf.data -g -e cpu-clock:k -F 200 -- sh /tmp/work
   perf script -i /tmp/perf.data -F comm,ip,sym,symoff,dso >perf.txt
   perf script -i /tmp/perf.data -F comm,ip >perf-raw.txt
 fi
