@@ -325,3 +325,13 @@ fn symbol_lists_give_names_alone() {
     );
     assert!(sandbox.fails("symidx build placeholder").contains("linux-image-VERSION-dbg"));
 }
+
+#[test]
+fn decode_asks_for_a_layout_for_kernel_addresses_but_not_for_stack_garbage() {
+    let sandbox = kernel();
+    let warnings = |address: &str| {
+        sandbox.sh_both(&format!("printf 'dd\\n\\t{address} [unknown] ([unknown])\\n' | symidx decode k")).1
+    };
+    assert!(warnings("ffffffff9f000034").contains("slide is unknown"));
+    assert_eq!(warnings("cfca200000003070"), "");
+}

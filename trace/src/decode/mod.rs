@@ -298,8 +298,10 @@ impl<'a> Decoder<'a> {
 fn is_raw_kernel_code(site: &Site) -> bool {
     // Small negative numbers are error codes.
     const X86_64_CODE: std::ops::Range<u64> = infer::X86_64_IMAGE_AREA.start..0xffff_ffff_ff00_0000;
+    // A walk through code without frame pointers ends in any bytes, half of which have the top bit set.
+    const KERNEL_HALF: std::ops::Range<u64> = 0xffff_0000_0000_0000..X86_64_CODE.end;
     let address = site.address.filter(|_| site.name.is_none());
     address.is_some_and(|address| {
-        X86_64_CODE.contains(&address) || site.role != Role::Value && address >> 63 == 1
+        X86_64_CODE.contains(&address) || site.role != Role::Value && KERNEL_HALF.contains(&address)
     })
 }
