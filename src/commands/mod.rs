@@ -2,11 +2,13 @@
 
 mod build;
 mod build_kernel;
+mod completions;
 mod decode;
 mod export;
 mod find;
 mod info;
 mod lookup;
+mod man_pages;
 mod pprof;
 mod snapshot;
 mod store;
@@ -43,6 +45,10 @@ pub enum Command {
     Addr2line(addr2line::Addr2line),
     /// Stand in for llvm-symbolizer, also through a link of that name
     LlvmSymbolizer(llvm_symbolizer::LlvmSymbolizer),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
+    /// Write the man pages into a folder
+    ManPages(man_pages::ManPages),
 }
 
 impl Command {
@@ -61,6 +67,8 @@ impl Command {
             Self::Store(command) => command.run(),
             Self::Addr2line(command) => command.run(),
             Self::LlvmSymbolizer(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::ManPages(command) => command.run(),
         }
     }
 }

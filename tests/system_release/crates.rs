@@ -1,0 +1,52 @@
+//! Installing and packaging with cargo.
+
+use crate::checkout::{AS_RELEASE, VERSION, in_checkout};
+use crate::user::User;
+use symidx_test_support::Sandbox;
+
+#[test]
+fn cargo_installs_from_a_clone() {
+    let sandbox = Sandbox::default();
+    in_checkout(
+        &sandbox,
+        &format!(
+            r#"{AS_RELEASE}; cargo install --locked --git "file://$PWD" symidx --debug --root "$HERE/cargo""#
+        ),
+    );
+    let user = User::new(&sandbox, "cargo");
+    user.looks_up_a_line();
+
+    // The rest is the command's to write.
+    user.sh("symidx man-pages cargo/share/man/man1");
+    assert!(user.sh("man symidx-store-gc").contains("--max-age"));
+    let error = sandbox.fails("cargo/bin/symidx man-pages program.c/man1");
+    assert!(error.contains("program.c/man1: Not a directory"), "{error}");
+    let error = sandbox.fails("cargo/bin/symidx completions bash >/dev/full");
+    assert!(error.contains("No space left"), "{error}");
+}
+
+#[test]
+fn the_published_crates_build_alone_and_hold_licences_but_no_tests() {
+    let sandbox = Sandbox::default();
+    let published = in_checkout(
+        &sandbox,
+        &format!(
+            r#"{AS_RELEASE}; cargo package --locked --workspace; cp "$CARGO_TARGET_DIR"/package/*.crate "$HERE"
+               cargo metadata --no-deps --format-version 1 | jq -r '.packages[] | select(.publish != []) | .name' | sort"#
+        ),
+    );
+    assert_eq!(
+        published,
+        "symidx\nsymidx-builder\nsymidx-format\nsymidx-reader\nsymidx-symbolizer\nsymidx-trace\n"
+    );
+    for name in published.lines() {
+        let extra = sandbox.sh(&format!(
+            r#"tar -xf {name}-{VERSION}.crate; cd {name}-{VERSION}
+               for licence in LICENSE-{{MIT,APACHE}}; do cmp $licence "$REPO/$licence"; done
+               ls -I 'Cargo.*' -I 'LICENSE-*' -I README.md -I examples"#
+        ));
+        assert_eq!(extra, "src\n", "{name}");
+    }
+    let pins = sandbox.sh(r"sed -n '/dependencies.symidx-format\]/{n;p}' */Cargo.toml | sort -u");
+    assert_eq!(pins, format!("version = \"={VERSION}\"\n"));
+}
