@@ -4,7 +4,9 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use std::fmt;
 use std::io::{self, Write};
-use symidx_symbolizer::{Answer, Frame, Module, Text, demangle, printable};
+use symidx_symbolizer::internal::{printable, readable};
+use symidx_symbolizer::{Answer, Frame, Module, Text};
+use symidx_trace::internal::{FrameReport, Hex, terminal_safe_json};
 
 /// How names are shown.
 #[derive(clap::Args, Clone, Copy)]
@@ -19,56 +21,20 @@ pub struct Style {
 
 impl Style {
     pub fn name(self, name: Text<'_>) -> String {
-        let name = name.to_string();
-        if self.no_demangle { name } else { demangle(&name).into_owned() }
+        if self.no_demangle { name.to_string() } else { readable(name) }
     }
 
     pub fn frame(self, frame: Frame<'_>) -> FrameReport {
-        FrameReport {
-            function: frame.function.map(|name| self.name(name)),
-            file: frame.file.map(|path| path.to_string()),
-            line: frame.line,
-            column: frame.column,
-            start_line: frame.start_line,
-        }
+        FrameReport::of(frame, |name| self.name(name))
     }
 
     pub fn print(self, out: &mut impl Write, report: &(impl Serialize + fmt::Display)) -> io::Result<()> {
-        if self.json {
-            serde_json::to_writer(&mut *out, report)?;
-            writeln!(out)
-        } else {
-            writeln!(out, "{report}")
-        }
+        if self.json { print_json(out, report) } else { writeln!(out, "{report}") }
     }
 }
 
-/// A string in JSON, whose numbers lose precision past 2^53 in many readers.
-#[derive(Clone, Copy)]
-pub struct Hex(pub u64);
-
-impl Serialize for Hex {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{:#x}", self.0))
-    }
-}
-
-#[derive(Serialize)]
-pub struct FrameReport {
-    function: Option<String>,
-    file: Option<String>,
-    line: Option<u32>,
-    column: Option<u32>,
-    start_line: Option<u32>,
-}
-
-impl fmt::Display for FrameReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(self.function.as_deref().unwrap_or("??")))?;
-        let Some(file) = &self.file else { return Ok(()) };
-        write!(f, " at {}", printable(file))?;
-        self.line.into_iter().chain(self.line.and(self.column)).try_for_each(|number| write!(f, ":{number}"))
-    }
+pub fn print_json(out: &mut impl Write, report: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", terminal_safe_json(&serde_json::to_string(report)?))
 }
 
 /// Where something is.

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_builder::Input;
 use symidx_reader::{MappedIndex, OpenError};
-use symidx_symbolizer::kernel::{Kernel, Layout, Names};
-use symidx_symbolizer::{
-    BuildId, Config, FileSpace, Indexed, Indexer, Miss, Module, Space, Symbolizer, index_symbol_list,
-};
+use symidx_symbolizer::internal::{FileSpace, Space, index_symbol_list};
+use symidx_symbolizer::kernel::{Kernel, Layout};
+use symidx_symbolizer::{BuildId, Config, Indexed, Indexer, Miss, Module, Symbolizer};
 
 pub const TARGET_HELP: &str = "An index, an ELF file, build-id:HEX, pid:N or kernel";
 
@@ -108,13 +107,13 @@ impl Target {
             }
             (TargetName::BuildId(id), None) => Self::File(symbolizer().module(id).into()),
             (TargetName::BuildId(id), Some(layout)) => {
-                Self::Kernel(Kernel::new(&layout, indexer.by_build_id(id), &indexer))
+                Self::Kernel(Kernel::of_found(&layout, indexer.by_build_id(id), &indexer))
             }
             (TargetName::File(path), None) => {
                 Self::File(Arc::new(Module::from(open_file(path, search)?)).into())
             }
             (TargetName::File(path), Some(layout)) => {
-                Self::Kernel(Kernel::new(&layout, Ok(open_file(path, search)?), &indexer))
+                Self::Kernel(Kernel::new(&layout, open_file(path, search)?, &indexer))
             }
         })
     }
@@ -147,11 +146,11 @@ impl Target {
 /// A layout that does not say which kernel it is of is of the running one.
 fn with_running_kernel(mut layout: Layout) -> Layout {
     if layout.build_id.is_none() && layout.release.is_none() {
-        let running = Layout::from_root(Path::new("/"), Names::All);
+        let running = Layout::from_root(Path::new("/"));
         (layout.build_id, layout.release) = (running.build_id, running.release);
         // The addresses may be of another boot, unless they are given against this one.
         if layout.text_delta.is_some() && layout.slide.is_none() {
-            (layout.slide, layout.hidden) = (running.slide, running.hidden);
+            (layout.slide, layout.unavailable) = (running.slide, running.unavailable);
         }
     }
     layout

@@ -3,7 +3,7 @@ use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
 use symidx_builder::Input;
-use symidx_symbolizer::index_symbol_list;
+use symidx_symbolizer::internal::index_symbol_list;
 
 #[derive(clap::Args)]
 pub struct Build {

@@ -7,8 +7,9 @@ use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
-use symidx_symbolizer::kernel::{Layout, Names, Slide};
-use symidx_symbolizer::{FileSpace, Indexed, Module};
+use symidx_symbolizer::internal::FileSpace;
+use symidx_symbolizer::kernel::{Layout, Slide};
+use symidx_symbolizer::{Indexed, Module};
 use symidx_trace::decode::{Decoder, Input, Options, StreamError};
 
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ impl Decode {
     /// The running kernel's bundle, and its layout unless another is given.
     fn running_kernel(&self, given: Option<Layout>) -> Result<(Option<Indexed>, Option<Layout>)> {
         let Some(mut layout) = given else {
-            return Ok((None, Some(Layout::from_root(Path::new("/"), Names::All))));
+            return Ok((None, Some(Layout::from_root(Path::new("/")))));
         };
         let target = Target::open(&TargetName::Kernel, &self.search, Some(layout.clone()))?;
         let (bundle, stext) = target.with_space(|_, kernel| {
@@ -109,6 +110,7 @@ impl Decode {
         decoder.run(input, &mut out).map_err(|error| match error {
             StreamError::Read(error) => anyhow!(error).context("standard input"),
             StreamError::Write(error) => anyhow!(error).context("standard output"),
+            error => error.into(),
         })?;
         // The text has been passed on regardless, since a pipe cannot be read again.
         inferred.context("cannot infer the slide")

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use clap::error::ErrorKind;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use symidx_symbolizer::{Space, printable};
+use symidx_symbolizer::internal::{Space, printable};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {

@@ -1,6 +1,6 @@
 use crate::build_flags::DebugSearch;
 use crate::messages;
-use crate::report::{FrameReport, Hex, Style, Whereabouts};
+use crate::report::{Style, Whereabouts};
 use crate::target::{LayoutFlags, TARGET_HELP, Target, TargetName};
 use anyhow::Result;
 use serde::Serialize;
@@ -9,7 +9,9 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::sync::Arc;
-use symidx_symbolizer::{AddressKind, LinkAddress, Module, Pattern, Place, Space, printable};
+use symidx_symbolizer::internal::{Pattern, Place, Space, printable};
+use symidx_symbolizer::{AddressKind, LinkAddress, Module};
+use symidx_trace::internal::{FrameReport, Hex};
 
 #[derive(clap::Args)]
 pub struct Find {

@@ -1,12 +1,14 @@
 use crate::build_flags::DebugSearch;
-use crate::report::{Hex, Style};
+use crate::report::Style;
 use crate::target::{TARGET_HELP, Target, TargetName};
 use anyhow::{Result, bail};
 use serde::Serialize;
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 use symidx_format::container::{Container, VERSION};
-use symidx_symbolizer::{Indexed, printable};
+use symidx_symbolizer::Indexed;
+use symidx_symbolizer::internal::printable;
+use symidx_trace::internal::Hex;
 
 #[derive(clap::Args)]
 pub struct Info {

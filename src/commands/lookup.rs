@@ -6,10 +6,9 @@ use anyhow::Result;
 use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::sync::Arc;
+use symidx_symbolizer::internal::{Pattern, Place, Query, Space, Subject, SymbolOffset};
 use symidx_symbolizer::kernel::{Kernel, Layout};
-use symidx_symbolizer::{
-    AddressKind, FileOffset, Miss, Module, Pattern, Place, Query, Reason, Space, Subject, SymbolOffset,
-};
+use symidx_symbolizer::{AddressKind, FileOffset, Miss, Module, Reason};
 
 /// A longer line is an invalid query, and is not held in memory.
 const MAX_QUERY_SIZE: u64 = 1 << 20;

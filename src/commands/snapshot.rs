@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use symidx_symbolizer::Store;
-use symidx_symbolizer::kernel::{Layout, Names};
+use symidx_symbolizer::kernel::Layout;
 
 #[derive(clap::Args)]
 pub struct Snapshot {
@@ -28,11 +28,12 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn run(self) -> Result<()> {
-        let store = Store::from_env();
-        let mut layout =
-            Layout::from_root(&self.root, if self.all_names { Names::All } else { Names::Unindexed(&store) });
-        if let Some(miss) = layout.hidden {
+        let mut layout = Layout::from_root(&self.root);
+        if let Some(miss) = layout.unavailable {
             return Err(miss.into());
+        }
+        if !self.all_names {
+            layout.drop_indexed_names(&Store::from_env());
         }
         if self.relative {
             layout = layout.into_relative().context("kallsyms has no _stext")?;

@@ -10,7 +10,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use symidx_builder::Input;
-use symidx_symbolizer::{BuildId, GcPolicy, Indexed, Store, printable};
+use symidx_symbolizer::internal::printable;
+use symidx_symbolizer::{BuildId, GcPolicy, Indexed, Store};
 
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use symidx_builder::{Available, Identity, Input};
 use symidx_reader::Object;
-use symidx_symbolizer::{BuildId, open_checked, printable};
+use symidx_symbolizer::BuildId;
+use symidx_symbolizer::internal::{open_checked, printable};
 
 #[derive(clap::Args)]
 pub struct Verify {

@@ -5,10 +5,10 @@ use crate::build_flags::DebugSearch;
 use crate::target;
 use anyhow::{Context, Result};
 use clap::ArgAction;
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use symidx_reader::{Frame, Object, Section};
+use symidx_symbolizer::internal::starts_with;
 
 #[derive(clap::Args)]
 #[command(version, disable_version_flag = true, infer_long_args = true, args_override_self = true)]
@@ -75,7 +75,8 @@ impl Addr2line {
             None => sections.filter(|_| object.is_relocatable()).collect(),
         };
         sections.sort_by_key(|section| !section.executable);
-        let subject = Subject { object, sections, address_digits: if is_elf32(&self.exe) { 8 } else { 16 } };
+        let is_elf32 = starts_with(&self.exe, b"\x7fELF\x01");
+        let subject = Subject { object, sections, address_digits: if is_elf32 { 8 } else { 16 } };
 
         let mut out = BufWriter::new(io::stdout().lock());
         for query in &self.queries {
@@ -175,11 +176,4 @@ fn leading_hex(text: &str) -> (u64, bool) {
     let (digits, rest) = digits.split_at(digits.bytes().take_while(u8::is_ascii_hexdigit).count());
     let value = if digits.is_empty() { 0 } else { u64::from_str_radix(digits, 16).unwrap_or(u64::MAX) };
     (value, rest.chars().next().is_none_or(char::is_whitespace))
-}
-
-fn is_elf32(path: &Path) -> bool {
-    let mut start = [0; 5];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *b"\x7fELF\x01"
 }

@@ -14,7 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use symidx_reader::{Frame, Object, Text};
 use symidx_symbolizer::Indexed;
-use symidx_trace::terminal_safe_json;
+use symidx_trace::internal::terminal_safe_json;
 
 /// All files are closed when this many are open.
 const MAX_OPEN_FILES: usize = 4096;

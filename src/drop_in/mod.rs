@@ -10,7 +10,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, StdoutLock, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use symidx_symbolizer::{Text, demangle, printable};
+use symidx_symbolizer::Text;
+use symidx_symbolizer::internal::{parse_hex, printable, readable};
 
 type Output = BufWriter<StdoutLock<'static>>;
 
@@ -81,8 +82,7 @@ fn serve(out: &mut Output, mut answer: impl FnMut(&[u8], &mut Output) -> Result<
 }
 
 fn name(name: Text<'_>, is_demangled: bool) -> String {
-    let name = name.to_string();
-    if is_demangled { demangle(&name).into_owned() } else { name }
+    if is_demangled { readable(name) } else { name.to_string() }
 }
 
 fn path(path: Text<'_>, is_basename: bool) -> String {
@@ -98,7 +98,7 @@ fn shown(text: Option<&str>) -> std::borrow::Cow<'_, str> {
 /// A number as C writes it: hex after `0x`, octal after `0`, else decimal.
 fn c_number(text: &str) -> Option<u64> {
     match text.as_bytes() {
-        [b'0', b'x' | b'X', ..] => symidx_symbolizer::parse_hex(text),
+        [b'0', b'x' | b'X', ..] => parse_hex(text),
         [b'0', ..] => u64::from_str_radix(text, 8).ok(),
         [b'1'..=b'9', ..] => text.parse().ok(),
         _ => None,

@@ -1,46 +1,8 @@
-//! What symbolizing gives: one answer for each address.
+//! What symbolizing gives for one address.
 
-use crate::{LinkAddress, Miss, Module, Reason, Symbol};
+use crate::{AddressKind, LinkAddress, Module, Reason, Symbol};
 use std::sync::Arc;
 use symidx_reader::{Error, Frame};
-
-/// What an address points at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AddressKind {
-    /// The instruction itself: a sampled or faulting instruction pointer, or a function pointer.
-    Instruction,
-    /// The instruction after a call. The call is looked up, one byte earlier.
-    Return,
-}
-
-impl AddressKind {
-    /// The address to look up.
-    #[inline]
-    pub fn adjust(self, address: u64) -> u64 {
-        address.saturating_sub((self == Self::Return).into())
-    }
-}
-
-/// What the addresses of a batch are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Addresses {
-    /// An instruction pointer, then return addresses: a stack, leaf first.
-    Stack,
-    /// All of one kind.
-    All(AddressKind),
-}
-
-impl Addresses {
-    /// The kind of the address at `position`.
-    #[inline]
-    pub fn kind(self, position: usize) -> AddressKind {
-        match self {
-            Self::Stack if position == 0 => AddressKind::Instruction,
-            Self::Stack => AddressKind::Return,
-            Self::All(kind) => kind,
-        }
-    }
-}
 
 /// Where an address falls.
 #[derive(Clone, Copy, Debug)]
@@ -123,79 +85,6 @@ impl<'a> Answer<'a> {
                 frame.function = Some(name.take()?);
                 Some(Ok(frame))
             }
-        })
-    }
-}
-
-/// The answers for a batch of addresses, in order. It keeps their indexes mapped.
-#[derive(Clone, Debug, Default)]
-pub struct Stack {
-    /// Held once each, since threads would contend on a count for every address.
-    modules: Vec<Arc<Module>>,
-    entries: Vec<Entry>,
-    pub(crate) unavailable: Option<Miss>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Entry {
-    address: u64,
-    kind: AddressKind,
-    module: Option<usize>,
-    link_address: Result<LinkAddress, Reason>,
-}
-
-impl Stack {
-    pub(crate) fn with_capacity(addresses: usize) -> Self {
-        Self { entries: Vec::with_capacity(addresses), ..Self::default() }
-    }
-
-    pub(crate) fn push(&mut self, address: u64, kind: AddressKind, place: Place<'_>) {
-        let module = place.module.map(|module| {
-            self.modules.iter().rposition(|known| Arc::ptr_eq(known, module)).unwrap_or_else(|| {
-                self.modules.push(module.clone());
-                self.modules.len() - 1
-            })
-        });
-        self.entries.push(Entry { address, kind, module, link_address: place.address });
-    }
-
-    /// The kernel's stack, then the user stack that entered the kernel: leaf first, as one.
-    pub fn merge_kernel_first(mut kernel: Self, user: Self) -> Self {
-        let shift = kernel.modules.len();
-        kernel.modules.extend(user.modules);
-        kernel.entries.extend(
-            user.entries
-                .into_iter()
-                .map(|entry| Entry { module: entry.module.map(|module| module + shift), ..entry }),
-        );
-        kernel.unavailable = kernel.unavailable.or(user.unavailable);
-        kernel
-    }
-
-    /// Why the process or the kernel as a whole cannot be symbolized, if it cannot.
-    /// In a merged stack, the kernel's reason comes first.
-    pub fn unavailable(&self) -> Option<&Miss> {
-        self.unavailable.as_ref()
-    }
-
-    /// How many addresses there are.
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    /// Each address's answer.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Answer<'_>> {
-        self.entries.iter().map(|entry| {
-            let place = Place {
-                module: entry.module.map(|module| &self.modules[module]),
-                address: entry.link_address,
-            };
-            place.answer(entry.address, entry.kind)
         })
     }
 }

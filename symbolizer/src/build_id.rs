@@ -39,6 +39,7 @@ impl BuildId {
 
 /// The text is not 2 to 128 hexadecimal digits, in pairs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct InvalidBuildId;
 
 impl FromStr for BuildId {

@@ -1,15 +1,11 @@
 //! Puts files and whole trees into a store.
 
-use crate::kernel::SymbolList;
-use crate::{BuildId, Indexed, Indexer, StoreError};
+use crate::{BuildId, Indexed, Indexer, StoreError, open_checked, starts_with};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use symidx_builder::{Cause, Error, Identity, Input, ListedModule, ListedSymbol, Options};
-use symidx_format::container::{Container, MAGIC};
-use symidx_reader::MappedIndex;
+use symidx_builder::{Cause, Error, Identity, Input, Options};
+use symidx_format::container::MAGIC;
 
 /// Why a file could not be added to a store.
 #[derive(Debug)]
@@ -32,51 +28,6 @@ impl fmt::Display for ImportError {
 
 impl std::error::Error for ImportError {}
 
-/// Opens an index and checks every byte of it against its checksums.
-pub fn open_checked(path: &Path) -> Result<Indexed, Error> {
-    let malformed = |error: &dyn fmt::Display| Cause::Malformed(error.to_string()).at(path);
-    let index = MappedIndex::open(path).map_err(|error| malformed(&error))?;
-    Container::parse(index.bytes())
-        .and_then(|container| container.verify())
-        .map_err(|error| malformed(&error))?;
-    Ok(Indexed::new(index))
-}
-
-/// The index of a `System.map` or saved kallsyms; `None` if `input` is something else.
-pub fn index_symbol_list(input: &Input) -> Result<Option<Vec<u8>>, Error> {
-    if !SymbolList::is_list(input.bytes()) {
-        return Ok(None);
-    }
-    let list = SymbolList::parse(&String::from_utf8_lossy(input.bytes()))
-        .map_err(|miss| Cause::Malformed(miss.detail).at(input.path()))?;
-    let is_kernel = list.address_of("_stext").is_some();
-    let file_name = input.path().file_name().unwrap_or_default().to_string_lossy();
-    let modules = list.modules.iter().filter(|module| !module.symbols.is_empty()).map(|module| {
-        let symbols = module.symbols.iter().map(|symbol| ListedSymbol {
-            name: &symbol.name,
-            address: symbol.start,
-            extent: symbol.extent,
-            kind: symbol.kind,
-        });
-        let name = match &*module.name {
-            "" if is_kernel => "vmlinux",
-            "" => &file_name,
-            name => name,
-        };
-        ListedModule { name, is_kernel: is_kernel && module.name.is_empty(), symbols: symbols.collect() }
-    });
-    symidx_builder::build_from_list(&modules.collect::<Vec<_>>())
-        .map(Some)
-        .map_err(|cause| cause.at(input.path()))
-}
-
-fn starts_with(path: &Path, magic: &[u8]) -> bool {
-    let mut start = vec![0; magic.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == magic
-}
-
 /// The files that share an ID.
 #[derive(Default)]
 struct Build {
@@ -89,6 +40,9 @@ impl Indexer {
     /// Adds ELF files, ready indexes, and all of either under a folder. `report` hears of each.
     ///
     /// Executables and debug files are paired by build ID, wherever they are among `paths`.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn add(
         &self,
         paths: &[PathBuf],

@@ -1,7 +1,7 @@
 use std::fmt;
 
 /// Why an address has no answer. Later releases may add reasons.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
     /// Nothing is loaded at the address.

@@ -1,65 +1,8 @@
 //! A loaded thing, and where its names come from.
 
 use crate::name_table::{NameTable, NamedRange};
-use crate::{BuildId, Miss, Reason};
-use std::sync::Arc;
-use symidx_reader::{MappedIndex, Object, Text};
-
-/// An address as the ELF file has it, before loading moved it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LinkAddress(pub u64);
-
-/// A position in an ELF file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileOffset(pub u64);
-
-/// One object of an open index.
-#[derive(Clone, Debug)]
-pub struct Indexed {
-    file: Arc<MappedIndex>,
-    position: usize,
-}
-
-impl Indexed {
-    /// The first object of `file`.
-    pub fn new(file: MappedIndex) -> Self {
-        Self { file: Arc::new(file), position: 0 }
-    }
-
-    /// The object.
-    #[inline]
-    pub fn object(&self) -> Object<'_> {
-        let index = self.file.index();
-        index.object(self.position).unwrap_or_else(|| index.main_object())
-    }
-
-    /// The whole index.
-    pub fn file(&self) -> &MappedIndex {
-        &self.file
-    }
-
-    /// Every object of the index.
-    pub fn siblings(&self) -> impl Iterator<Item = Self> {
-        (0..self.file.index().objects().len()).map(|position| Self { file: self.file.clone(), position })
-    }
-
-    /// The object of the same index that has this build ID.
-    pub fn sibling_with_id(&self, id: &BuildId) -> Option<Self> {
-        let position =
-            self.file.index().objects().position(|object| object.build_id() == Ok(id.as_bytes()))?;
-        Some(Self { file: self.file.clone(), position })
-    }
-
-    /// The object's build ID.
-    pub fn build_id(&self) -> Option<BuildId> {
-        BuildId::new(self.object().build_id().ok()?)
-    }
-
-    /// The object's name.
-    pub fn name(&self) -> String {
-        self.object().name().map(|name| name.to_string()).unwrap_or_default()
-    }
-}
+use crate::{BuildId, FileOffset, Indexed, LinkAddress, Miss, Reason};
+use symidx_reader::{Object, Text};
 
 /// A program, library, kernel, kernel module or JIT map.
 #[derive(Debug)]
@@ -129,6 +72,9 @@ impl Module {
     }
 
     /// Whether `name` is its name or its file's. `-` and `_` count as equal, as they do to the kernel.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn is_named(&self, name: &str) -> bool {
         let own = self.name.rsplit('/').next().unwrap_or_default();
         self.name == name
@@ -162,6 +108,9 @@ impl Module {
     }
 
     /// Every symbol, by address, with its type as `nm` prints it.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn symbols(&self) -> Result<Vec<(Symbol<'_>, u8)>, symidx_reader::Error> {
         let object = match &self.source {
             Source::Index(indexed) => indexed.object(),
@@ -229,6 +178,9 @@ impl Module {
     }
 
     /// Where the byte at `offset` in the named section is linked.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn address_in_section(&self, section: &str, offset: u64) -> Result<LinkAddress, Reason> {
         let object =
             self.indexed().ok_or(self.miss().map_or(Reason::MissingComponent, |miss| miss.reason))?.object();
@@ -245,6 +197,9 @@ impl Module {
     }
 
     /// For a relocatable module, the section that holds `address` and the offset in it.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn section_offset(&self, address: LinkAddress) -> Option<(Text<'_>, u64)> {
         let object = self.indexed().map(Indexed::object).filter(Object::is_relocatable)?;
         // A label may stand at a section's end, and sections never touch.

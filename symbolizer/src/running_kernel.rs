@@ -1,7 +1,7 @@
 //! Keeps the running kernel's layout up to date.
 
 use crate::catalog::Catalog;
-use crate::kernel::{Kernel, Layout, LoadedModule, Names, modules_fingerprint};
+use crate::kernel::{Kernel, Layout, LoadedModule, modules_fingerprint};
 use crate::{BuildId, Module, Reason, Space};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
@@ -95,13 +95,13 @@ impl RunningKernel {
 
     fn load(&self, catalog: &Catalog) -> State {
         let modules = modules_fingerprint(&self.root).into();
-        let layout = Layout::from_root(&self.root, Names::All);
+        let layout = Layout::from_root(&self.root);
         let image = layout.build_id.as_ref().map(|id| catalog.by_build_id(id, ""));
         let kernel = match &image {
             Some(image) => {
                 let miss =
                     || image.miss().cloned().unwrap_or_else(|| Reason::MissingSymbols.because("no bundle"));
-                Kernel::new(&layout, image.indexed().cloned().ok_or_else(miss), &catalog.indexer)
+                Kernel::of_found(&layout, image.indexed().cloned().ok_or_else(miss), &catalog.indexer)
             }
             // Without a build ID this only reads the store.
             None => Kernel::find(&layout, &catalog.indexer),

@@ -1,6 +1,6 @@
 //! Address spaces, and names within them.
 
-use crate::{AddressKind, Indexed, LinkAddress, Module, Place, Reason, Symbol, SymbolOffset};
+use crate::{AddressKind, LinkAddress, Module, Place, Reason, Symbol, SymbolOffset};
 use std::sync::Arc;
 use symidx_reader::Error;
 
@@ -116,52 +116,3 @@ fn fit(
 
 /// How far past its size a symbol's offset may point, as it does in a kernel's output.
 const MAX_PADDING: u64 = 4096;
-
-/// An index at its link-time addresses.
-#[derive(Debug)]
-pub struct FileSpace {
-    modules: Vec<Arc<Module>>,
-}
-
-impl From<Arc<Module>> for FileSpace {
-    /// A kernel brings the modules of its bundle along.
-    fn from(module: Arc<Module>) -> Self {
-        let is_first = |indexed: &&Indexed| !indexed.object().is_relocatable();
-        let others: Vec<_> = module
-            .indexed()
-            .filter(is_first)
-            .into_iter()
-            .flat_map(|indexed| indexed.siblings().skip(1))
-            .collect();
-        Self {
-            modules: [module]
-                .into_iter()
-                .chain(others.into_iter().map(|indexed| Arc::new(indexed.into())))
-                .collect(),
-        }
-    }
-}
-
-impl Space for FileSpace {
-    /// A relocatable object has no addresses, so for one, `address` is an offset into `.text`.
-    fn locate(&self, address: u64) -> Place<'_> {
-        let is_relocatable =
-            |module: &Module| module.indexed().is_some_and(|indexed| indexed.object().is_relocatable());
-        let main = &self.modules[0];
-        if is_relocatable(main) {
-            return Place::within(main, main.address_in_section(".text", address));
-        }
-        // An index of saved kallsyms holds its modules at their run-time addresses.
-        let mut others = self.modules[1..].iter().take_while(|module| !is_relocatable(module));
-        let other = others.find(|module| matches!(module.symbol(LinkAddress(address)), Ok(Some(_))));
-        Place::within(other.unwrap_or(main), Ok(LinkAddress(address)))
-    }
-
-    fn modules(&self) -> &[Arc<Module>] {
-        &self.modules
-    }
-
-    fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64> {
-        module.indexed().is_none_or(|indexed| !indexed.object().is_relocatable()).then_some(address.0)
-    }
-}

@@ -3,54 +3,12 @@ use crate::kernel::Kernel;
 use crate::process::Processes;
 use crate::running_kernel::RunningKernel;
 use crate::{
-    AddressKind, Addresses, BuildId, FileOffset, Indexer, Miss, Module, Normalized, Place, ProcessSpace,
+    AddressKind, Addresses, BuildId, Config, FileOffset, Miss, Module, Normalized, Place, ProcessSpace,
     Reason, Space, Stack,
 };
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
-
-/// How a [`Symbolizer`] works.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Config {
-    /// Where indexes come from.
-    pub indexer: Indexer,
-    /// How many indexes stay mapped; 256 by default. A [`Stack`] keeps its own until it is dropped.
-    pub max_open_indexes: usize,
-    /// How many processes' mappings and JIT maps are remembered; 256 by default.
-    pub max_processes: usize,
-    /// How long a mapping that was just seen in a process is taken to be there still; 50 µs by
-    /// default, so that a burst of stacks shares its system calls. With zero, every call checks.
-    pub recheck_after: Duration,
-    /// Never build or fetch on the calling thread. Until a module's index is
-    /// ready, its addresses get what the store has, or [`Reason::Pending`].
-    pub background: bool,
-    /// Where the kernel's `proc` and `sys` are; `/` by default.
-    pub kernel_root: PathBuf,
-}
-
-impl Config {
-    /// The defaults, with indexes from `indexer`.
-    pub fn new(indexer: Indexer) -> Self {
-        Self {
-            indexer,
-            max_open_indexes: 256,
-            max_processes: 256,
-            recheck_after: Duration::from_micros(50),
-            background: false,
-            kernel_root: "/".into(),
-        }
-    }
-}
-
-impl Default for Config {
-    /// Uses [`Indexer::from_env`].
-    fn default() -> Self {
-        Self::new(Indexer::from_env())
-    }
-}
 
 /// Symbolizes the addresses of processes and of the running kernel. Share one between threads.
 ///
@@ -76,15 +34,6 @@ fn adjusted(addresses: &[u64], kinds: Addresses) -> impl Iterator<Item = u64> {
     addresses.iter().enumerate().map(move |(position, &address)| kinds.kind(position).adjust(address))
 }
 
-fn fill<'a>(addresses: &[u64], kinds: Addresses, locate: impl Fn(u64) -> Place<'a>) -> Stack {
-    let mut stack = Stack::with_capacity(addresses.len());
-    for (position, &address) in addresses.iter().enumerate() {
-        let kind = kinds.kind(position);
-        stack.push(address, kind, locate(kind.adjust(address)));
-    }
-    stack
-}
-
 impl Symbolizer {
     /// Opens nothing yet.
     pub fn new(config: Config) -> Self {
@@ -98,9 +47,9 @@ impl Symbolizer {
     /// One answer for each of a process's addresses. A failure is a reason in the answers that it affects.
     pub fn symbolize_process(&self, pid: u32, addresses: &[u64], kinds: Addresses) -> Stack {
         match self.process_for(pid, addresses, kinds) {
-            Ok(process) => fill(addresses, kinds, |address| process.locate(address)),
+            Ok(process) => Stack::of(addresses, kinds, |address| process.locate(address)),
             Err(miss) => {
-                let mut stack = fill(addresses, kinds, |_| Place::nowhere(miss.reason));
+                let mut stack = Stack::of(addresses, kinds, |_| Place::nowhere(miss.reason));
                 stack.unavailable = Some(miss);
                 stack
             }
@@ -109,10 +58,7 @@ impl Symbolizer {
 
     /// One answer for each of the running kernel's addresses.
     pub fn symbolize_kernel(&self, addresses: &[u64], kinds: Addresses) -> Stack {
-        let kernel = self.kernel.get(&self.catalog, adjusted(addresses, kinds));
-        let mut stack = fill(addresses, kinds, |address| kernel.locate(address));
-        stack.unavailable = kernel.unavailable().cloned();
-        stack
+        self.kernel.get(&self.catalog, adjusted(addresses, kinds)).symbolize(addresses, kinds)
     }
 
     /// A sample's two stacks, each leaf first, as one with the kernel's answers first.
@@ -129,6 +75,9 @@ impl Symbolizer {
     }
 
     /// A process's mappings as they are now, for queries by name.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn process(&self, pid: u32) -> Result<ProcessSpace<'_>, Miss> {
         Ok(ProcessSpace::new(&self.catalog, self.processes.afresh(pid)?))
     }

@@ -2,7 +2,6 @@
 //! tracers, and [`pprof`] for profiles.
 
 pub mod decode;
-mod json;
+#[doc(hidden)]
+pub mod internal;
 pub mod pprof;
-
-pub use json::terminal_safe_json;

@@ -8,8 +8,9 @@ use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
+use symidx_symbolizer::AddressKind;
+use symidx_symbolizer::internal::{Space, printable, readable};
 use symidx_symbolizer::kernel::Kernel;
-use symidx_symbolizer::{AddressKind, Space, Text, demangle, printable};
 
 /// One traced kernel, and the strings of its last answer.
 pub struct TracedKernel {
@@ -109,7 +110,6 @@ pub extern "C" fn symidx_bt_kernel_look_up(
     let is_code = answer.symbol.is_some_and(|symbol| symbol.is_code);
     let mut frames = answer.frames().flatten().filter(|_| is_code);
     let (innermost, is_inlined) = (frames.next().unwrap_or_default(), frames.next().is_some());
-    let readable = |name: Text<'_>| demangle(&name.to_string()).into_owned();
     let texts = [
         answer.symbol.filter(|_| is_code).map(|symbol| readable(symbol.name)),
         answer.module.filter(|_| is_code).map(|module| module.name().to_owned()),

@@ -2,7 +2,6 @@
 
 use std::ffi::CString;
 use std::path::Path;
-use symidx_reader::MappedIndex;
 use symidx_symbolizer::kernel::{Kernel, Layout};
 use symidx_symbolizer::{Indexed, Indexer};
 
@@ -22,8 +21,7 @@ impl Sources {
     }
 
     pub(crate) fn set_index(&mut self, path: &Path) -> Result<(), String> {
-        let index = MappedIndex::open(path).map_err(|error| format!("{}: {error}", path.display()))?;
-        self.bundle = Some(Indexed::new(index));
+        self.bundle = Some(Indexed::open(path).map_err(|error| format!("{}: {error}", path.display()))?);
         Ok(())
     }
 
@@ -44,7 +42,7 @@ impl Sources {
         }
         layout.release = release.map(str::to_owned).or(layout.release);
         let kernel = match &self.bundle {
-            Some(bundle) => Kernel::new(&layout, Ok(bundle.clone()), &indexer),
+            Some(bundle) => Kernel::new(&layout, bundle.clone(), &indexer),
             None => Kernel::find(&layout, &indexer),
         };
         let problem = problem.or_else(|| kernel.unavailable().map(ToString::to_string)).or_else(|| {

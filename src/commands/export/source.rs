@@ -10,8 +10,9 @@ use std::ops::Range;
 use std::path::Path;
 use symidx_builder::{Identity, Input, Options};
 use symidx_reader::MappedIndex;
+use symidx_symbolizer::internal::{Space, open_build};
 use symidx_symbolizer::kernel::Kernel;
-use symidx_symbolizer::{BuildId, Config, Indexed, LinkAddress, Space, Symbolizer};
+use symidx_symbolizer::{BuildId, Config, Indexed, LinkAddress, Symbolizer};
 
 /// An object that holds what is to be exported.
 pub struct Source {
@@ -32,7 +33,7 @@ impl Export {
                     // Placing a kernel takes its symbols.
                     Some(layout) => {
                         let indexed = open_built(symidx_builder::build(&input, &self.options()))?;
-                        Target::Kernel(Kernel::new(&layout, Ok(indexed), &target::indexer(&self.search)))
+                        Target::Kernel(Kernel::new(&layout, indexed, &target::indexer(&self.search)))
                     }
                     None => {
                         let module = symidx_symbolizer::Module::from(self.build(&input, &self.options())?);
@@ -129,9 +130,9 @@ impl Export {
     fn types_from_debug_file(&self, id: Option<&BuildId>) -> Result<Option<Indexed>> {
         let is_wanted = !self.types.is_empty() && !matches!(self.target, TargetName::File(_));
         let Some(id) = id.filter(|_| is_wanted) else { return Ok(None) };
-        let paths =
+        let mut paths =
             self.search.debug_file.clone().into_iter().chain(self.options().build_id_paths(id.as_bytes()));
-        let found = paths.filter_map(|path| Input::open(path).ok()).find(|input| is_build(input, id));
+        let found = paths.find_map(|path| open_build(&path, id));
         found.map(|input| self.build(&input, &self.options())).transpose()
     }
 
@@ -167,7 +168,9 @@ impl Export {
         if self.section.is_some() {
             bail!("--section is for a relocatable file, and the target is a process");
         }
-        let mut mappings = code_mappings(pid, &Symbolizer::new(Config::new(target::indexer(&self.search))))?;
+        let symbolizer = Symbolizer::new(Config::new(target::indexer(&self.search)));
+        let process = symbolizer.process(pid)?;
+        let mut mappings = code_mappings(&process);
         let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
         mappings.sort_by_key(|mapping| *mapping.file.path != *program);
         if let Some(name) = &self.module {
@@ -184,7 +187,7 @@ impl Export {
             let stored = self
                 .stored(&mapping.file.build_id)
                 .filter(|stored| stored.object().segments().next().is_some());
-            match stored.map_or_else(|| self.build(&mapping.open(pid)?, &options), Ok) {
+            match stored.map_or_else(|| self.build(&mapping.open(&process)?, &options), Ok) {
                 Ok(indexed) => sources.push(Source { placements: mapping.placements(&indexed), indexed }),
                 Err(error) if mappings.len() > 1 => messages::warning(format_args!("left out {error:#}")),
                 Err(error) => return Err(error),
@@ -204,10 +207,6 @@ fn is_index(path: &Path) -> bool {
         Err(symidx_reader::OpenError::Io(_)
             | symidx_reader::OpenError::Format(symidx_reader::Error::NotAnIndex))
     )
-}
-
-pub(super) fn is_build(input: &Input, id: &BuildId) -> bool {
-    Identity::of(input).is_ok_and(|identity| identity.id == id.as_bytes())
 }
 
 fn open_built(built: Result<symidx_builder::Built, symidx_builder::Error>) -> Result<Indexed> {

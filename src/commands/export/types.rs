@@ -1,6 +1,7 @@
 //! `export --format types`.
 
 use super::Export;
+use crate::report::print_json;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::io::Write;
@@ -62,5 +63,5 @@ pub fn write(export: &Export, out: &mut impl Write) -> Result<()> {
     types.retain(|held| export.types.is_empty() || export.types.iter().any(|name| name.trim() == held.name));
     let report =
         Report { module: indexed.name(), build_id: indexed.build_id().map(|id| id.to_string()), types };
-    Ok(writeln!(out, "{}", serde_json::to_string(&report)?)?)
+    Ok(print_json(out, &report)?)
 }

@@ -2,12 +2,13 @@
 
 use super::Export;
 use super::source::Source;
-use crate::report::Hex;
+use crate::report::print_json;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use std::io::Write;
 use symidx_format::unwind::flat;
 use symidx_reader::unwind::{Architecture, Cfa, Saved, UnwindRow};
+use symidx_trace::internal::Hex;
 
 pub fn write(export: &Export, out: &mut impl Write) -> Result<()> {
     let sources = export.sources()?;
@@ -37,7 +38,7 @@ pub fn write(export: &Export, out: &mut impl Write) -> Result<()> {
     let spelling = Spelling(architecture);
     for row in rows {
         if export.json {
-            writeln!(out, "{}", serde_json::to_string(&spelling.report(&row))?)?;
+            print_json(out, &spelling.report(&row))?;
         } else {
             let [ra, fp] = [row.rule.return_address, row.rule.frame_pointer].map(saved_text);
             writeln!(out, "{:x} {:x} {} {ra} {fp}", row.start, row.end, spelling.cfa_text(row.rule.cfa))?;

@@ -43,30 +43,27 @@ impl From<ureq::Error> for Failure {
     }
 }
 
-/// Saves `url` as `path`.
-pub fn download(
-    servers: &Servers,
-    url: &str,
-    headers: &[(String, String)],
-    max_size: u64,
-    path: &Path,
-) -> Result<(), Failure> {
-    let mut retries = servers.retries;
-    loop {
-        match attempt(servers, url, headers, max_size, path) {
-            Err(Failure::Transient(_)) if retries > 0 => retries -= 1,
-            result => return result,
+/// One file to get.
+pub struct Download<'a> {
+    pub servers: &'a Servers,
+    pub url: &'a str,
+    pub headers: &'a [(String, String)],
+    pub max_size: u64,
+}
+
+impl Download<'_> {
+    pub fn save_as(&self, path: &Path) -> Result<(), Failure> {
+        let mut retries = self.servers.retries;
+        loop {
+            match attempt(self, path) {
+                Err(Failure::Transient(_)) if retries > 0 => retries -= 1,
+                result => return result,
+            }
         }
     }
 }
 
-fn attempt(
-    servers: &Servers,
-    url: &str,
-    headers: &[(String, String)],
-    max_size: u64,
-    path: &Path,
-) -> Result<(), Failure> {
+fn attempt(&Download { servers, url, headers, max_size }: &Download<'_>, path: &Path) -> Result<(), Failure> {
     let too_large = || Failure::Final(format!("larger than {max_size} bytes (DEBUGINFOD_MAXSIZE)"));
     let mut body: Box<dyn Read> = match url.strip_prefix("file://") {
         Some(local) if Path::new(local).is_file() => Box::new(File::open(local)?),

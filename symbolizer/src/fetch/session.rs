@@ -1,10 +1,9 @@
 //! The downloads for one index: which server is asked for what, and whether to trust the reply.
 
 use super::Servers;
-use super::http::{Failure, download};
-use crate::indexing::is_build;
+use super::http::{Download, Failure};
 use crate::store::{INDEX_FILE, Lock, MAX_POINTER_SIZE, POINTER_FILE};
-use crate::{BuildId, Indexed, Indexer, Miss, Reason, open_checked};
+use crate::{BuildId, Indexed, Indexer, Miss, Reason, open_build, open_checked};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -71,7 +70,7 @@ impl Session<'_> {
     fn debuginfod_file(&self, id: &BuildId, kind: &str) -> Option<PathBuf> {
         let cached =
             self.servers.debuginfod_cache.as_ref().map(|cache| cache.join(id.to_string()).join(kind));
-        if let Some(cached) = cached.filter(|cached| is_build(cached, id)) {
+        if let Some(cached) = cached.filter(|cached| open_build(cached, id).is_some()) {
             return Some(cached);
         }
         self.servers.debuginfod_urls.iter().find_map(|server| {
@@ -112,7 +111,7 @@ impl Session<'_> {
         // The builder names an object for its file, and the ID is all that is known of it.
         let path =
             self.scratch.join(if file == "executable" { id.to_string() } else { format!("{id}.{file}") });
-        match download(self.servers, &url, headers, max_size, &path) {
+        match (Download { servers: self.servers, url: &url, headers, max_size }).save_as(&path) {
             Ok(()) => return Some(path),
             Err(Failure::NotFound) => marker.iter().for_each(|marker| self.remember_miss(marker)),
             Err(Failure::Transient(why) | Failure::Final(why)) => {

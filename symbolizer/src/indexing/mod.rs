@@ -6,9 +6,9 @@ mod verdict;
 
 use crate::indexer::is_complete;
 use crate::store::{Lock, better_of};
-use crate::{BuildId, Indexed, Indexer, Miss, Reason};
+use crate::{BuildId, Indexed, Indexer, Miss, Reason, open_build};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use symidx_builder::{Available, Cause, Error, Identity, Input, Options};
 use symidx_reader::MappedIndex;
 use verdict::{Verdict, could_improve};
@@ -26,6 +26,9 @@ impl Indexer {
     /// The index of an ELF file. It is built into the store unless a current one is there.
     ///
     /// If the store cannot be written, the index lives in memory, with a warning.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn by_file(&self, input: &Input, options: &Options<'_>) -> Result<Indexed, Error> {
         let mut options = options.clone();
         options.debug_dirs.extend(self.debug_dirs.iter().cloned());
@@ -73,7 +76,8 @@ impl Indexer {
         options.debug_dirs.clone_from(&self.debug_dirs);
         let has_lines = |old: &Option<Indexed>| old.as_ref().is_some_and(|old| old.object().has_lines());
         let paths = options.build_id_paths(id.as_bytes());
-        let mut debug_file = paths.iter().find(|path| !has_lines(&old) && is_build(path, id)).cloned();
+        let mut debug_file =
+            paths.iter().find(|path| !has_lines(&old) && open_build(path, id).is_some()).cloned();
         if debug_file.is_none() && !self.has_servers() {
             let tried = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
             return old.ok_or_else(|| {
@@ -170,10 +174,4 @@ impl Indexer {
         let stored = self.store.insert(bundle).map_err(|error| self.warn(error)).ok();
         stored.and_then(|stored| stored.indexed.sibling_with_id(&ready.build_id()?)).unwrap_or(ready)
     }
-}
-
-pub(crate) fn is_build(path: &Path, id: &BuildId) -> bool {
-    Input::open(path)
-        .and_then(|input| Identity::of(&input))
-        .is_ok_and(|identity| identity.id == id.as_bytes())
 }

@@ -142,7 +142,7 @@ impl Builder<'_> {
                             ..Area::new(stext, MAX_IMAGE_SIZE, 0, 0)
                         }),
                     );
-                    unplaced = stext.is_none().then(|| layout.hidden.clone().unwrap_or(miss));
+                    unplaced = stext.is_none().then(|| layout.unavailable.clone().unwrap_or(miss));
                 }
             }
         }
@@ -202,7 +202,7 @@ impl Builder<'_> {
             Some(Slide::Relative) => link_address(image, "_stext")?.wrapping_neg(),
             None => {
                 let unknown = Reason::MissingComponent.because("the kernel's slide is unknown: add a snapshot, `Kernel Offset:` or SYMBOL=ADDRESS to the layout");
-                return Err(layout.hidden.clone().unwrap_or(unknown));
+                return Err(layout.unavailable.clone().unwrap_or(unknown));
             }
         };
         Ok(slide.wrapping_sub(layout.text_delta.unwrap_or(0) as u64))

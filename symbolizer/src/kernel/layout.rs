@@ -20,9 +20,12 @@ pub struct Layout {
     /// Modules, in the order they were loaded.
     pub modules: Vec<LoadedModule>,
     /// kallsyms' names, for what no index holds.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub names: Vec<ListedModule>,
     /// Why the slide is unknown, if the kernel was asked.
-    pub hidden: Option<Miss>,
+    pub unavailable: Option<Miss>,
 }
 
 /// A way of knowing the slide.
@@ -103,7 +106,7 @@ impl Layout {
         self.build_id = later.build_id.or(self.build_id.take());
         self.slide = later.slide.or(self.slide.take());
         self.text_delta = later.text_delta.or(self.text_delta);
-        self.hidden = later.hidden.or(self.hidden.take());
+        self.unavailable = later.unavailable.or(self.unavailable.take());
         self.names.retain(|old| later.names.iter().all(|new| new.name != old.name));
         self.names.extend(later.names);
         later.modules.into_iter().for_each(|module| self.load(module));

@@ -1,6 +1,6 @@
 //! A layout from whatever a user names as one.
 
-use super::{Layout, Names};
+use super::Layout;
 use crate::{Miss, Reason};
 use std::fs::File;
 use std::io::Read;
@@ -13,8 +13,8 @@ impl Layout {
     /// a saved `proc` and `sys`, or such text itself, as in `SYMBOL=ADDRESS`.
     pub fn read_source(&mut self, source: &Path) -> Result<(), Miss> {
         if source.is_dir() {
-            let saved = Self::from_root(source, Names::All);
-            if let Some(miss) = saved.hidden {
+            let saved = Self::from_root(source);
+            if let Some(miss) = saved.unavailable {
                 return Err(miss);
             }
             self.merge(saved);

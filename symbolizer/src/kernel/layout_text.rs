@@ -35,6 +35,9 @@ impl Layout {
     }
 
     /// Adds what one line of a log or trace says, and returns whether it said anything.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn read_log_line(&mut self, line: &str) -> bool {
         if let Some((_, rest)) = line.split_once("Kernel Offset: ") {
             let offset = rest
@@ -88,7 +91,7 @@ impl Layout {
                 self.load(LoadedModule::at_base(module, parse_hex(base)?));
             }
             _ => match proc_modules_line(line)? {
-                LoadedModule { base: None, .. } => self.hidden = Some(super::kallsyms::hidden()),
+                LoadedModule { base: None, .. } => self.unavailable = Some(super::kallsyms::hidden()),
                 module => self.load(module),
             },
         }
@@ -131,6 +134,9 @@ fn event_time(before: &str) -> Option<u64> {
 
 impl Layout {
     /// Nanoseconds, from seconds as traces print them.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn parse_time(seconds: &str) -> Option<u64> {
         let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
         let nanoseconds: u64 = format!("{fraction:0<9}").get(..9)?.parse().ok()?;

@@ -1,7 +1,7 @@
 //! Linux kernels: where the image and its modules are loaded, and what is there.
 
 mod arrange;
-mod kallsyms;
+pub(crate) mod kallsyms;
 mod layout;
 #[cfg(feature = "snapshot")]
 mod layout_source;
@@ -12,9 +12,8 @@ mod root;
 mod snapshot;
 mod space;
 
-pub use kallsyms::{ListedModule, SymbolList};
+pub(crate) use kallsyms::{ListedModule, SymbolList};
 pub use layout::{Layout, LoadedModule, Slide};
-pub use root::Names;
 pub(crate) use root::modules_fingerprint;
 #[cfg(feature = "snapshot")]
 pub use snapshot::SnapshotError;

@@ -4,19 +4,9 @@ use super::kallsyms::hidden;
 use super::layout_text::proc_modules_line;
 use super::{Layout, LoadedModule, SymbolList};
 use crate::{BuildId, Reason, Store, parse_hex};
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
-
-/// Which of kallsyms' names a layout keeps.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Names<'a> {
-    /// All of them.
-    All,
-    /// Those that the kernel's bundle will not have: BPF programs, trampolines, out-of-tree
-    /// modules and, if the bundle is in this store, any other module that it lacks.
-    Unindexed(&'a Store),
-}
 
 fn read_text(path: &Path) -> std::io::Result<String> {
     fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -30,8 +20,8 @@ pub(crate) fn modules_fingerprint(root: &Path) -> Vec<LoadedModule> {
 impl Layout {
     /// Reads the kernel whose `proc` and `sys` are under `root`, which is `/` for the running one.
     ///
-    /// What cannot be read is left unknown; [`hidden`](Self::hidden) says why.
-    pub fn from_root(root: &Path, names: Names<'_>) -> Self {
+    /// What cannot be read is left unknown; [`unavailable`](Self::unavailable) says why.
+    pub fn from_root(root: &Path) -> Self {
         let mut layout = Self {
             release: read_text(&root.join("proc/sys/kernel/osrelease"))
                 .ok()
@@ -49,11 +39,11 @@ impl Layout {
         match list.and_then(|text| SymbolList::parse(&text)) {
             Ok(list) => layout.add_symbol_list(list),
             Err(miss) => {
-                layout.hidden = Some(miss.reason.because(format_args!("{}: {miss}", path.display())))
+                layout.unavailable = Some(miss.reason.because(format_args!("{}: {miss}", path.display())))
             }
         }
-        if layout.slide.is_none() && layout.hidden.is_none() {
-            layout.hidden = Some(hidden().reason.because(format_args!(
+        if layout.slide.is_none() && layout.unavailable.is_none() {
+            layout.unavailable = Some(hidden().reason.because(format_args!(
                 "{}: it has no _stext; kernel.kptr_restrict or a container may hide it",
                 path.display()
             )));
@@ -61,20 +51,21 @@ impl Layout {
         // The newest module is listed first.
         layout.modules =
             modules_fingerprint(root).into_iter().rev().map(|module| with_sysfs(module, root)).collect();
-
-        if let Names::Unindexed(store) = names {
-            let bundle = layout.build_id.as_ref().and_then(|id| store.find(id));
-            let is_indexed = |module: &LoadedModule| match (&bundle, &module.build_id) {
-                (Some(bundle), Some(id)) => bundle.indexed.sibling_with_id(id).is_some(),
-                _ => !module.is_out_of_tree,
-            };
-            let modules = &layout.modules;
-            layout.names.retain(|listed| {
-                !listed.name.is_empty()
-                    && !modules.iter().any(|module| module.name == listed.name && is_indexed(module))
-            });
-        }
         layout
+    }
+
+    /// Drops the names from kallsyms that the kernel's bundle has, for a small snapshot.
+    ///
+    /// What stays is BPF programs, trampolines, out-of-tree modules and, if the bundle
+    /// is in `store`, any other module that it lacks.
+    pub fn drop_indexed_names(&mut self, store: &Store) {
+        let bundle = self.build_id.as_ref().and_then(|id| store.find(id));
+        let is_indexed = |module: &&LoadedModule| match (&bundle, &module.build_id) {
+            (Some(bundle), Some(id)) => bundle.indexed.sibling_with_id(id).is_some(),
+            _ => !module.is_out_of_tree,
+        };
+        let indexed: HashSet<_> = self.modules.iter().filter(is_indexed).map(|module| &module.name).collect();
+        self.names.retain(|listed| !listed.name.is_empty() && !indexed.contains(&listed.name));
     }
 }
 

@@ -112,7 +112,7 @@ fn binary_config() -> impl bincode::config::Config {
 
 impl Layout {
     /// Whether a file that starts with `bytes` is meant as a snapshot.
-    pub fn is_snapshot(bytes: &[u8]) -> bool {
+    pub(super) fn is_snapshot(bytes: &[u8]) -> bool {
         bytes.starts_with(BINARY_MAGIC) || without_mark(bytes).trim_ascii_start().starts_with(b"{")
     }
 
@@ -167,7 +167,7 @@ impl Layout {
             Some(Slide::Relative) => None,
             _ => {
                 return Err(SnapshotError(
-                    self.hidden
+                    self.unavailable
                         .as_ref()
                         .map_or("a snapshot needs the address of _stext".into(), ToString::to_string),
                 ));

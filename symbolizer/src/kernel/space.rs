@@ -2,7 +2,7 @@
 
 use super::Layout;
 use super::arrange::{Area, Arrangement, Claim, arrange};
-use crate::{Indexed, Indexer, LinkAddress, Miss, Module, Place, Reason, Space};
+use crate::{Addresses, Indexed, Indexer, LinkAddress, Miss, Module, Place, Reason, Space, Stack};
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -34,11 +34,19 @@ impl Kernel {
                 })
             }
         };
-        Self::new(layout, bundle, indexer)
+        Self::of_found(layout, bundle, indexer)
     }
 
     /// Uses `bundle`. Modules that it lacks are sought in the indexer's store by build ID.
-    pub fn new(layout: &Layout, bundle: Result<Indexed, Miss>, indexer: &Indexer) -> Self {
+    pub fn new(layout: &Layout, bundle: Indexed, indexer: &Indexer) -> Self {
+        Self::of_found(layout, Ok(bundle), indexer)
+    }
+
+    /// Uses what a search for the bundle gave.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
+    pub fn of_found(layout: &Layout, bundle: Result<Indexed, Miss>, indexer: &Indexer) -> Self {
         let Arrangement { modules, mut areas, stext, unplaced } = arrange(layout, bundle, indexer);
         areas.sort_by_key(|area| area.range.start);
         let ends = areas.iter().scan(0, |highest, area| {
@@ -48,7 +56,26 @@ impl Kernel {
         Self { highest_ends: ends.collect(), modules, areas, unplaced, stext, time: None }
     }
 
+    /// One answer for each address, with the modules that were loaded last.
+    pub fn symbolize(&self, addresses: &[u64], kinds: Addresses) -> Stack {
+        self.stack(addresses, kinds, None)
+    }
+
+    /// As [`symbolize`](Self::symbolize), with the modules of one moment: nanoseconds on the layout's clock.
+    pub fn symbolize_at(&self, time: u64, addresses: &[u64], kinds: Addresses) -> Stack {
+        self.stack(addresses, kinds, Some(time))
+    }
+
+    fn stack(&self, addresses: &[u64], kinds: Addresses, time: Option<u64>) -> Stack {
+        let mut stack = Stack::of(addresses, kinds, |address| self.locate_at(address, time));
+        stack.unavailable = self.unavailable().cloned();
+        stack
+    }
+
     /// The kernel image.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn image(&self) -> &Arc<Module> {
         &self.modules[0]
     }
@@ -64,11 +91,17 @@ impl Kernel {
     }
 
     /// Sets the time that [`Space::locate`] answers for. The default, `None`, is the latest.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn set_time(&mut self, time: Option<u64>) {
         self.time = time;
     }
 
     /// The modules that could have been at `address` at `time`: more than one if it is ambiguous.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn claimants(&self, address: u64, time: Option<u64>) -> Vec<Place<'_>> {
         let best = self.covering(address, time).map(rank).max();
         self.covering(address, time)
@@ -78,6 +111,9 @@ impl Kernel {
     }
 
     /// Where `address` fell at `time`.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn locate_at(&self, address: u64, time: Option<u64>) -> Place<'_> {
         let Some(best) = self.covering(address, time).max_by_key(|area| (rank(area), area.range.start))
         else {

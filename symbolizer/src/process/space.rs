@@ -7,11 +7,12 @@ use crate::{AddressKind, Addresses, BuildId, FileOffset, LinkAddress, Module, Pl
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 /// An address as any machine can symbolize it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Normalized {
     /// The build of the file that is mapped there.
@@ -88,6 +89,42 @@ impl<'a> ProcessSpace<'a> {
         addresses.iter().enumerate().map(normalize).collect()
     }
 
+    /// Each executable mapping of a file or the vDSO, with its name and what is at its start.
+    pub fn code(&self) -> impl Iterator<Item = (Range<u64>, &Path, Result<Normalized, Reason>)> {
+        self.process.maps.mappings.iter().filter(|mapping| mapping.is_executable).filter_map(|mapping| {
+            let name = match &mapping.backing {
+                Backing::File(path) => path,
+                Backing::Vdso => Path::new(VDSO),
+                Backing::Anonymous => return None,
+            };
+            let start = self.normalize(&[mapping.range.start], Addresses::Stack).pop()?;
+            Some((mapping.range.clone(), name, start))
+        })
+    }
+
+    /// The build `id` that is mapped at `address`, even if it has been replaced or is in another mount namespace.
+    #[cfg(feature = "build")]
+    pub fn open(&self, address: u64, id: &BuildId) -> Option<symidx_builder::Input> {
+        use crate::file_checks::{is_build, open_build};
+        use symidx_builder::Input;
+
+        let maps = &self.process.maps;
+        let position = maps.position(address)?;
+        let is_wanted = |input: &Input| is_build(input, id);
+        match &maps.mappings[position].backing {
+            Backing::File(path) => {
+                let mapped = || Input::from_file(&self.process.file(position)?.open(path).ok()?, path).ok();
+                // By its own name, a file's debug info is sought where the process has it.
+                let by_name = || open_build(path, id).or_else(|| open_build(&maps.in_root(path), id));
+                by_name().or_else(|| mapped().filter(is_wanted))
+            }
+            Backing::Vdso => {
+                Input::from_bytes(maps.vdso(&maps.mappings[position]).ok()?.0, VDSO).ok().filter(is_wanted)
+            }
+            Backing::Anonymous => None,
+        }
+    }
+
     fn identify(&self, position: usize) -> Result<(BuildId, Arc<Path>), Reason> {
         let maps = &self.process.maps;
         let mapping = &maps.mappings[position];
@@ -98,7 +135,7 @@ impl<'a> ProcessSpace<'a> {
             }
             (Backing::Vdso, _) => {
                 let (_, id) = maps.vdso(mapping).map_err(|miss| miss.reason)?;
-                Ok((id.ok_or(Reason::NoBuildId)?, Path::new("[vdso]").into()))
+                Ok((id.ok_or(Reason::NoBuildId)?, Path::new(VDSO).into()))
             }
             (Backing::Anonymous, _) => Err(Reason::MissingComponent),
         }
@@ -153,4 +190,5 @@ impl Space for ProcessSpace<'_> {
     }
 }
 
+const VDSO: &str = "[vdso]";
 const PF_X: u32 = 1;

@@ -2,11 +2,12 @@
 
 use super::write::{Lock, SCRATCH_FOLDER, StoreError, at};
 use super::{INDEX_FILE, POINTER_FILE, Store, build_id_folder, open, read_pointer};
+use crate::file_checks::verify_checksums;
 use crate::{BuildId, Indexed};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use symidx_reader::{Error, MappedIndex, OpenError};
+use symidx_reader::{Error, OpenError};
 
 /// An index file in a store.
 #[derive(Debug)]
@@ -67,16 +68,14 @@ fn entries_in(store: &Path) -> impl Iterator<Item = StoreEntry> + use<> {
 impl StoreEntry {
     /// Opens the index.
     pub fn open(&self) -> Result<Indexed, OpenError> {
-        MappedIndex::open(&self.path).map(Indexed::new)
+        Indexed::open(&self.path)
     }
 
     /// An index that only a later release can read is not damaged.
     fn is_damaged(&self) -> bool {
         let is_damaged = match self.open() {
             Ok(index) => {
-                let container = symidx_format::container::Container::parse(index.file().bytes());
-                container.and_then(|container| container.verify()).is_err()
-                    || index.build_id().as_ref() != Some(&self.build_id)
+                verify_checksums(&index).is_err() || index.build_id().as_ref() != Some(&self.build_id)
             }
             Err(
                 OpenError::Io(_)

@@ -16,7 +16,6 @@ use crate::{BuildId, Indexed};
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
-use symidx_reader::MappedIndex;
 
 const SYSTEM_STORE: &str = "/usr/lib/symidx";
 pub(crate) const INDEX_FILE: &str = "v1.symidx";
@@ -81,13 +80,18 @@ fn read_pointer(folder: &Path) -> Option<BuildId> {
 /// The object `id` in the index filed under `filed_as`. A damaged or misfiled index counts as absent.
 fn open(store: &Path, filed_as: &BuildId, id: &BuildId) -> Option<Stored> {
     let path = build_id_folder(store, filed_as).join(INDEX_FILE);
-    Some(Stored { indexed: Indexed::new(MappedIndex::open(&path).ok()?).sibling_with_id(id)?, path })
+    Some(Stored { indexed: Indexed::open(&path).ok()?.sibling_with_id(id)?, path })
 }
 
 impl Store {
     /// A store of these folders, which need not exist yet.
     pub fn new(folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { folders: folders.into_iter().map(Into::into).collect() }
+    }
+
+    /// A store without folders. It has nothing, and what is indexed with it lives in memory.
+    pub fn empty() -> Self {
+        Self { folders: Vec::new() }
     }
 
     /// The folders in `SYMIDX_STORE`, or else the user's cache folder and `/usr/lib/symidx`.

@@ -1,41 +1,28 @@
 //! What is at a site, and its spellings as text.
 
 use super::warnings::Warnings;
-use serde::{Serialize, Serializer};
-use std::fmt::{Display, Write};
-use symidx_symbolizer::{Answer, BuildId, Reason, Symbol, Text, demangle, printable};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Frame {
-    function: Option<String>,
-    file: Option<String>,
-    line: Option<u32>,
-    column: Option<u32>,
-    start_line: Option<u32>,
-}
+use crate::internal::{FrameReport, Hex};
+use serde::Serialize;
+use std::fmt::Write;
+use symidx_symbolizer::internal::{printable, readable};
+use symidx_symbolizer::{Answer, Reason, Symbol, Text};
 
 /// Its JSON has the fields of `symidx lookup --json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Description {
-    #[serde(serialize_with = "as_hex")]
-    pub address: Option<u64>,
+    pub address: Option<Hex>,
     module: Option<String>,
-    #[serde(serialize_with = "as_text")]
-    build_id: Option<BuildId>,
+    build_id: Option<String>,
     pub symbol: Option<String>,
     offset: Option<u64>,
     size: Option<u64>,
-    frames: Vec<Frame>,
+    frames: Vec<FrameReport>,
     reason: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     candidates: Vec<Description>,
     /// Whether the kernel would name the module.
     #[serde(skip)]
     is_in_module: bool,
-}
-
-fn readable(name: Text<'_>) -> String {
-    demangle(&name.to_string()).into_owned()
 }
 
 impl Description {
@@ -47,18 +34,12 @@ impl Description {
                     warnings.say(&format!("the index of {}: {error}", module.unwrap_or("??")))
                 })
                 .ok()?;
-            Some(Frame {
-                function: frame.function.map(readable),
-                file: frame.file.map(|path| path.to_string()),
-                line: frame.line,
-                column: frame.column,
-                start_line: frame.start_line,
-            })
+            Some(FrameReport::of(frame, readable))
         });
         let object = answer.module.and_then(|module| module.indexed()).map(|indexed| indexed.object());
         Self {
             module: module.map(str::to_owned),
-            build_id: answer.module.and_then(|module| module.build_id()).cloned(),
+            build_id: answer.module.and_then(|module| module.build_id()).map(ToString::to_string),
             symbol: printed_name(answer).map(readable),
             offset: answer.offset,
             size: answer.symbol.and_then(|symbol| symbol.size),
@@ -144,7 +125,7 @@ impl Description {
     }
 }
 
-impl Frame {
+impl FrameReport {
     fn function(&self) -> &str {
         self.function.as_deref().unwrap_or("??")
     }
@@ -174,12 +155,4 @@ fn printed_name<'a>(answer: &Answer<'a>) -> Option<Text<'a>> {
 /// Whether it names the padding before a function.
 pub fn is_padding(name: Text<'_>) -> bool {
     name.bytes().take(6).eq(*b"__pfx_")
-}
-
-fn as_text<S: Serializer>(value: &Option<impl Display>, serializer: S) -> Result<S::Ok, S::Error> {
-    value.as_ref().map(ToString::to_string).serialize(serializer)
-}
-
-fn as_hex<S: Serializer>(value: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
-    value.map(|value| format!("{value:#x}")).serialize(serializer)
 }

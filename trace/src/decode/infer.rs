@@ -22,6 +22,7 @@ pub enum InferError {
     #[error(
         "no slide fits, but {pointers} distinct function pointers are few for arm64; record more kinds of event"
     )]
+    #[non_exhaustive]
     TooFew {
         /// How many distinct pointers there were.
         pointers: usize,
@@ -30,12 +31,14 @@ pub enum InferError {
     #[error(
         "no slide puts all {pointers} function pointers on a function's start; is the trace of this kernel?"
     )]
+    #[non_exhaustive]
     NoneFits {
         /// How many distinct pointers there were.
         pointers: usize,
     },
     /// More pointers would decide.
     #[error("{} slides fit the {pointers} distinct function pointers, such as {:#x} and {:#x}; record more kinds of event", .slides.len(), .slides[0], .slides[1])]
+    #[non_exhaustive]
     SeveralFit {
         /// How many distinct pointers there were.
         pointers: usize,
@@ -54,7 +57,7 @@ pub struct Inferred {
     pub pointers: usize,
 }
 
-const EM_X86_64: u16 = 62;
+pub const EM_X86_64: u16 = 62;
 const EM_AARCH64: u16 = 183;
 /// Where an x86-64 image can be. Modules come after it.
 pub const X86_64_IMAGE_AREA: Range<u64> = 0xffff_ffff_8000_0000..0xffff_ffff_c000_0000;

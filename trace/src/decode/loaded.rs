@@ -4,8 +4,9 @@ use super::warnings::Warnings;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
+use symidx_symbolizer::internal::Space;
 use symidx_symbolizer::kernel::{Kernel, Layout, Slide};
-use symidx_symbolizer::{Indexed, Indexer, Module, Reason, Space};
+use symidx_symbolizer::{Indexed, Indexer, Module, Reason};
 
 pub struct Loaded {
     pub kernel: Kernel,
@@ -94,7 +95,7 @@ impl Loaded {
 }
 
 fn open(layout: &Layout, bundle: Option<Indexed>, indexer: &Indexer) -> Kernel {
-    bundle.map_or_else(|| Kernel::find(layout, indexer), |bundle| Kernel::new(layout, Ok(bundle), indexer))
+    bundle.map_or_else(|| Kernel::find(layout, indexer), |bundle| Kernel::new(layout, bundle, indexer))
 }
 
 fn source_root(image: &Module) -> Option<String> {

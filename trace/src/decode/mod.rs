@@ -42,8 +42,9 @@ use stack::StackState;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::rc::Rc;
+use symidx_symbolizer::internal::Space;
 use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::{AddressKind, Indexed, Indexer, Space, WarningSink};
+use symidx_symbolizer::{AddressKind, Indexed, Indexer, WarningSink};
 use warnings::Warnings;
 
 /// How far past a line to look for what it needs.
@@ -66,6 +67,7 @@ pub struct Options {
 
 /// Why decoding stopped.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StreamError {
     /// The input failed. What came before was written.
     #[error("cannot read the input: {0}")]
@@ -86,6 +88,12 @@ pub struct Decoder<'a> {
     searched: [u64; 2],
 }
 
+impl std::fmt::Debug for Decoder<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Decoder").field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
 impl<'a> Decoder<'a> {
     /// For text from a kernel. Without a `bundle`, the one that the layout or the text names is sought in the store.
     pub fn for_kernel(bundle: Option<Indexed>, layout: Layout, indexer: Indexer, options: Options) -> Self {
@@ -94,6 +102,9 @@ impl<'a> Decoder<'a> {
     }
 
     /// For text whose addresses are those of `space`: a program's file, or a process.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn for_space(space: &'a dyn Space, on_warning: Option<WarningSink>, options: Options) -> Self {
         Self::new(Source::Program(space), on_warning, options)
     }

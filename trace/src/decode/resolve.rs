@@ -2,14 +2,15 @@
 
 use super::boot::Boot;
 use super::description::{Description, is_padding};
+use super::infer::EM_X86_64;
 use super::loaded::Loaded;
 use super::site::Site;
 use super::warnings::Warnings;
 use super::words::Span;
+use crate::internal::Hex;
 use std::sync::Arc;
-use symidx_symbolizer::{
-    AddressKind, BuildId, LinkAddress, Module, Place, Reason, Space, Symbol, SymbolOffset,
-};
+use symidx_symbolizer::internal::{Place, Space, SymbolOffset};
+use symidx_symbolizer::{AddressKind, BuildId, LinkAddress, Module, Reason, Symbol};
 
 const PAGE_SIZE: u64 = 4096;
 /// KASLR moves the image by a multiple of this on x86 and arm64.
@@ -46,7 +47,7 @@ impl Question<'_> {
             Err(reason) if self.site.size.is_some() => Description::missed(reason),
             _ => return None,
         };
-        description.address = self.site.address;
+        description.address = self.site.address.map(Hex);
         Some(description)
     }
 
@@ -242,7 +243,6 @@ impl Question<'_> {
 
 /// The offset in `symbol` that a run-time address has wherever the module is loaded, if only one is possible.
 fn offset_in(module: &Module, symbol: &Symbol<'_>, address: u64) -> Option<u64> {
-    const EM_X86_64: u16 = 62;
     let object = module.indexed()?.object();
     let (origin, alignment) = if object.is_relocatable() {
         // Only x86 starts a module's code with its first section, on a page boundary.

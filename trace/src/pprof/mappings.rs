@@ -6,8 +6,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-use symidx_symbolizer::kernel::{Kernel, Layout, LoadedModule, Names, Slide};
-use symidx_symbolizer::{BuildId, FileOffset, LinkAddress, Module, Place, Symbolizer};
+use symidx_symbolizer::internal::Place;
+use symidx_symbolizer::kernel::{Kernel, Layout, LoadedModule, Slide};
+use symidx_symbolizer::{BuildId, FileOffset, LinkAddress, Module, Symbolizer};
 
 /// perf's name for the kernel image. The name of the symbol at its start may follow.
 const KERNEL_IMAGE: &str = "[kernel.kallsyms]";
@@ -128,7 +129,7 @@ pub fn find_kernel(
         return Ok(Kernel::find(&recorded, &options.indexer));
     }
 
-    let running = Layout::from_root(&options.kernel_root, Names::All);
+    let running = Layout::from_root(&options.kernel_root);
     let is_anchored_alike = anchor.is_none_or(|(name, address)| {
         let mut symbols = running.names.iter().take(1).flat_map(|image| &image.symbols);
         symbols.any(|symbol| symbol.start == address && *symbol.name == *name)

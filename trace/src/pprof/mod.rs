@@ -12,8 +12,9 @@ use profile::{Additions, Line, Profile, Resolution};
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufRead, Read, Write};
 use std::path::PathBuf;
+use symidx_symbolizer::internal::{Place, Space};
 use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::{AddressKind, Answer, Config, Indexer, Place, Reason, Space, Symbolizer, demangle};
+use symidx_symbolizer::{AddressKind, Answer, Config, Indexer, Reason, Symbolizer, demangle};
 
 /// The most that a profile may hold, once decompressed.
 const MAX_SIZE: u64 = 1 << 30;

@@ -1,26 +1,11 @@
-//! Names as people should see them.
+//! Rust and C++ names as their authors wrote them.
 
+use crate::Text;
 use std::borrow::Cow;
-
-/// `text` with control characters escaped, so that it cannot drive a terminal or forge a line.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let mut escaped = String::new();
-    for c in text.chars() {
-        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
-    }
-    escaped.into()
-}
+use std::fmt::Write;
 
 /// A Rust or C++ name, demangled. Any other is returned as it is.
-#[cfg(feature = "demangle")]
 pub fn demangle(name: &str) -> Cow<'_, str> {
-    use std::fmt::Write;
-
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return name.into();
     }
@@ -37,12 +22,19 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
     if written { (out.0 + suffix).into() } else { name.into() }
 }
 
+/// A name from an index, demangled.
+pub fn readable(name: Text<'_>) -> String {
+    let name = name.to_string();
+    match demangle(&name) {
+        Cow::Owned(demangled) => demangled,
+        Cow::Borrowed(_) => name,
+    }
+}
+
 /// Back references let a short name expand exponentially.
-#[cfg(feature = "demangle")]
 struct Bounded(String);
 
-#[cfg(feature = "demangle")]
-impl std::fmt::Write for Bounded {
+impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
         if self.0.len() <= 1 << 18 { Ok(()) } else { Err(std::fmt::Error) }

@@ -1,0 +1,59 @@
+//! An open index.
+
+use crate::BuildId;
+use std::path::Path;
+use std::sync::Arc;
+use symidx_reader::{MappedIndex, Object, OpenError};
+
+/// One object of an open index.
+#[derive(Clone, Debug)]
+pub struct Indexed {
+    file: Arc<MappedIndex>,
+    position: usize,
+}
+
+impl Indexed {
+    /// The first object of `file`.
+    pub fn new(file: MappedIndex) -> Self {
+        Self { file: Arc::new(file), position: 0 }
+    }
+
+    /// The first object of the index at `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        MappedIndex::open(path).map(Self::new)
+    }
+
+    /// The object.
+    #[inline]
+    pub fn object(&self) -> Object<'_> {
+        let index = self.file.index();
+        index.object(self.position).unwrap_or_else(|| index.main_object())
+    }
+
+    /// The whole index.
+    pub fn file(&self) -> &MappedIndex {
+        &self.file
+    }
+
+    /// Every object of the index.
+    pub fn siblings(&self) -> impl Iterator<Item = Self> {
+        (0..self.file.index().objects().len()).map(|position| Self { file: self.file.clone(), position })
+    }
+
+    /// The object of the same index that has this build ID.
+    pub fn sibling_with_id(&self, id: &BuildId) -> Option<Self> {
+        let position =
+            self.file.index().objects().position(|object| object.build_id() == Ok(id.as_bytes()))?;
+        Some(Self { file: self.file.clone(), position })
+    }
+
+    /// The object's build ID.
+    pub fn build_id(&self) -> Option<BuildId> {
+        BuildId::new(self.object().build_id().ok()?)
+    }
+
+    /// The object's name.
+    pub fn name(&self) -> String {
+        self.object().name().map(|name| name.to_string()).unwrap_or_default()
+    }
+}
