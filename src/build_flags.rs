@@ -89,7 +89,7 @@ pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path
 /// Writes a finished file, with its warnings.
 pub fn write_output(output: &Path, bytes: &[u8], warnings: &[String]) -> Result<()> {
     const MAX_WARNINGS: usize = 20;
-    symidx_builder::write_atomically(output, bytes, 0o666)?;
+    symidx_builder::internal::write_atomically(output, bytes, 0o666)?;
     messages::clear_progress();
     // Each module that was left out is named, however many there are.
     let (left_out, others): (Vec<_>, Vec<_>) =

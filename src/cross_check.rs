@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::path::Path;
-use symidx_builder::{Available, Options, Progress};
+use symidx_builder::Options;
+use symidx_builder::internal::Available;
 use symidx_reader::{Frame, Object, Text};
 
 const MAX_EXAMPLES: usize = 10;
@@ -50,7 +51,7 @@ pub fn compare(
             .map(|start| start..range.end.min(start.saturating_add(ADDRESSES_PER_STEP)))
     });
     let steps: Vec<_> = steps.collect();
-    messages::show_progress(Progress::Stage { name: "comparing", steps: steps.len() as u64 });
+    messages::start_stage("comparing", steps.len() as u64);
     let parts = steps.par_chunks(steps.len().div_ceil(MAX_THREADS).max(1)).map(|steps| {
         let failed = |error: &dyn std::fmt::Display| {
             anyhow!("{}: the independent reader failed: {error}", path.display())
@@ -61,7 +62,7 @@ pub fn compare(
         for step in steps {
             compare_range(object, &loader, step.clone(), options, &mut outcome)
                 .map_err(|error| failed(&error))?;
-            messages::show_progress(Progress::Step);
+            messages::finish_step();
         }
         Ok(outcome)
     });

@@ -25,19 +25,24 @@ pub fn error(message: impl Display) {
 }
 
 pub fn show_progress(progress: Progress) {
-    let bar = BAR.get_or_init(ProgressBar::no_length);
     match progress {
-        Progress::Stage { name, steps } => {
-            let template = if steps == 0 { "{msg}" } else { "{msg} {wide_bar} {pos}/{len}" };
-            bar.reset();
-            bar.set_style(
-                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
-            );
-            bar.set_length(steps);
-            bar.set_message(name);
-        }
-        _ => bar.inc(1),
+        Progress::Stage { name, steps, .. } => start_stage(name, steps),
+        Progress::Step => finish_step(),
+        _ => {}
     }
+}
+
+pub fn start_stage(name: &'static str, steps: u64) {
+    let bar = BAR.get_or_init(ProgressBar::no_length);
+    let template = if steps == 0 { "{msg}" } else { "{msg} {wide_bar} {pos}/{len}" };
+    bar.reset();
+    bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.set_length(steps);
+    bar.set_message(name);
+}
+
+pub fn finish_step() {
+    BAR.get().inspect(|bar| bar.inc(1));
 }
 
 pub fn clear_progress() {

@@ -5,7 +5,8 @@ use crate::encode::Encoder;
 use crate::error::{At, Cause, Error};
 use crate::load::{Loaded, load};
 use crate::options::{Options, Progress};
-use crate::{Built, Input, files_under, kernel};
+use crate::walk::files_under;
+use crate::{Built, Input, kernel};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,14 @@ use std::path::{Path, PathBuf};
 const BATCH_SIZE: u64 = 128 << 20;
 
 /// Indexes the kernel in `root`: a build tree, or an unpacked debug package.
+///
+/// ```no_run
+/// let mut options = symidx_builder::Options::default();
+/// options.keep_going = true;
+/// let bundle = symidx_builder::build_kernel("linux-6.12".as_ref(), &options)?;
+/// bundle.warnings.iter().for_each(|warning| eprintln!("{warning}"));
+/// # Ok::<(), symidx_builder::Error>(())
+/// ```
 pub fn build_kernel(root: &Path, options: &Options<'_>) -> Result<Built, Error> {
     let files = files_under(root)?;
     let image = find_image(root, &files)?;

@@ -1,3 +1,5 @@
+//! Why a build fails.
+
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -49,6 +51,9 @@ pub enum Cause {
 
 impl Cause {
     /// Names the file that has this fault.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn at(self, path: impl AsRef<Path>) -> Error {
         Error { path: path.as_ref().to_owned(), cause: self }
     }
@@ -56,16 +61,9 @@ impl Cause {
     pub(crate) fn malformed(what: impl Into<String>) -> Self {
         Self::Malformed(what.into())
     }
-}
 
-impl From<gimli::Error> for Cause {
-    fn from(error: gimli::Error) -> Self {
-        Self::Malformed(format!("malformed DWARF: {error}"))
-    }
-}
-
-impl From<object::Error> for Cause {
-    fn from(error: object::Error) -> Self {
+    /// Not a `From`, which would make the parser's type part of the public API.
+    pub(crate) fn elf(error: object::Error) -> Self {
         Self::Malformed(format!("malformed ELF: {error}"))
     }
 }
@@ -78,13 +76,35 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// A [`Cause`] that `?` also makes of gimli's error, whose type must stay out of the public API.
+#[derive(Debug)]
+pub(crate) struct Fault(Cause);
+
+impl From<Cause> for Fault {
+    fn from(cause: Cause) -> Self {
+        Self(cause)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<gimli::Error> for Fault {
+    fn from(error: gimli::Error) -> Self {
+        Self(Cause::Malformed(format!("malformed DWARF: {error}")))
+    }
+}
+
 /// Adds the file's name to a failure.
 pub(crate) trait At<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T, E: Into<Cause>> At<T> for Result<T, E> {
+impl<T, E: Into<Fault>> At<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
-        self.map_err(|cause| cause.into().at(path))
+        self.map_err(|fault| fault.into().0.at(path))
     }
 }

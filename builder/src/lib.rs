@@ -1,16 +1,21 @@
-//! Builds symidx indexes from ELF files.
+//! Builds symidx indexes from ELF files: [`build`] for one file, [`build_kernel`] for a kernel and its modules.
 //!
-//! ```no_run
-//! use std::path::Path;
-//! use symidx_builder::{Input, Options};
-//! # fn main() -> Result<(), symidx_builder::Error> {
-//! let built = symidx_builder::build(&Input::open("vmlinux")?, &Options::default())?;
-//! symidx_builder::write_atomically(Path::new("vmlinux.symidx"), &built.bytes, 0o666)?;
-//! # Ok(()) }
 //! ```
+//! use symidx_builder::{Input, Options};
+//!
+//! let program = Input::open(std::env::current_exe()?)?;
+//! let built = symidx_builder::build(&program, &Options::default())?;
+//! let index = symidx_reader::Index::parse(&built.bytes)?;
+//! assert!(index.main_object().symbols_named(b"main").next().is_some());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Readers map an index, so never write over one: write a new file and rename it.
 //!
 //! Work is spread over the current rayon thread pool. The same input gives the
 //! same bytes, whatever the number of threads.
+//!
+//! What this documentation does not show is for symidx's own crates, and may change in any release.
 
 mod bundle;
 mod dwarf;
@@ -30,6 +35,7 @@ mod options;
 mod output;
 mod probe;
 mod segments;
+mod single;
 mod symbol_list;
 mod symbol_set;
 mod types;
@@ -39,16 +45,20 @@ mod walker_data;
 
 pub use bundle::build_kernel;
 pub use error::{Cause, Error};
-pub use input::{Input, MAX_DECOMPRESSED_SIZE};
+pub use input::Input;
 pub use options::{DebugFileFinder, Options, PathMap, Progress};
-pub use output::{TEMPORARY_PREFIX, write_atomically};
-pub use walk::files_under;
+pub use single::build;
 
-pub use probe::{Available, Identity};
-pub use segments::with_segments_of;
-pub use symbol_list::{ListedModule, ListedSymbol, build_from_list};
-
-use error::At;
+/// For symidx's own crates. Not covered by the compatibility promise.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::output::write_atomically;
+    pub use crate::probe::{Available, Identity};
+    pub use crate::segments::with_segments_of;
+    pub use crate::single::build_walker_data;
+    pub use crate::symbol_list::{ListedModule, ListedSymbol, build_from_list};
+    pub use crate::walk::files_under;
+}
 
 /// A finished index.
 #[derive(Debug)]
@@ -58,39 +68,4 @@ pub struct Built {
     pub bytes: Vec<u8>,
     /// What it lacks and why, a line each, naming the input.
     pub warnings: Vec<String>,
-}
-
-/// Indexes an ELF file with whatever debug info can be found.
-pub fn build(input: &Input, options: &Options<'_>) -> Result<Built, Error> {
-    // First, so that a misspelt type costs no build.
-    let walker_data = walker_data::read(input, options)?;
-    let loaded = match load::load(input, options) {
-        // A stripped static program keeps its `.eh_frame`.
-        Err(error @ Error { cause: Cause::NoSymbols(_), .. })
-            if options.unwind || !options.types.is_empty() =>
-        {
-            load::Loaded { object: walker_data::bare_object(input)?, warnings: vec![error.to_string()] }
-        }
-        loaded => loaded?,
-    };
-    finish(input, loaded, walker_data, options)
-}
-
-/// As [`build`], with only the unwind rows and types that `options` asks for: no symbols or lines.
-pub fn build_walker_data(input: &Input, options: &Options<'_>) -> Result<Built, Error> {
-    let loaded = load::Loaded { object: walker_data::bare_object(input)?, warnings: Vec::new() };
-    finish(input, loaded, walker_data::read(input, options)?, options)
-}
-
-fn finish(
-    input: &Input,
-    loaded: load::Loaded,
-    (walker_data, warnings): (model::WalkerData, Vec<String>),
-    options: &Options<'_>,
-) -> Result<Built, Error> {
-    options.report(Progress::Stage { name: "encoding", steps: 0 });
-    let mut encoder = encode::Encoder::default();
-    encoder.add_with(&loaded.object, &walker_data).at(input.path())?;
-    drop(loaded.object);
-    Ok(Built { bytes: encoder.finish().at(input.path())?, warnings: [loaded.warnings, warnings].concat() })
 }

@@ -93,6 +93,9 @@ impl Options<'_> {
     }
 
     /// Where the debug folders would keep the debug file of this build ID.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn build_id_paths(&self, id: &[u8]) -> Vec<PathBuf> {
         let Some((first, rest)) = id.split_first() else { return Vec::new() };
         self.all_debug_dirs()

@@ -1,7 +1,24 @@
+//! What a caller can ask of a build, and hears of its progress.
+
 use std::fmt;
 use std::path::PathBuf;
 
 /// How to build an index.
+///
+/// ```
+/// use symidx_builder::{Options, PathMap, Progress};
+///
+/// let show = |progress| {
+///     if let Progress::Stage { name, .. } = progress {
+///         eprintln!("{name}");
+///     }
+/// };
+/// let mut options = Options::default();
+/// options.unwind = true;
+/// options.types.push("struct task_struct".into());
+/// options.path_maps.push(PathMap::new("/build/app-1.0", "/usr/src/app"));
+/// options.progress = Some(&show);
+/// ```
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Options<'a> {
@@ -33,10 +50,11 @@ pub type DebugFileFinder<'a> = dyn Fn(&[u8]) -> Option<PathBuf> + Sync + 'a;
 #[non_exhaustive]
 pub enum Progress {
     /// A stage begins.
+    #[non_exhaustive]
     Stage {
-        /// What it does, such as "reading DWARF".
+        /// What it does, such as "reading DWARF". It is for people, and may change.
         name: &'static str,
-        /// How many steps it has.
+        /// How many steps it has; 0 if they are not counted.
         steps: u64,
     },
     /// One step of the stage is done.
@@ -71,6 +89,9 @@ impl Options<'_> {
     }
 
     /// Applies [`path_maps`](Self::path_maps) to a source path.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn map_path(&self, path: &mut Vec<u8>) {
         if let Some(map) = self.path_maps.iter().find(|map| path.starts_with(&map.from)) {
             let slashes = path[map.from.len()..].iter().take_while(|&&byte| byte == b'/').count();

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 /// Starts the name of every temporary file, so that leftovers can be found.
-pub const TEMPORARY_PREFIX: &str = ".symidx-tmp-";
+const TEMPORARY_PREFIX: &str = ".symidx-tmp-";
 
 /// Replaces `path` with `bytes`. On failure an existing file is untouched.
 ///

@@ -1,3 +1,5 @@
+//! Lists a tree of files.
+
 use crate::error::{At, Error};
 use std::fs;
 use std::path::{Path, PathBuf};

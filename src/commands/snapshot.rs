@@ -40,7 +40,7 @@ impl Snapshot {
         }
         let bytes = if self.binary { layout.to_binary()? } else { layout.to_json()? };
         match &self.output {
-            Some(path) => Ok(symidx_builder::write_atomically(path, &bytes, 0o600)?),
+            Some(path) => Ok(symidx_builder::internal::write_atomically(path, &bytes, 0o600)?),
             None if self.binary && io::stdout().is_terminal() => {
                 bail!("not writing a binary snapshot to a terminal: use -o")
             }

@@ -4,7 +4,8 @@ use crate::{BuildId, Indexed};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use symidx_builder::{Cause, Error, Identity, Input};
+use symidx_builder::internal::Identity;
+use symidx_builder::{Cause, Error, Input};
 use symidx_format::container::Container;
 
 /// Opens an index and checks every byte of it against its checksums.

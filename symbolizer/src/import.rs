@@ -4,7 +4,8 @@ use crate::{BuildId, Indexed, Indexer, StoreError, open_checked, starts_with};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use symidx_builder::{Cause, Error, Identity, Input, Options};
+use symidx_builder::internal::Identity;
+use symidx_builder::{Cause, Error, Input, Options};
 use symidx_format::container::MAGIC;
 
 /// Why a file could not be added to a store.
@@ -58,7 +59,7 @@ impl Indexer {
                 continue;
             }
             options.debug_dirs.push(path.join("usr/lib/debug"));
-            match symidx_builder::files_under(path) {
+            match symidx_builder::internal::files_under(path) {
                 Ok(found) => files.extend(found.into_iter().map(|file| (file, false))),
                 Err(error) => report(path, Err(ImportError::Input(error))),
             }

@@ -1,7 +1,8 @@
 //! Indexes a `System.map` or saved kallsyms.
 
 use crate::kernel::SymbolList;
-use symidx_builder::{Cause, Error, Input, ListedModule, ListedSymbol};
+use symidx_builder::internal::{ListedModule, ListedSymbol};
+use symidx_builder::{Cause, Error, Input};
 
 /// The index of a `System.map` or saved kallsyms; `None` if `input` is something else.
 pub fn index_symbol_list(input: &Input) -> Result<Option<Vec<u8>>, Error> {
@@ -26,7 +27,7 @@ pub fn index_symbol_list(input: &Input) -> Result<Option<Vec<u8>>, Error> {
         };
         ListedModule { name, is_kernel: is_kernel && module.name.is_empty(), symbols: symbols.collect() }
     });
-    symidx_builder::build_from_list(&modules.collect::<Vec<_>>())
+    symidx_builder::internal::build_from_list(&modules.collect::<Vec<_>>())
         .map(Some)
         .map_err(|cause| cause.at(input.path()))
 }

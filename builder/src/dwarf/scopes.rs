@@ -4,7 +4,7 @@ use super::files::Files;
 use super::functions::Description;
 use super::sections::{Entry, Units};
 use super::{Context, Reader};
-use crate::error::Cause;
+use crate::error::{Cause, Fault};
 use crate::layers::{self, Layer};
 use crate::model::{Code, Location, NO_SCOPE};
 use foldhash::{HashMap, HashMapExt};
@@ -74,7 +74,7 @@ pub fn read<'u, 'a>(
     files: &mut Files<'_, '_>,
     context: &Context<'_>,
     code: &mut Code,
-) -> Result<ScopeMap, Cause> {
+) -> Result<ScopeMap, Fault> {
     let mut walker = Walker {
         units,
         unit,
@@ -90,7 +90,7 @@ pub fn read<'u, 'a>(
 }
 
 impl<'a> Walker<'_, '_, 'a> {
-    fn walk(&mut self, files: &mut Files<'_, '_>) -> Result<(), Cause> {
+    fn walk(&mut self, files: &mut Files<'_, '_>) -> Result<(), Fault> {
         let unit = self.unit.unit;
         let root = unit.header.root_offset();
         let is_c = matches!(
@@ -198,7 +198,7 @@ impl<'a> Walker<'_, '_, 'a> {
         offset: UnitOffset,
         enclosing: Enclosing,
         files: &mut Files<'_, '_>,
-    ) -> Result<Enclosing, Cause> {
+    ) -> Result<Enclosing, Fault> {
         let attributes = self.read_attributes(raw, abbreviation)?;
         let is_inlined = abbreviation.tag() == dw::DW_TAG_inlined_subroutine;
         if is_inlined && enclosing.scope == NO_SCOPE {
@@ -209,7 +209,7 @@ impl<'a> Walker<'_, '_, 'a> {
         let entry = Entry::new(self.unit, offset);
         let (scope, frames) = if is_inlined {
             if enclosing.frames == MAX_DEPTH {
-                return Err(Cause::TooLarge(format!("calls are inlined over {MAX_DEPTH} deep")));
+                return Err(Cause::TooLarge(format!("calls are inlined over {MAX_DEPTH} deep")).into());
             }
             let function = self.inlined_function(entry, &attributes)?;
             let call = attributes.call_file.map_or_else(Location::default, |file| {

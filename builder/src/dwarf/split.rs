@@ -2,7 +2,7 @@
 
 use super::sections::{Reader, Sections, Units};
 use crate::elf::Elf;
-use crate::error::{At, Cause, Error};
+use crate::error::{At, Error, Fault};
 use crate::input::Input;
 use crate::locate::{path_of, real_folder};
 use crate::options::Options;
@@ -68,7 +68,7 @@ impl Finder<'_> {
     pub fn with_unit<T>(
         &self,
         skeleton: UnitRef<'_, Reader<'_>>,
-        mut read: impl for<'u, 'd> FnMut(&'u Units<'d>, UnitRef<'u, Reader<'d>>) -> Result<T, Cause>,
+        mut read: impl for<'u, 'd> FnMut(&'u Units<'d>, UnitRef<'u, Reader<'d>>) -> Result<T, Fault>,
     ) -> Result<Option<T>, Error> {
         self.search(skeleton, |dwarf| read_matching(dwarf, skeleton, &mut read))
     }
@@ -77,7 +77,7 @@ impl Finder<'_> {
     pub fn search<T>(
         &self,
         skeleton: UnitRef<'_, Reader<'_>>,
-        mut accept: impl FnMut(Dwarf<Reader<'_>>) -> Result<Option<T>, Cause>,
+        mut accept: impl FnMut(Dwarf<Reader<'_>>) -> Result<Option<T>, Fault>,
     ) -> Result<Option<T>, Error> {
         if let (Some((package, path)), Some(id)) = (&self.package, skeleton.dwo_id) {
             let package: &DwarfPackage<Reader<'_>> = package;
@@ -109,8 +109,8 @@ impl Finder<'_> {
 fn read_matching<'d, T>(
     dwarf: Dwarf<Reader<'d>>,
     skeleton: UnitRef<'_, Reader<'_>>,
-    read: &mut impl for<'u> FnMut(&'u Units<'d>, UnitRef<'u, Reader<'d>>) -> Result<T, Cause>,
-) -> Result<Option<T>, Cause> {
+    read: &mut impl for<'u> FnMut(&'u Units<'d>, UnitRef<'u, Reader<'d>>) -> Result<T, Fault>,
+) -> Result<Option<T>, Fault> {
     let units = Units::new(dwarf, None)?;
     for &header in units.headers() {
         let mut unit = units.dwarf.unit(header)?;

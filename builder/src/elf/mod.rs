@@ -87,8 +87,8 @@ impl<'a> Elf<'a> {
             _ => Err(Cause::Truncated(what.to_owned())),
         };
         require("the ELF header", 0, size_of::<H>() as u64)?;
-        let header = H::parse(bytes)?;
-        let endian = header.endian()?;
+        let header = H::parse(bytes).map_err(Cause::elf)?;
+        let endian = header.endian().map_err(Cause::elf)?;
         if header.e_type(endian) == elf::ET_CORE {
             return Err(Cause::Unsupported("a core dump".into()));
         }
@@ -107,10 +107,10 @@ impl<'a> Elf<'a> {
             }
         };
 
-        let table = header.sections(endian, bytes)?;
+        let table = header.sections(endian, bytes).map_err(Cause::elf)?;
         let mut sections = Vec::with_capacity(table.len());
         for (index, section) in table.iter().enumerate() {
-            let name = table.section_name(endian, section)?;
+            let name = table.section_name(endian, section).map_err(Cause::elf)?;
             let data = match section.file_range(endian) {
                 Some((offset, size)) if index != 0 && size != 0 => {
                     require(&format!("section {}", String::from_utf8_lossy(name)), offset, size)?
@@ -133,7 +133,7 @@ impl<'a> Elf<'a> {
         }
 
         let (mut segments, mut dynamic) = (Vec::new(), &[][..]);
-        for segment in header.program_headers(endian, bytes)? {
+        for segment in header.program_headers(endian, bytes).map_err(Cause::elf)? {
             if sections.is_empty() {
                 read_notes(segment.notes(endian, bytes));
                 if segment.p_type(endian) == elf::PT_DYNAMIC {

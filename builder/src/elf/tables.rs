@@ -70,7 +70,7 @@ impl<'a> Elf<'a> {
                     .filter(|_| self.is_relocatable)
                     .map_or(0, |section| self.sections[section].address);
                 Ok(RawSymbol {
-                    name: symbol.name(self.endian, strings)?,
+                    name: symbol.name(self.endian, strings).map_err(Cause::elf)?,
                     value: base.wrapping_add(symbol.st_value(self.endian).into()),
                     size: symbol.st_size(self.endian).into(),
                     kind: symbol.st_type(),

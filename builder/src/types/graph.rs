@@ -1,7 +1,7 @@
 //! Follows references to types: within a unit, to another, into a dwz file, or by signature.
 
 use crate::dwarf::Reader;
-use crate::error::Cause;
+use crate::error::{Cause, Fault};
 use foldhash::HashMap;
 use gimli::{
     AbbreviationsCacheStrategy, AttributeValue, DebugInfoOffset, DebugTypeSignature,
@@ -81,8 +81,8 @@ impl<'a> Graph<'a> {
     pub fn with_unit<T>(
         &self,
         position: usize,
-        read: impl FnOnce(OpenUnit<'_, 'a>) -> Result<T, Cause>,
-    ) -> Result<T, Cause> {
+        read: impl FnOnce(OpenUnit<'_, 'a>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         let dwarf = self.dwarf_of(position);
         read(OpenUnit { graph: self, position, unit: dwarf.unit(self.headers[position])?.unit_ref(dwarf) })
     }
@@ -108,7 +108,7 @@ impl<'g, 'a> OpenUnit<'g, 'a> {
     }
 
     /// The position of the unit that `reference` leads to, and the offset in it.
-    pub fn locate(self, reference: AttributeValue<Reader<'a>>) -> Result<(usize, UnitOffset), Cause> {
+    pub fn locate(self, reference: AttributeValue<Reader<'a>>) -> Result<(usize, UnitOffset), Fault> {
         let graph = self.graph;
         let found = match reference {
             AttributeValue::UnitRef(offset) => Some((self.position, offset)),
@@ -126,7 +126,7 @@ impl<'g, 'a> OpenUnit<'g, 'a> {
             }
             _ => None,
         };
-        found.ok_or_else(|| Cause::malformed("malformed DWARF: a type reference leads nowhere"))
+        found.ok_or_else(|| Cause::malformed("malformed DWARF: a type reference leads nowhere").into())
     }
 }
 
@@ -154,7 +154,7 @@ impl<'g, 'a> Node<'g, 'a> {
         attribute.udata_value().or_else(|| attribute.sdata_value().map(|value| value as u64))
     }
 
-    pub fn follow(&self, attribute: gimli::DwAt) -> Result<Option<Self>, Cause> {
+    pub fn follow(&self, attribute: gimli::DwAt) -> Result<Option<Self>, Fault> {
         let Some(reference) = self.entry.attr_value(attribute) else { return Ok(None) };
         let (position, offset) = self.home.locate(reference)?;
         let home =
@@ -163,7 +163,7 @@ impl<'g, 'a> Node<'g, 'a> {
     }
 
     /// Its name, or that of the entry which it stands for or completes.
-    pub fn name(&self) -> Result<Option<String>, Cause> {
+    pub fn name(&self) -> Result<Option<String>, Fault> {
         const MAX_HOPS: usize = 4;
         let mut linked = None;
         for _ in 0..MAX_HOPS {

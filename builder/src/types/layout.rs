@@ -4,7 +4,7 @@ use super::graph::Node;
 use super::outline::Outline;
 use super::request::Keyword;
 use super::{MAX_NESTING, spelling};
-use crate::error::Cause;
+use crate::error::{Cause, Fault};
 use crate::model::{Field, Layout};
 use foldhash::HashMap;
 use gimli::{Endianity, Reader as _, Section as _, constants as dw};
@@ -50,12 +50,14 @@ impl<'k, 'a> Flattener<'k, 'a> {
         Self { known, shapes: HashMap::default(), outlines: HashMap::default(), bytes: 0 }
     }
 
-    pub fn shape(&mut self, node: &Node<'_, 'a>, depth: usize) -> Result<Arc<Shape>, Cause> {
+    pub fn shape(&mut self, node: &Node<'_, 'a>, depth: usize) -> Result<Arc<Shape>, Fault> {
         if let Some(shape) = self.shapes.get(&node.key()) {
             return Ok(shape.clone());
         }
         if depth > MAX_NESTING {
-            return Err(Cause::TooLarge(format!("a type holds itself, or nests over {MAX_NESTING} deep")));
+            return Err(
+                Cause::TooLarge(format!("a type holds itself, or nests over {MAX_NESTING} deep")).into()
+            );
         }
         let (size, word) =
             (node.number(dw::DW_AT_byte_size), u64::from(node.home.unit.header.address_size()));
@@ -90,12 +92,12 @@ impl<'k, 'a> Flattener<'k, 'a> {
         node: &Node<'_, 'a>,
         link: gimli::DwAt,
         depth: usize,
-    ) -> Result<Arc<Shape>, Cause> {
+    ) -> Result<Arc<Shape>, Fault> {
         node.follow(link)?.map_or_else(|| Ok(plain(None)), |target| self.shape(&target, depth + 1))
     }
 
     /// Compilers describe many a class in just one unit, and C has opaque typedefs.
-    fn declared(&mut self, node: &Node<'_, 'a>) -> Result<Arc<Shape>, Cause> {
+    fn declared(&mut self, node: &Node<'_, 'a>) -> Result<Arc<Shape>, Fault> {
         let outline = match self.outlines.entry(node.home.position) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(Outline::read(node.home)?),
@@ -110,7 +112,7 @@ impl<'k, 'a> Flattener<'k, 'a> {
     }
 
     /// An array of structs has the fields of its first element, as `[0].name`.
-    fn array(&mut self, node: &Node<'_, 'a>, depth: usize) -> Result<Arc<Shape>, Cause> {
+    fn array(&mut self, node: &Node<'_, 'a>, depth: usize) -> Result<Arc<Shape>, Fault> {
         let element = self.shape_of(node, dw::DW_AT_type, depth)?;
         let lengths = spelling::array_lengths(node)?;
         let (Some(layout), Some(lengths)) =
@@ -130,7 +132,7 @@ impl<'k, 'a> Flattener<'k, 'a> {
         Ok(Arc::new(Shape { layout: Some(layout), undefined: element.undefined.clone() }))
     }
 
-    fn aggregate(&mut self, node: &Node<'_, 'a>, depth: usize) -> Result<Arc<Shape>, Cause> {
+    fn aggregate(&mut self, node: &Node<'_, 'a>, depth: usize) -> Result<Arc<Shape>, Fault> {
         let Some(size) = node.number(dw::DW_AT_byte_size) else { return Ok(plain(None)) };
         let mut undefined = BTreeSet::new();
         // The fields that each member or base class adds, with the base's name.
@@ -155,12 +157,12 @@ impl<'k, 'a> Flattener<'k, 'a> {
     }
 
     /// Adds `member`, then the fields `inside` it. Those of a member without a name stand in its place.
-    fn add_member(&mut self, fields: &mut Vec<Field>, member: Field, inside: &[Field]) -> Result<(), Cause> {
+    fn add_member(&mut self, fields: &mut Vec<Field>, member: Field, inside: &[Field]) -> Result<(), Fault> {
         let own = (!member.name.is_empty()).then(|| Ok(member.clone()));
         let nested = inside.iter().map(|field| {
             let dot = if member.name.is_empty() || field.name.starts_with('[') { "" } else { "." };
             let bit_offset = member.bit_offset.checked_add(field.bit_offset).ok_or_else(too_large)?;
-            Ok::<_, Cause>(Field {
+            Ok::<_, Fault>(Field {
                 name: [&member.name, dot, &field.name].concat(),
                 bit_offset,
                 ..field.clone()
@@ -173,7 +175,8 @@ impl<'k, 'a> Flattener<'k, 'a> {
                 return Err(Cause::TooLarge(format!(
                     "a type's fields would take over {} MiB",
                     MAX_BYTES >> 20
-                )));
+                ))
+                .into());
             }
             fields.push(field);
         }
@@ -192,7 +195,7 @@ fn byte_offset(member: &Node<'_, '_>) -> Option<u64> {
     })
 }
 
-fn describe(member: &Node<'_, '_>, byte_offset: u64, type_size: Option<u64>) -> Result<Field, Cause> {
+fn describe(member: &Node<'_, '_>, byte_offset: u64, type_size: Option<u64>) -> Result<Field, Fault> {
     let bit_size = member.number(dw::DW_AT_bit_size).unwrap_or(0);
     let start = i128::from(byte_offset) * 8;
     let bit_offset = match (member.number(dw::DW_AT_data_bit_offset), member.number(dw::DW_AT_bit_offset)) {

@@ -8,7 +8,7 @@ mod spelling;
 mod survey;
 
 use crate::elf::Elf;
-use crate::error::{Cause, Error};
+use crate::error::{Cause, Error, Fault};
 use crate::locate::path_of;
 use crate::model::Layout;
 use crate::options::Options;
@@ -126,7 +126,7 @@ fn definitions_in<'a>(
     outline: &Outline<'a>,
     wanted: &BTreeSet<&[u8]>,
     known: &Known,
-) -> Result<Vec<Definition>, Cause> {
+) -> Result<Vec<Definition>, Fault> {
     let mut flattener = Flattener::new(known);
     let found = outline.types.iter().filter(|named| !named.is_declaration && wanted.contains(named.name));
     found
@@ -209,7 +209,7 @@ fn explain_unknown(name: &str, definitions: &[Definition], survey: &Survey<'_, '
                 })
             });
             let is_declared = outline.types.iter().any(|named| named.name == wanted.as_bytes());
-            Ok((spelled.collect::<Result<Vec<_>, Cause>>()?, is_declared))
+            Ok((spelled.collect::<Result<Vec<_>, Fault>>()?, is_declared))
         },
         |(found, is_declared_here)| {
             nearest.extend(found);

@@ -2,7 +2,7 @@
 
 use super::graph::OpenUnit;
 use super::request::Keyword;
-use crate::error::Cause;
+use crate::error::Fault;
 use gimli::{AttributeValue, UnitOffset, constants as dw};
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct Named<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn read(home: OpenUnit<'_, 'a>) -> Result<Self, Cause> {
+    pub fn read(home: OpenUnit<'_, 'a>) -> Result<Self, Fault> {
         let mut outline = Self::default();
         // The scopes that are open, each with its entry's depth.
         let mut open: Vec<(isize, usize)> = Vec::new();
@@ -76,7 +76,7 @@ impl<'a> Outline<'a> {
     }
 
     /// Such as `outer::Inner`. Scopes without a name are left out.
-    pub fn full_name(&self, home: OpenUnit<'_, 'a>, named: Named<'a>) -> Result<String, Cause> {
+    pub fn full_name(&self, home: OpenUnit<'_, 'a>, named: Named<'a>) -> Result<String, Fault> {
         let mut parts = vec![String::from_utf8_lossy(named.name).into_owned()];
         let around = std::iter::successors(named.scope, |&scope| self.scopes[scope].1);
         for scope in around.take(super::MAX_NESTING) {

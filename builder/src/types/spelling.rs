@@ -3,11 +3,11 @@
 use super::MAX_NESTING;
 use super::graph::Node;
 use super::request::Keyword;
-use crate::error::Cause;
+use crate::error::Fault;
 use gimli::constants as dw;
 
 /// Each dimension's length: 0 for a flexible array, and `None` for one that varies.
-pub fn array_lengths(array: &Node<'_, '_>) -> Result<Vec<Option<u64>>, Cause> {
+pub fn array_lengths(array: &Node<'_, '_>) -> Result<Vec<Option<u64>>, Fault> {
     let length = |range: &Node| {
         if range.entry.has_attr(dw::DW_AT_count) {
             return range.number(dw::DW_AT_count);
@@ -24,7 +24,7 @@ pub fn array_lengths(array: &Node<'_, '_>) -> Result<Vec<Option<u64>>, Cause> {
 }
 
 /// The type of a member, or of an array's elements. Parameters of functions are left out.
-pub fn type_of(node: &Node<'_, '_>) -> Result<String, Cause> {
+pub fn type_of(node: &Node<'_, '_>) -> Result<String, Fault> {
     let (mut declarator, mut qualifiers) = (String::new(), Vec::new());
     let (mut next, mut base) = (node.follow(dw::DW_AT_type)?, "void".to_owned());
     for _ in 0..MAX_NESTING {

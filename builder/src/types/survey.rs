@@ -5,7 +5,7 @@ use super::outline::Outline;
 use crate::dwarf::split::{Finder, dwo_path, with_finder};
 use crate::dwarf::{Reader, Sections};
 use crate::elf::Elf;
-use crate::error::{At, Cause, Error};
+use crate::error::{At, Error, Fault};
 use crate::options::{Options, Progress};
 use gimli::{SectionId, UnitRef};
 use rayon::prelude::*;
@@ -50,7 +50,7 @@ impl<'a> Survey<'_, 'a> {
     /// Calls `visit` on each unit, and `collect` on its results in file order. Returns the missing `.dwo` files.
     pub fn run<T: Send>(
         &self,
-        visit: impl for<'d> Fn(OpenUnit<'_, 'd>, &Outline<'d>) -> Result<T, Cause> + Sync,
+        visit: impl for<'d> Fn(OpenUnit<'_, 'd>, &Outline<'d>) -> Result<T, Fault> + Sync,
         mut collect: impl FnMut(T),
     ) -> Result<Vec<PathBuf>, Error> {
         let mut queue: Vec<_> = self.graph.own_units().collect();
@@ -88,10 +88,10 @@ impl<'a> Survey<'_, 'a> {
     fn visit_split<T>(
         &self,
         skeleton: UnitRef<'_, Reader<'a>>,
-        visit: &impl for<'d> Fn(OpenUnit<'_, 'd>, &Outline<'d>) -> Result<T, Cause>,
+        visit: &impl for<'d> Fn(OpenUnit<'_, 'd>, &Outline<'d>) -> Result<T, Fault>,
     ) -> Result<Result<Vec<T>, PathBuf>, Error> {
         // `None` for a stale file, in which no unit has the skeleton's ID.
-        let visit_all = |dwarf: gimli::Dwarf<Reader<'_>>| -> Result<Option<Vec<T>>, Cause> {
+        let visit_all = |dwarf: gimli::Dwarf<Reader<'_>>| -> Result<Option<Vec<T>>, Fault> {
             let (graph, mut is_match, mut found) = (Graph::new(dwarf, None)?, false, Vec::new());
             for position in graph.own_units() {
                 found.push(graph.with_unit(position, |home| {

@@ -8,7 +8,8 @@ use anyhow::{Result, anyhow, bail};
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
-use symidx_builder::{Identity, Input, Options};
+use symidx_builder::internal::Identity;
+use symidx_builder::{Input, Options};
 use symidx_reader::MappedIndex;
 use symidx_symbolizer::internal::{Space, open_build};
 use symidx_symbolizer::kernel::Kernel;
@@ -76,7 +77,7 @@ impl Export {
             return stored
                 .ok_or_else(|| anyhow!("{}: name the types to export with --type", input.path().display()));
         }
-        open_built(symidx_builder::build_walker_data(input, options))
+        open_built(symidx_builder::internal::build_walker_data(input, options))
     }
 
     fn of_space(&self, space: &dyn Space, is_placed: bool) -> Result<Vec<Source>> {

@@ -8,7 +8,8 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use symidx_builder::{Identity, Input};
+use symidx_builder::Input;
+use symidx_builder::internal::Identity;
 
 pub(crate) struct Session<'a> {
     servers: &'a Servers,

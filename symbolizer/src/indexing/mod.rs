@@ -9,7 +9,8 @@ use crate::store::{Lock, better_of};
 use crate::{BuildId, Indexed, Indexer, Miss, Reason, open_build};
 use std::io;
 use std::path::PathBuf;
-use symidx_builder::{Available, Cause, Error, Identity, Input, Options};
+use symidx_builder::internal::{Available, Identity};
+use symidx_builder::{Cause, Error, Input, Options};
 use symidx_reader::MappedIndex;
 use verdict::{Verdict, could_improve};
 

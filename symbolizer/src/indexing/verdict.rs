@@ -5,7 +5,8 @@ use crate::{BuildId, Indexed, Indexer, Stored};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use symidx_builder::{Available, Error, Identity, Input, Options};
+use symidx_builder::internal::{Available, Identity};
+use symidx_builder::{Error, Input, Options};
 
 /// How a stored index relates to a file.
 pub enum Verdict {

@@ -14,7 +14,8 @@ mod building {
     use super::*;
     use crate::indexing::miss_of;
     use crate::process::build_id_of;
-    use symidx_builder::{Identity, Input, Options};
+    use symidx_builder::internal::Identity;
+    use symidx_builder::{Input, Options};
 
     pub fn index_file(
         indexer: &Indexer,

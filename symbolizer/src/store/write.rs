@@ -146,7 +146,7 @@ impl Drop for Lock {
 pub(crate) fn better_of(old: &Indexed, new: Indexed) -> Option<Indexed> {
     let is_new_fuller = fullness(&new) >= fullness(old);
     let (fuller, other) = if is_new_fuller { (&new, old) } else { (old, &new) };
-    let completed = symidx_builder::with_segments_of(fuller.file().bytes(), other.file().bytes());
+    let completed = symidx_builder::internal::with_segments_of(fuller.file().bytes(), other.file().bytes());
     let completed = completed.and_then(|bytes| MappedIndex::from_bytes(&bytes).ok()).map(Indexed::new);
     completed.or(is_new_fuller.then_some(new))
 }
