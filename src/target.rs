@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_builder::Input;
-use symidx_reader::{MappedIndex, OpenError};
+use symidx_reader::OpenError;
 use symidx_symbolizer::internal::{FileSpace, Space, index_symbol_list};
 use symidx_symbolizer::kernel::{Kernel, Layout};
 use symidx_symbolizer::{BuildId, Config, Indexed, Indexer, Miss, Module, Symbolizer};
@@ -65,15 +65,15 @@ pub fn indexer(search: &DebugSearch) -> Indexer {
 
 /// Opens an index, or indexes an ELF file or a symbol list.
 pub fn open_file(path: &Path, search: &DebugSearch) -> Result<Indexed> {
-    match MappedIndex::open(path) {
-        Ok(index) => return Ok(Indexed::new(index)),
+    match Indexed::open(path) {
+        Ok(index) => return Ok(index),
         // Files under /proc cannot be mapped; any other failure will recur below.
         Err(OpenError::Format(symidx_reader::Error::NotAnIndex) | OpenError::Io(_)) => {}
         Err(error) => bail!("{}: {error}", path.display()),
     }
     let input = Input::open(path)?;
     if let Some(bytes) = index_symbol_list(&input)? {
-        return Ok(Indexed::new(MappedIndex::from_bytes(&bytes)?));
+        return Ok(Indexed::from_bytes(&bytes)?);
     }
     let indexed = indexer(search).by_file(&input, &search.options());
     messages::clear_progress();

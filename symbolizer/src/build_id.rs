@@ -1,9 +1,18 @@
+//! What identifies one build of a file.
+
 use std::fmt;
 use std::str::FromStr;
 
 const MAX_SIZE: usize = 64;
 
 /// A build ID, or the content ID of a file without one: 1 to 64 bytes.
+///
+/// ```
+/// let id: symidx_symbolizer::BuildId = "BB60".parse()?;
+/// assert_eq!(id.as_bytes(), [0xbb, 0x60]);
+/// assert_eq!(id.to_string(), "bb60");
+/// # Ok::<(), symidx_symbolizer::InvalidBuildId>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BuildId(Box<[u8]>);
 

@@ -4,7 +4,9 @@ use crate::background::Background;
 use crate::indexer::is_complete;
 use crate::lru::Lru;
 use crate::module::Source;
-use crate::process::{FileKey, MappedFile, Mapping, Maps, build_id_of, content_id, index_file, index_image};
+use crate::process::{
+    FileKey, MappedFile, Mapping, Maps, VDSO, build_id_of, content_id, index_file, index_image,
+};
 use crate::{BuildId, Config, Indexed, Indexer, Miss, Module, Reason};
 use std::collections::HashSet;
 use std::io;
@@ -248,7 +250,7 @@ impl Catalog {
     pub fn vdso(&self, maps: &Maps, mapping: &Mapping) -> Arc<Module> {
         self.get(
             Key::Vdso(mapping.vdso_kind()),
-            || "[vdso]".into(),
+            || VDSO.into(),
             || {
                 let (image, id) = maps.vdso(mapping)?;
                 Ok((id.clone(), move |indexer: &Indexer| index_image(indexer, image, id)))

@@ -1,14 +1,25 @@
+//! A symbolizer's settings.
+
 use crate::Indexer;
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// How a [`Symbolizer`](crate::Symbolizer) works.
+///
+/// ```
+/// use symidx_symbolizer::{Config, Indexer, Store, Symbolizer};
+///
+/// let mut config = Config::new(Indexer::new(Store::new(["/var/cache/agent", "/usr/lib/symidx"])));
+/// config.background = true;
+/// let symbolizer = Symbolizer::new(config);
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
     /// Where indexes come from.
     pub indexer: Indexer,
-    /// How many indexes stay mapped; 256 by default. A [`Stack`](crate::Stack) keeps its own until it is dropped.
+    /// How many indexes stay mapped; 256 by default.
+    /// A [`Stack`](crate::Stack) keeps its own until it is dropped.
     pub max_open_indexes: usize,
     /// How many processes' mappings and JIT maps are remembered; 256 by default.
     pub max_processes: usize,

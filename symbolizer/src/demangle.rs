@@ -5,6 +5,10 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 /// A Rust or C++ name, demangled. Any other is returned as it is.
+///
+/// ```
+/// assert_eq!(symidx_symbolizer::demangle("_ZN6shapes4areaEi"), "shapes::area(int)");
+/// ```
 pub fn demangle(name: &str) -> Cow<'_, str> {
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return name.into();

@@ -23,6 +23,11 @@ impl Indexed {
         MappedIndex::open(path).map(Self::new)
     }
 
+    /// The first object of a copy of `bytes`.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, OpenError> {
+        MappedIndex::from_bytes(bytes).map(Self::new)
+    }
+
     /// The object.
     #[inline]
     pub fn object(&self) -> Object<'_> {
@@ -38,6 +43,12 @@ impl Indexed {
     /// Every object of the index.
     pub fn siblings(&self) -> impl Iterator<Item = Self> {
         (0..self.file.index().objects().len()).map(|position| Self { file: self.file.clone(), position })
+    }
+
+    /// In a bundle, the kernel.
+    #[cfg(feature = "build")]
+    pub(crate) fn first_sibling(&self) -> Self {
+        Self { file: self.file.clone(), position: 0 }
     }
 
     /// The object of the same index that has this build ID.

@@ -26,7 +26,7 @@
 //! | `build` (default) | indexing the ELF files that the store lacks, and changing a store |
 //! | `demangle` (default) | `demangle` |
 //! | `fetch` | `Servers`, and downloads from `SYMIDX_URLS` and `DEBUGINFOD_URLS` |
-//! | `snapshot` | reading and writing kernel snapshots, and `Layout::read_source` |
+//! | `snapshot` | reading and writing kernel snapshots |
 //!
 //! What this documentation does not show is for symidx's own crates, and may change in any release.
 
@@ -87,6 +87,7 @@ pub use store::{Store, Stored};
 pub use symbolizer::Symbolizer;
 pub use symidx_reader::{Frame, Text};
 
+// Within the crate, everything is named from its root.
 use internal::*;
 
 /// For symidx's own crates. Not covered by the compatibility promise.

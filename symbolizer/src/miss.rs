@@ -1,3 +1,5 @@
+//! Why there is no answer.
+
 use std::fmt;
 
 /// Why an address has no answer. Later releases may add reasons.

@@ -1,6 +1,6 @@
 //! A loaded thing, and where its names come from.
 
-use crate::name_table::{NameTable, NamedRange};
+use crate::name_table::{NameTable, NamedRange, is_code};
 use crate::{BuildId, FileOffset, Indexed, LinkAddress, Miss, Reason};
 use symidx_reader::{Object, Text};
 
@@ -50,7 +50,7 @@ impl NameTable {
             start: LinkAddress(range.start),
             size: self.is_sized.then_some(range.extent),
             extent: range.extent,
-            is_code: b"TtWw".contains(&range.kind),
+            is_code: is_code(range.kind),
         }
     }
 }

@@ -16,6 +16,11 @@ pub struct NamedRange {
     pub kind: u8,
 }
 
+/// Whether `nm` gives code this type.
+pub(crate) fn is_code(kind: u8) -> bool {
+    b"TtWw".contains(&kind)
+}
+
 /// Ranges by start. Only aliases overlap, and the preferred one comes last.
 #[derive(Debug, Default)]
 pub(crate) struct NameTable {

@@ -1,3 +1,5 @@
+//! Matches names against what a user typed.
+
 use crate::demangle;
 
 /// A name or a glob with `*`, `?` and `[a-z]`. It matches a name as it is

@@ -1,3 +1,5 @@
+//! The entry point for agents.
+
 use crate::catalog::Catalog;
 use crate::kernel::Kernel;
 use crate::process::Processes;
@@ -102,6 +104,14 @@ impl Symbolizer {
     /// Symbolizes what [`normalize`](Self::normalize) gave, on any machine. An answer's address is its offset.
     ///
     /// A build ID of `None` keeps the place of an address that could not be normalized.
+    ///
+    /// ```no_run
+    /// # use symidx_symbolizer::{Addresses, Config, Symbolizer};
+    /// # let [host, server] = [(); 2].map(|()| Symbolizer::new(Config::default()));
+    /// let normalized = host.normalize(1234, &[0x55d0c0de1234, 0x55d0c0de5678], Addresses::Stack);
+    /// let offsets = normalized.iter().flatten().map(|it| (&it.build_id, it.offset, it.kind));
+    /// let stack = server.symbolize_offsets(offsets);
+    /// ```
     pub fn symbolize_offsets<'a>(
         &self,
         offsets: impl IntoIterator<Item = (impl Into<Option<&'a BuildId>>, FileOffset, AddressKind)>,

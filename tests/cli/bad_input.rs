@@ -108,6 +108,14 @@ fn control_characters_in_names_reach_no_terminal() {
     assert!(!sandbox.fails("symidx build $'a\\e\\nb'").contains('\x1b'));
 }
 
+#[test]
+fn json_escapes_the_control_characters_that_it_could_hold_raw() {
+    let (sandbox, leaf) = app("");
+    sandbox.sh("objcopy --redefine-sym outer=out\u{9b}er app");
+    let text = sandbox.sh(&format!("symidx lookup --json app {leaf:x}; symidx find --json app 'out*'"));
+    assert!(text.matches(r"out\u009ber").count() == 2 && !text.contains('\u{9b}'), "{text}");
+}
+
 /// Changes bytes all over a real ELF: the builder may refuse it, but must not crash.
 #[test]
 fn no_damage_to_an_elf_causes_a_panic() {

@@ -1,5 +1,6 @@
 //! Bundles, layouts and snapshots, on a miniature kernel. The system tests boot real ones.
 
+use symidx_symbolizer::{Indexed, Store};
 use symidx_test_support::{Sandbox, Value, address_of, chain, json, json_lines};
 
 const STEXT: u64 = 0xffff_ffff_8100_0000;
@@ -261,6 +262,17 @@ fn a_stored_bundle_is_found_from_a_modules_build_id() {
     assert_eq!(at(&sandbox, "build-id:bbbbbbbb", 0), "b_work b.s:1 [fs_b]");
     let fetched = sandbox.sh("SYMIDX_STORE=other SYMIDX_URLS=file://$PWD/store symidx lookup --json build-id:aaaaaaaa 0; test -f other/buildid/11111111/v1.symidx");
     assert_eq!(summary(&json_lines(&fetched)[0]), "a_work a.s:1 [net_a]");
+}
+
+#[test]
+fn inserting_a_module_files_its_whole_bundle() {
+    let sandbox = kernel();
+    let [image, module] = ["11111111", "aaaaaaaa"].map(|hex| hex.parse().unwrap());
+    let indexed = Indexed::open(sandbox.path("k")).unwrap().sibling_with_id(&module).unwrap();
+    let store = Store::new([sandbox.path("store")]);
+    assert_eq!(store.insert(indexed).unwrap().indexed.name(), "net_a");
+    assert!(store.gc(Default::default()).unwrap().removed.is_empty());
+    assert!(store.find(&image).is_some() && store.find(&module).is_some());
 }
 
 #[test]

@@ -1,7 +1,14 @@
-//! Symbolizes other tools' formats: [`decode`] for kernel logs and the text of
+//! Symbolizes other tools' formats: [`decode`] for the text of kernel logs and
 //! tracers, and [`pprof`] for profiles.
+//!
+//! What this documentation does not show is for symidx's own crates, and may change in any release.
 
 pub mod decode;
-#[doc(hidden)]
-pub mod internal;
+mod json;
 pub mod pprof;
+
+/// For symidx's own crates. Not covered by the compatibility promise.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::json::{FrameReport, Hex, terminal_safe_json};
+}

@@ -214,5 +214,5 @@ fn open_built(built: Result<symidx_builder::Built, symidx_builder::Error>) -> Re
     messages::clear_progress();
     let built = built?;
     built.warnings.iter().for_each(messages::warning);
-    Ok(Indexed::new(MappedIndex::from_bytes(&built.bytes)?))
+    Ok(Indexed::from_bytes(&built.bytes)?)
 }

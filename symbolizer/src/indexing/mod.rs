@@ -11,7 +11,6 @@ use std::io;
 use std::path::PathBuf;
 use symidx_builder::internal::{Available, Identity};
 use symidx_builder::{Cause, Error, Input, Options};
-use symidx_reader::MappedIndex;
 use verdict::{Verdict, could_improve};
 
 pub(crate) fn miss_of(error: &Error) -> Miss {
@@ -141,9 +140,7 @@ impl Indexer {
     pub(crate) fn build(&self, input: &Input, options: &Options<'_>) -> Result<Indexed, Error> {
         let built = symidx_builder::build(input, options)?;
         built.warnings.iter().for_each(|warning| self.warn(warning));
-        let index = MappedIndex::from_bytes(&built.bytes)
-            .map_err(|error| Cause::Io(io::Error::other(error)).at(input.path()))?;
-        Ok(Indexed::new(index))
+        Indexed::from_bytes(&built.bytes).map_err(|error| Cause::Io(io::Error::other(error)).at(input.path()))
     }
 
     /// Stores the better of `old` and `new`, and returns it.
@@ -167,12 +164,11 @@ impl Indexer {
 
     /// As [`keep`](Self::keep), for an object that may have come in a bundle.
     fn keep_download(&self, lock: Option<&Lock>, old: Option<Indexed>, ready: Indexed) -> Indexed {
-        let Some(bundle) = ready.siblings().next().filter(|first| first.build_id() != ready.build_id())
-        else {
+        if ready.first_sibling().build_id() == ready.build_id() {
             return self.keep(lock, old, ready);
-        };
+        }
         // A module's lock is always taken before its bundle's, so they cannot deadlock.
-        let stored = self.store.insert(bundle).map_err(|error| self.warn(error)).ok();
-        stored.and_then(|stored| stored.indexed.sibling_with_id(&ready.build_id()?)).unwrap_or(ready)
+        let stored = self.store.insert(ready.clone()).map_err(|error| self.warn(error));
+        stored.map_or(ready, |stored| stored.indexed)
     }
 }

@@ -1,7 +1,7 @@
 //! `/proc/kallsyms` and `System.map`.
 
 use super::PAGE_SIZE;
-use crate::name_table::NamedRange;
+use crate::name_table::{NamedRange, is_code};
 use crate::{Miss, Reason, parse_hex};
 
 /// No kernel function is this long; a wider gap is between two areas of memory.
@@ -127,12 +127,11 @@ fn extent(line: &Line<'_>, next: Option<&Line<'_>>) -> u64 {
     }
     // What follows a module's last symbol is unknown, but memory is handed out in pages.
     let to_page_end = PAGE_SIZE - line.address % PAGE_SIZE;
-    let is_code = |line: &Line| b"TtWw".contains(&line.kind);
     match next.map(|next| (next, next.address - line.address)) {
         Some((next, distance))
             if next.module == line.module
                 && distance <= MAX_EXTENT
-                && (line.module.is_empty() || is_code(next) == is_code(line)) =>
+                && (line.module.is_empty() || is_code(next.kind) == is_code(line.kind)) =>
         {
             distance
         }

@@ -11,6 +11,9 @@ const MAX_SIZE: u64 = 1 << 30;
 impl Layout {
     /// Adds a snapshot, a file that [`read_text`](Self::read_text) takes, a folder with
     /// a saved `proc` and `sys`, or such text itself, as in `SYMBOL=ADDRESS`.
+    ///
+    /// Not covered by the compatibility promise.
+    #[doc(hidden)]
     pub fn read_source(&mut self, source: &Path) -> Result<(), Miss> {
         if source.is_dir() {
             let saved = Self::from_root(source);

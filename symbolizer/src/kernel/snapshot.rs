@@ -117,6 +117,15 @@ impl Layout {
     }
 
     /// Reads a snapshot in either form.
+    ///
+    /// ```
+    /// use symidx_symbolizer::kernel::Layout;
+    ///
+    /// let mut layout = Layout::default();
+    /// layout.read_text("_stext=0xffffffff9f000000\n[xfs]=0xffffffffc0400000")?;
+    /// assert_eq!(Layout::from_snapshot(&layout.to_binary()?)?, layout);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn from_snapshot(bytes: &[u8]) -> Result<Self, SnapshotError> {
         let check = |version: u32| match version {
             VERSION => Ok(()),

@@ -13,7 +13,7 @@ pub(crate) use reading::{content_id, index_file, index_image};
 mod building {
     use super::*;
     use crate::indexing::miss_of;
-    use crate::process::build_id_of;
+    use crate::process::{VDSO, build_id_of};
     use symidx_builder::internal::Identity;
     use symidx_builder::{Input, Options};
 
@@ -36,7 +36,7 @@ mod building {
     }
 
     pub fn index_image(indexer: &Indexer, image: Vec<u8>, _: Option<BuildId>) -> Result<Indexed, Miss> {
-        Input::from_bytes(image, "[vdso]")
+        Input::from_bytes(image, VDSO)
             .and_then(|input| indexer.by_file(&input, &Options::default()))
             .map_err(|error| miss_of(&error))
     }

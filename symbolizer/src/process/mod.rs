@@ -19,6 +19,9 @@ pub use space::{Normalized, ProcessSpace};
 use crate::{Miss, Reason};
 use std::io;
 
+/// The name of the vDSO's module, which has no file.
+pub(crate) const VDSO: &str = "[vdso]";
+
 /// What a failure to read a process's `/proc` files means.
 fn miss_of(pid: u32, error: &io::Error) -> Miss {
     match error.kind() {

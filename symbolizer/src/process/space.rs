@@ -1,7 +1,7 @@
 //! A process's addresses, placed in its modules.
 
-use super::Backing;
 use super::cache::Process;
+use super::{Backing, VDSO};
 use crate::catalog::Catalog;
 use crate::{AddressKind, Addresses, BuildId, FileOffset, LinkAddress, Module, Place, Reason, Space};
 use std::cell::OnceCell;
@@ -190,5 +190,4 @@ impl Space for ProcessSpace<'_> {
     }
 }
 
-const VDSO: &str = "[vdso]";
 const PF_X: u32 = 1;

@@ -77,11 +77,10 @@ impl StoreEntry {
             Ok(index) => {
                 verify_checksums(&index).is_err() || index.build_id().as_ref() != Some(&self.build_id)
             }
-            Err(
-                OpenError::Io(_)
-                | OpenError::Format(Error::UnknownVersion(_) | Error::UnknownRequiredSection(_)),
-            ) => false,
-            Err(OpenError::Format(_)) => true,
+            Err(OpenError::Format(error)) => {
+                !matches!(error, Error::UnknownVersion(_) | Error::UnknownRequiredSection(_))
+            }
+            Err(_) => false,
         };
         // Checking is not a use.
         let _ = fs::File::open(&self.path)

@@ -24,6 +24,13 @@ pub(crate) const POINTER_FILE: &str = "v1.bundle";
 pub(crate) const MAX_POINTER_SIZE: u64 = 256;
 
 /// A list of store folders. All are searched, and the first is written.
+///
+/// ```no_run
+/// let store = symidx_symbolizer::Store::from_env();
+/// if let Some(bundle) = store.find_release("6.12.0-1-amd64") {
+///     println!("{} is in {}", bundle.indexed.name(), bundle.path.display());
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Store {
     folders: Vec<PathBuf>,

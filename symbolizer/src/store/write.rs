@@ -11,7 +11,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use symidx_reader::MappedIndex;
 
 pub(super) const SCRATCH_FOLDER: &str = ".work";
 const LOCK_FILE: &str = "lock";
@@ -147,7 +146,7 @@ pub(crate) fn better_of(old: &Indexed, new: Indexed) -> Option<Indexed> {
     let is_new_fuller = fullness(&new) >= fullness(old);
     let (fuller, other) = if is_new_fuller { (&new, old) } else { (old, &new) };
     let completed = symidx_builder::internal::with_segments_of(fuller.file().bytes(), other.file().bytes());
-    let completed = completed.and_then(|bytes| MappedIndex::from_bytes(&bytes).ok()).map(Indexed::new);
+    let completed = completed.and_then(|bytes| Indexed::from_bytes(&bytes).ok());
     completed.or(is_new_fuller.then_some(new))
 }
 
@@ -166,7 +165,15 @@ impl Store {
     }
 
     /// Files a finished index under its build ID, unless the first folder has a fuller one.
+    ///
+    /// A module of a bundle brings the whole bundle, which is filed under the kernel's build ID.
     pub fn insert(&self, index: Indexed) -> Result<Stored, StoreError> {
+        let stored = self.insert_whole(index.first_sibling())?;
+        let wanted = index.build_id().and_then(|id| stored.indexed.sibling_with_id(&id));
+        Ok(Stored { indexed: wanted.unwrap_or(index), ..stored })
+    }
+
+    fn insert_whole(&self, index: Indexed) -> Result<Stored, StoreError> {
         let invalid = |why: String| {
             at(self.folders.first().map_or(Path::new(""), PathBuf::as_path))(io::Error::other(why))
         };

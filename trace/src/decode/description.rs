@@ -1,7 +1,7 @@
 //! What is at a site, and its spellings as text.
 
 use super::warnings::Warnings;
-use crate::internal::{FrameReport, Hex};
+use crate::json::{FrameReport, Hex};
 use serde::Serialize;
 use std::fmt::Write;
 use symidx_symbolizer::internal::{printable, readable};

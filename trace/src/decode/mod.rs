@@ -1,14 +1,19 @@
 //! Adds functions, inlined calls and source lines to kernel logs and to the text of
 //! ftrace, perf, bpftrace and babeltrace2. Every byte of the input is kept.
 //!
-//! ```no_run
-//! use symidx_symbolizer::{Indexer, kernel::Layout};
+//! ```
+//! use symidx_symbolizer::{Indexer, Store, kernel::Layout};
 //! use symidx_trace::decode::{Decoder, Input, Options};
 //!
-//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let decoder = Decoder::for_kernel(None, Layout::default(), Indexer::from_env(), Options::default());
-//! decoder.run(Input::live(std::io::stdin())?, &mut std::io::stdout())?;
-//! # Ok(()) }
+//! // Saved kallsyms gives names. Lines take the kernel's bundle, given here or found in the store.
+//! let mut layout = Layout::default();
+//! layout.read_text("ffffffff81000000 T _stext\nffffffff81000100 T vfs_read\n")?;
+//! let decoder = Decoder::for_kernel(None, layout, Indexer::new(Store::empty()), Options::default());
+//!
+//! let mut decoded = Vec::new();
+//! decoder.run(Input::stored(&b"call_site=0xffffffff81000110\n"[..])?, &mut decoded)?;
+//! assert!(String::from_utf8(decoded)?.contains("vfs_read+0x10"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod boot;

@@ -80,7 +80,7 @@ fn write(question: &Question<'_>, is_branch_end: bool, source: &Source<'_>, opti
         let query = &String::from_utf8_lossy(&question.text[site.span.clone()]);
         let json =
             serde_json::to_string(&SiteJson { query, kind, description: &description }).unwrap_or_default();
-        note.text = crate::internal::terminal_safe_json(&json).into_owned();
+        note.text = crate::json::terminal_safe_json(&json).into_owned();
     } else if is_branch_end {
         (note.text, note.function) = description.as_branch_end(source_root).unwrap_or_default();
     } else {

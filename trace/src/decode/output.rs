@@ -67,7 +67,7 @@ impl Decoded<'_> {
         let _ = writeln!(
             out,
             r#"{{"line":{number},"text":{},"sites":[{}],"branches":[{}]}}"#,
-            crate::internal::terminal_safe_json(&text),
+            crate::json::terminal_safe_json(&text),
             sites.join(","),
             branches.collect::<Vec<_>>().join(",")
         );

@@ -7,7 +7,7 @@ use super::loaded::Loaded;
 use super::site::Site;
 use super::warnings::Warnings;
 use super::words::Span;
-use crate::internal::Hex;
+use crate::json::Hex;
 use std::sync::Arc;
 use symidx_symbolizer::internal::{Place, Space, SymbolOffset};
 use symidx_symbolizer::{AddressKind, BuildId, LinkAddress, Module, Reason, Symbol};

@@ -1,3 +1,5 @@
+//! Warnings that do not repeat.
+
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;

@@ -1,4 +1,15 @@
 //! Fills in the functions, lines and inlined calls of a pprof profile.
+//!
+//! ```no_run
+//! use symidx_symbolizer::Indexer;
+//! use symidx_trace::pprof::{self, Options};
+//!
+//! let profile = std::fs::read("cpu.pb.gz")?;
+//! let completed = pprof::symbolize(&profile[..], &Options::new(Indexer::from_env()))?;
+//! completed.warnings.iter().for_each(|warning| eprintln!("{}", warning.escape_debug()));
+//! std::fs::write("cpu.pb.gz", completed.bytes)?;
+//! # Ok::<(), pprof::Error>(())
+//! ```
 
 mod mappings;
 mod profile;

@@ -1,4 +1,4 @@
-//! The JSON that `decode` shares with the `symidx` command. Not covered by the compatibility promise.
+//! The JSON that `decode` shares with the `symidx` command.
 
 use serde::Serialize;
 use std::borrow::Cow;
@@ -17,6 +17,7 @@ impl Serialize for Hex {
 }
 
 /// A frame that owns its text.
+#[allow(missing_docs, reason = "the fields are those of `Frame`")]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct FrameReport {
     pub function: Option<String>,
@@ -27,6 +28,7 @@ pub struct FrameReport {
 }
 
 impl FrameReport {
+    /// `spell` writes out the function's name.
     pub fn of(frame: Frame<'_>, spell: impl FnOnce(Text<'_>) -> String) -> Self {
         Self {
             function: frame.function.map(spell),
