@@ -6,6 +6,7 @@ mod cross_check;
 mod drop_in;
 mod messages;
 mod report;
+mod requests;
 mod target;
 
 use clap::Parser;

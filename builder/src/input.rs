@@ -1,13 +1,11 @@
 //! Reading a file, compressed or not.
 
+use crate::decompress::{MAX_DECOMPRESSED_SIZE, decompress};
 use crate::error::{At, Cause, Error};
 use memmap2::Mmap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-
-/// The most that a compressed file or section may expand to.
-pub const MAX_DECOMPRESSED_SIZE: u64 = 8 << 30;
 
 pub(crate) const ELF_MAGIC: &[u8] = b"\x7fELF";
 
@@ -71,37 +69,15 @@ impl Input {
     }
 
     fn decompressed(self) -> Result<Self, Error> {
-        let Some(decoder) = decoder(self.bytes()).at(&self.path)? else {
-            return Ok(self);
-        };
-        let bytes = decompress(decoder).at(&self.path)?;
-        Ok(Self { path: self.path, contents: Contents::Owned(bytes) })
+        Ok(match decompress(self.bytes(), check_start).at(&self.path)? {
+            Some(bytes) => Self { path: self.path, contents: Contents::Owned(bytes) },
+            None => self,
+        })
     }
 }
 
-fn decoder(bytes: &[u8]) -> io::Result<Option<Box<dyn Read + '_>>> {
-    Ok(Some(match bytes {
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(bytes))
-        }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(bytes)?),
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
-        _ => return Ok(None),
-    }))
-}
-
-fn decompress(mut decoder: impl Read) -> Result<Vec<u8>, Cause> {
-    let failed = |error: io::Error| Cause::Malformed(format!("cannot decompress: {error}"));
-    let mut bytes = Vec::new();
-    (&mut decoder).take(64).read_to_end(&mut bytes).map_err(failed)?;
-    // Refuse an archive or a bomb before expanding it.
+/// Refuses an archive before it is expanded.
+fn check_start(bytes: &[u8]) -> Result<(), Cause> {
     let is_symbol_map = bytes.len() > 8 && bytes[..8].iter().all(u8::is_ascii_hexdigit);
-    if !bytes.starts_with(ELF_MAGIC) && !is_symbol_map {
-        return Err(Cause::NotElf);
-    }
-    decoder.take(MAX_DECOMPRESSED_SIZE).read_to_end(&mut bytes).map_err(failed)?;
-    if bytes.len() as u64 > MAX_DECOMPRESSED_SIZE {
-        return Err(Cause::TooLarge(format!("it expands to over {} GiB", MAX_DECOMPRESSED_SIZE >> 30)));
-    }
-    Ok(bytes)
+    if bytes.starts_with(ELF_MAGIC) || is_symbol_map { Ok(()) } else { Err(Cause::NotElf) }
 }

@@ -81,6 +81,8 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn the_greatest_value_shows(layers in prop::collection::vec((0..40u64, 0..40u64, 0..6u8), 0..12)) {
             let layers: Vec<_> = layers.into_iter().map(|(start, end, value)| Layer { start, end, value }).collect();

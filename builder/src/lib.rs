@@ -18,6 +18,7 @@
 //! What this documentation does not show is for symidx's own crates, and may change in any release.
 
 mod bundle;
+mod decompress;
 mod dwarf;
 mod elf;
 mod encode;

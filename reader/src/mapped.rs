@@ -18,6 +18,7 @@ pub struct MappedIndex {
 
 /// Why an index file could not be opened.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum OpenError {
     /// The file could not be read.
     Io(io::Error),

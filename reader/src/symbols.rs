@@ -24,10 +24,13 @@ pub struct Symbol<'a> {
 
 /// A symbol's visibility to the linker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Binding {
+    /// Only its object file sees it.
     Local,
+    /// Every object file sees it.
     Global,
+    /// As global, but another definition may take its place.
     Weak,
 }
 

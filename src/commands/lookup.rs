@@ -1,17 +1,15 @@
 use crate::build_flags::DebugSearch;
 use crate::messages;
 use crate::report::{Report, Style, Whereabouts};
+use crate::requests::serve;
 use crate::target::{LayoutFlags, TARGET_HELP, Target, TargetName};
 use anyhow::Result;
 use std::collections::HashSet;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use symidx_symbolizer::internal::{Pattern, Place, Query, Space, Subject, SymbolOffset};
 use symidx_symbolizer::kernel::{Kernel, Layout};
 use symidx_symbolizer::{AddressKind, FileOffset, Miss, Module, Reason};
-
-/// A longer line is an invalid query, and is not held in memory.
-const MAX_QUERY_SIZE: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Lookup {
@@ -70,22 +68,8 @@ impl Lookup {
         for query in &self.queries {
             answer(query, &mut out)?;
         }
-        let mut input = BufReader::new(io::stdin().lock());
-        let mut line = Vec::new();
-        while self.queries.is_empty() {
-            // The caller may be waiting for the last answer before it sends more.
-            if !input.buffer().contains(&b'\n') {
-                out.flush()?;
-            }
-            line.clear();
-            if (&mut input).take(MAX_QUERY_SIZE).read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            if line.len() as u64 == MAX_QUERY_SIZE && !line.ends_with(b"\n") {
-                input.skip_until(b'\n')?;
-                line.clear();
-            }
-            answer(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim(), &mut out)?;
+        if self.queries.is_empty() {
+            serve(&mut out, |line, out| answer(String::from_utf8_lossy(line).trim(), out))?;
         }
         Ok(out.flush()?)
     }

@@ -1,7 +1,8 @@
 //! GNU addr2line.
 
-use super::{Output, c_number, name, path, serve, shown};
+use super::{Output, c_number, name, path, shown};
 use crate::build_flags::DebugSearch;
+use crate::requests::serve;
 use crate::target;
 use anyhow::{Context, Result};
 use clap::ArgAction;

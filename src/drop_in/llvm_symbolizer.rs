@@ -2,8 +2,9 @@
 
 use super::llvm_output::{Json, Location, Reply, Style, TextPrinter, Variable};
 use super::llvm_request::{Command, ModuleName, Request, Subject};
-use super::{Output, c_number, name, path, serve};
+use super::{Output, c_number, name, path};
 use crate::build_flags::DebugSearch;
+use crate::requests::serve;
 use crate::{messages, target};
 use anyhow::{Result, anyhow};
 use clap::ArgAction;

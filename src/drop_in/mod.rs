@@ -7,7 +7,7 @@ pub mod llvm_symbolizer;
 
 use anyhow::{Context, Result};
 use std::ffi::{OsStr, OsString};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, StdoutLock, Write};
+use std::io::{BufWriter, StdoutLock};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use symidx_symbolizer::Text;
@@ -57,28 +57,6 @@ fn split_quoted(text: &[u8]) -> Vec<OsString> {
         }
     }
     words.into_iter().chain(word).map(OsString::from_vec).collect()
-}
-
-/// Answers each line of standard input before waiting for the next.
-fn serve(out: &mut Output, mut answer: impl FnMut(&[u8], &mut Output) -> Result<()>) -> Result<()> {
-    /// A longer line is answered as an empty one, and is not held in memory.
-    const MAX_LINE: u64 = 1 << 20;
-    let mut input = BufReader::new(io::stdin().lock());
-    let mut line = Vec::new();
-    loop {
-        if !input.buffer().contains(&b'\n') {
-            out.flush()?;
-        }
-        line.clear();
-        if (&mut input).take(MAX_LINE).read_until(b'\n', &mut line).context("standard input")? == 0 {
-            return Ok(());
-        }
-        if line.len() as u64 == MAX_LINE && !line.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
-            line.clear();
-        }
-        answer(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii(), out)?;
-    }
 }
 
 fn name(name: Text<'_>, is_demangled: bool) -> String {

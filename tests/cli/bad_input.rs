@@ -78,6 +78,20 @@ fn a_damaged_or_newer_index_is_refused() {
 }
 
 #[test]
+fn verify_notices_a_change_to_any_byte() {
+    let (sandbox, _) = app("-nostdlib -static -Wl,-emain");
+    sandbox.sh("symidx build app --unwind -o index; symidx verify index");
+    let good = sandbox.read("index");
+    for position in 0..good.len() {
+        let mut bytes = good.clone();
+        bytes[position] ^= 1 << (position % 8);
+        sandbox.write(&format!("changed/{position}"), bytes);
+    }
+    let statuses = sandbox.sh("for file in changed/*; do symidx verify $file 2>/dev/null || echo $?; done");
+    assert_eq!(statuses, "1\n".repeat(good.len()));
+}
+
+#[test]
 fn wrong_usage_exits_2() {
     for arguments in
         ["", "lookup", "lookup build-id:xyz 0", "lookup build-id:../.. 0", "lookup pid:me 0", "build a -j0"]

@@ -1,6 +1,6 @@
 //! Fetching, from a server on loopback that misbehaves to order.
 
-use crate::{LEAF_CHAIN, SPLIT, app, file_offset};
+use crate::{CAPS, LEAF_CHAIN, SPLIT, app, file_offset};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, mpsc};
@@ -148,6 +148,43 @@ fn each_failure_is_a_miss_with_its_reason_and_leaves_the_store_clean() {
             );
         }
     }
+}
+
+#[test]
+fn a_download_may_not_be_endless_or_claim_to_be() {
+    let sandbox = Sandbox::default();
+    let claims = Server::start(|_, stream| {
+        let _ = write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", (8u64 << 30) + 1);
+        wait_for_close(stream);
+    });
+    let endless = Server::start(|_, stream| {
+        let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
+        while stream.write_all(&[0; 1 << 16]).is_ok() {}
+    });
+    for (server, setting, limit) in
+        [(claims, "", 8u64 << 30), (endless, "DEBUGINFOD_MAXSIZE=9000000", 9_000_000)]
+    {
+        for variable in ["DEBUGINFOD_URLS", "SYMIDX_URLS"] {
+            let environment = format!("{CAPS} ulimit -f 10000; {setting} {variable}={}", server.url);
+            let (answer, warning) = ask(&sandbox, &environment, "build-id:abcdef 0");
+            assert_eq!(answer["reason"], "fetch_error");
+            assert!(warning.contains(&format!("larger than {limit} bytes")), "{warning}");
+            assert_eq!(sandbox.sh("find store -type f"), "");
+        }
+    }
+}
+
+#[test]
+fn a_pointer_from_a_server_is_a_build_id_or_nothing() {
+    let sandbox = Sandbox::default();
+    let server = Server::start(|path, stream| match path {
+        "/buildid/abcdef/v1.bundle" => reply(stream, "200 OK", b"../../../escaped\n"),
+        _ => reply(stream, "404 Not Found", b""),
+    });
+    let (answer, _) = ask(&sandbox, &format!("SYMIDX_URLS={}", server.url), "build-id:abcdef 0");
+    assert_eq!(answer["reason"], "missing_symbols");
+    assert_eq!((server.count("v1.bundle"), server.count("escaped")), (1, 0));
+    assert_eq!(sandbox.sh("find . -type f ! -path './cache/symidx-misses/*'"), "");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn note(id: u8) -> Vec<u8> {
 
 /// A kernel with build ID 11111111 and the modules `net-a` (aaaaaaaa) and `fs_b` (bbbbbbbb), bundled as
 /// `k`; and in `root`, its `proc` and `sys` with `net_a` and the out-of-tree `vendor` loaded.
-fn kernel() -> Sandbox {
+pub fn kernel() -> Sandbox {
     let sandbox = Sandbox::default();
     let padded =
         ".text; .type __pfx_vfs_read, %function; __pfx_vfs_read: .skip 16; .size __pfx_vfs_read, 16\n";

@@ -3,7 +3,9 @@
 mod bad_input;
 mod debug_files;
 mod fetch;
+mod interruptions;
 mod kernel;
+mod limits;
 mod pitfalls;
 mod queries;
 mod store;
@@ -39,6 +41,9 @@ fn app(flags: &str) -> (Sandbox, u64) {
     let offset = lines.lines().position(|line| line.ends_with("app.c:4")).expect("leaf has code");
     (sandbox, start + offset as u64)
 }
+
+/// Caps a script at 1 GB of memory, and 20 s of CPU time.
+const CAPS: &str = "export RAYON_NUM_THREADS=2; ulimit -d 1000000 -t 20;";
 
 /// Strips `app`, and keeps its debug info as `app.debug`.
 const SPLIT: &str = "objcopy --only-keep-debug app app.debug && strip app";

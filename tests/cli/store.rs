@@ -147,3 +147,35 @@ fn an_index_with_types_is_not_replaced_by_one_without() {
     sandbox.sh("symidx build app -o plain && symidx build app --type point -o typed && symidx store add plain typed plain");
     assert!(sandbox.read("store/buildid/abcdef/v1.symidx") == sandbox.read("typed"));
 }
+
+#[test]
+fn no_name_or_build_id_in_an_input_leads_a_write_outside_the_store() {
+    let sandbox = crate::kernel::kernel();
+    let path_as_id: String = "../../../escaped".bytes().map(|byte| format!("{byte:02x}")).collect();
+    for release in [
+        "9.9.9-test",
+        "../../escaped",
+        "9/../../../escaped",
+        "..",
+        &format!("{}", sandbox.path("escaped").display()),
+    ] {
+        sandbox.sh(&format!(
+            "rm -rf a odd; mkdir -p a/b odd; sed 's|9.9.9-test|{release}|' vmlinux.s | cc -g -c -xassembler - -o odd/k.o
+             ld -e0 -T k.ld --build-id=0x{path_as_id} odd/k.o -o odd/vmlinux
+             {{ sed 's|9.9.9-test|{release}|' a.s; echo '.asciz \"name=../../../escaped\"'; }} | cc -g -c -xassembler - -o odd/m.o
+             ld -r --build-id=0x2e2e2f2e2e odd/m.o -o odd/m.ko; symidx build-kernel odd -o odd/bundle"
+        ));
+        let outside = || sandbox.sh("find . ! -path './a/b/store*' | sort");
+        let before = outside();
+        let written = sandbox.sh(
+            "SYMIDX_STORE=a/b/store symidx store add odd/bundle >&2; cd a/b/store; find . -type f | sort",
+        );
+        let by_release = if release == "9.9.9-test" { "./release/9.9.9-test/v1.bundle\n" } else { "" };
+        assert_eq!(
+            written,
+            format!("./buildid/2e2e2f2e2e/v1.bundle\n./buildid/{path_as_id}/v1.symidx\n{by_release}"),
+            "{release}"
+        );
+        assert_eq!(outside(), before);
+    }
+}

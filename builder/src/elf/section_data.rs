@@ -1,8 +1,8 @@
 //! A section's contents, decompressed.
 
 use super::{Elf, Section};
+use crate::decompress::{allowance, limit_text};
 use crate::error::Cause;
-use crate::input::MAX_DECOMPRESSED_SIZE;
 use object::elf;
 use std::borrow::Cow;
 
@@ -28,9 +28,12 @@ impl<'a> Elf<'a> {
         };
 
         let mut bytes = Vec::new();
-        if size > MAX_DECOMPRESSED_SIZE || bytes.try_reserve_exact(size as usize).is_err() {
-            return Err(Cause::TooLarge(format!("section {name} claims to expand to {size} bytes")));
+        let too_large =
+            |why: &str| Cause::TooLarge(format!("section {name} claims to expand to {size} bytes: {why}"));
+        if size > allowance(stream.len()) {
+            return Err(too_large(&limit_text()));
         }
+        bytes.try_reserve_exact(size as usize).map_err(|_| too_large("out of memory"))?;
         let is_whole = match method {
             elf::ELFCOMPRESS_ZLIB => flate2::Decompress::new(true)
                 .decompress_vec(stream, &mut bytes, flate2::FlushDecompress::Finish)

@@ -6,7 +6,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-const MAX_SIZE: u64 = 1 << 30;
+/// The kallsyms of a kernel with every module loaded has under 30 MB.
+const MAX_SIZE: u64 = 256 << 20;
 
 impl Layout {
     /// Adds a snapshot, a file that [`read_text`](Self::read_text) takes, a folder with
@@ -31,7 +32,7 @@ impl Layout {
         let mut bytes = Vec::new();
         let read = File::open(source).and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes));
         if read.map_err(|error| Reason::MissingComponent.because(error))? as u64 > MAX_SIZE {
-            return Err(Reason::MissingComponent.because("too large: a layout has at most 1 GiB"));
+            return Err(Reason::MissingComponent.because("too large: a layout has at most 256 MiB"));
         }
         if !Self::is_snapshot(&bytes) {
             return self.read_text(&String::from_utf8_lossy(&bytes));

@@ -1,0 +1,87 @@
+//! Expanding compressed files, within limits that stop a bomb early.
+
+use crate::error::Cause;
+use std::cell::Cell;
+use std::io::{self, BufRead, Read};
+
+/// The most that a compressed file or section may expand to.
+pub(crate) const MAX_DECOMPRESSED_SIZE: u64 = 8 << 30;
+
+/// Data may expand to this much whatever its own size,
+const FREE_SIZE: u64 = 256 << 20;
+/// and beyond that by this factor. Debug info expands by 3 to 15.
+const MAX_RATIO: u64 = 200;
+
+/// The most that `compressed` bytes may expand to.
+pub(crate) fn allowance(compressed: usize) -> u64 {
+    (compressed as u64).saturating_mul(MAX_RATIO).saturating_add(FREE_SIZE).min(MAX_DECOMPRESSED_SIZE)
+}
+
+/// States the limit that [`allowance`] applies, for a message.
+pub(crate) fn limit_text() -> String {
+    format!(
+        "the limit is {} MiB plus {MAX_RATIO} times its compressed size, and at most {} GiB",
+        FREE_SIZE >> 20,
+        MAX_DECOMPRESSED_SIZE >> 30
+    )
+}
+
+/// Expands xz, zstd or gzip; `None` if `bytes` are none of those.
+///
+/// `check_start` sees the first 64 bytes, and can refuse the rest.
+pub(crate) fn decompress(
+    bytes: &[u8],
+    check_start: impl FnOnce(&[u8]) -> Result<(), Cause>,
+) -> Result<Option<Vec<u8>>, Cause> {
+    let failed = |error: io::Error| Cause::Malformed(format!("cannot decompress: {error}"));
+    let unread = Cell::new(bytes);
+    let Some(mut decoder) = decoder(Watched(&unread))? else { return Ok(None) };
+    let mut expanded = Vec::new();
+    (&mut decoder).take(64).read_to_end(&mut expanded).map_err(failed)?;
+    check_start(&expanded)?;
+    loop {
+        // Only what has been read earns an allowance, so a long bomb is refused as soon as a short one.
+        let allowed = allowance(bytes.len() - unread.get().len());
+        let Some(room) = allowed.checked_sub(expanded.len() as u64) else {
+            return Err(Cause::TooLarge(format!("it expands too far: {}", limit_text())));
+        };
+        let step = room.max(1 << 20);
+        if ((&mut decoder).take(step).read_to_end(&mut expanded).map_err(failed)? as u64) < step
+            && expanded.len() as u64 <= MAX_DECOMPRESSED_SIZE
+        {
+            return Ok(Some(expanded));
+        }
+    }
+}
+
+fn decoder<'c>(source: Watched<'c, '_>) -> io::Result<Option<Box<dyn Read + 'c>>> {
+    Ok(Some(match source.0.get() {
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(source))
+        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(source)?),
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
+        _ => return Ok(None),
+    }))
+}
+
+/// Bytes whose unread rest stays visible while a decoder owns the reader.
+struct Watched<'c, 'a>(&'c Cell<&'a [u8]>);
+
+impl Read for Watched<'_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.get().read(buffer)?;
+        self.consume(length);
+        Ok(length)
+    }
+}
+
+impl BufRead for Watched<'_, '_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        Ok(self.0.get())
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.0.set(&self.0.get()[length..]);
+    }
+}

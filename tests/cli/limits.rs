@@ -1,0 +1,114 @@
+//! Input past a stated limit is refused at once. Each command runs under caps that
+//! would kill it if it took all that the input asks for.
+
+use crate::{CAPS, app};
+use symidx_test_support::{Sandbox, json_lines};
+
+/// `start`, then 16 GiB of zeros, in 16 MB of gzip.
+fn write_bomb(sandbox: &Sandbox, start: &[u8]) {
+    sandbox.write("start", start).sh("gzip start; head -c 16M /dev/zero | gzip >zeros.gz");
+    sandbox.write("bomb", [sandbox.read("start.gz"), sandbox.read("zeros.gz").repeat(1024)].concat());
+}
+
+#[test]
+fn a_compressed_file_may_not_expand_without_end() {
+    let (sandbox, _) = app("");
+    write_bomb(&sandbox, &sandbox.read("app"));
+    for command in ["build bomb -o out", "lookup bomb 0"] {
+        let error = sandbox.fails(&format!("{CAPS} symidx {command}"));
+        assert!(error.contains("bomb: too large: ") && error.contains("256 MiB plus 200 times"), "{error}");
+    }
+    let error = sandbox.fails("ulimit -d 2500000 -t 20; symidx pprof bomb -o out");
+    assert!(error.contains("bomb: too large: a profile has at most 1 GiB"), "{error}");
+    assert!(!sandbox.path("out").exists());
+
+    // Within the limit, the same zeros are harmless.
+    sandbox.sh(&format!("cat start.gz zeros.gz zeros.gz >padded; {CAPS} symidx build padded -o out"));
+}
+
+#[test]
+fn a_section_may_not_claim_to_expand_without_end() {
+    let (sandbox, _) = app("-gz=zlib");
+    let offset = sandbox.sh("objdump -h app | awk '$2 == \".debug_info\" { print $6 }'");
+    let size_at = symidx_test_support::hex(&offset) as usize + 8;
+    for claim in [300 << 20, 9 << 30, u64::MAX] {
+        let mut bytes = sandbox.read("app");
+        bytes[size_at..][..8].copy_from_slice(&claim.to_ne_bytes());
+        let error = sandbox.write("bomb", bytes).fails(&format!("{CAPS} symidx build bomb"));
+        let refusal =
+            format!("bomb: too large: section .debug_info claims to expand to {claim} bytes: the limit");
+        assert!(error.contains(&refusal), "{error}");
+    }
+}
+
+/// Assembles `deep`, whose function `f` has `depth` entries of one DWARF tag, each inside the last.
+fn nest(tag: u8, depth: usize) -> Sandbox {
+    let sandbox = Sandbox::default();
+    let source = format!(
+        r#".text; .globl f; .type f, %function; f: nop; .size f, . - f
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0, 0
+        .byte 2, 0x2e, 1, 3, 8, 0x11, 1, 0x12, 0xb, 0, 0
+        .byte 3, {tag}, 1, 3, 8, 0x11, 1, 0x12, 0xb, 0, 0, 0
+        .section .debug_info
+        .long 2f - 1f; 1: .short 4; .long 0; .byte 8, 1
+        .byte 2; .asciz "f"; .quad f; .byte 1
+        .rept {depth}; .byte 3; .asciz "g"; .quad f; .byte 1; .endr
+        .skip {depth} + 2; 2:
+        "#
+    );
+    sandbox.write("deep.s", source).sh("cc -nostdlib -static -Wl,-ef deep.s -o deep");
+    sandbox
+}
+
+#[test]
+fn calls_may_be_inlined_to_the_stated_depth_and_no_further() {
+    const INLINED_CALL: u8 = 0x1d;
+    const BLOCK: u8 = 0x0b;
+    let frames = |sandbox: Sandbox| {
+        let answer = json_lines(&sandbox.sh(&format!("{CAPS} symidx lookup deep f+0 --json"))).remove(0);
+        answer["frames"].as_array().unwrap().len()
+    };
+    assert_eq!(frames(nest(INLINED_CALL, 4095)), 4096);
+    assert_eq!(frames(nest(BLOCK, 200_000)), 1);
+    for depth in [4096, 200_000] {
+        let error = nest(INLINED_CALL, depth).fails(&format!("{CAPS} symidx build deep"));
+        assert!(error.contains("deep: too large: calls are inlined over 4096 deep"), "{error}");
+    }
+}
+
+/// A line longer than the cap on memory.
+const LONG_LINE: &str = "head -c 1100M /dev/zero";
+
+#[test]
+fn a_long_query_is_refused_and_the_next_is_answered() {
+    let (sandbox, leaf) = app("");
+    for command in ["lookup app", "addr2line -e app", "llvm-symbolizer --obj app"] {
+        let (answers, warnings) =
+            sandbox.sh_both(&format!("{{ {LONG_LINE}; echo; echo {leaf:#x}; }} | ({CAPS} symidx {command})"));
+        assert!(answers.len() < 1000 && answers.contains("app.c:4"), "{command}: {answers}");
+        assert!(warnings.contains("standard input: a line is over 1 MiB"), "{command}: {warnings}");
+    }
+}
+
+#[test]
+fn a_long_line_of_a_trace_passes_through() {
+    let (sandbox, _) = app("");
+    let line = "head -c 80M /dev/zero";
+    sandbox.sh(&format!("{line} | ({CAPS} ulimit -d 60000; symidx decode app) | cmp - <({line})"));
+}
+
+#[test]
+fn a_layout_may_not_be_endless_or_claim_to_be() {
+    let (sandbox, _) = app("");
+    let error = sandbox.fails(&format!("{CAPS} symidx lookup app 0 --layout /dev/zero"));
+    assert!(error.contains("/dev/zero: too large: a layout has at most 256 MiB"), "{error}");
+
+    // The release, a string of 2^40 bytes; then no release, ID or `_stext`, and as many modules.
+    for before in [&[1][..], &[0, 0, 0, 1]] {
+        let bytes = [b"\x89SYMSNP\n\x01\0\0\0", before, &[253], &(1u64 << 40).to_le_bytes()].concat();
+        let error =
+            sandbox.write("claim", bytes).fails(&format!("{CAPS} symidx lookup app 0 --layout claim"));
+        assert!(error.contains("claim: malformed snapshot"), "{error}");
+    }
+}
