@@ -93,6 +93,8 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn fields_read_back(fields in prop::collection::vec((any::<u64>(), 0..=64u32), 0..40)) {
             let fields: Vec<_> =

@@ -22,3 +22,10 @@ pub mod types;
 pub mod unwind;
 
 pub use error::{Error, Part};
+
+/// Property tests try the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, ..Default::default() }
+}

@@ -138,6 +138,8 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn rows_read_back(rows in prop::collection::vec(any::<[u32; 3]>(), 0..20), shifts in any::<[u8; 3]>()) {
             let rows: Vec<[u32; 3]> = rows

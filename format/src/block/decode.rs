@@ -1,4 +1,4 @@
-use super::header::{HEADER_BITS, Header};
+use super::header::{HEADER_SIZE, Header};
 use super::{Position, SharedWidths, starts};
 use crate::bits;
 
@@ -44,7 +44,7 @@ impl SiteWidths {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Block<'a> {
     bytes: &'a [u8],
-    rows: u32,
+    rows: [u32; 2],
     outer_scopes: u32,
     inlined_scopes: u32,
     far_positions: u32,
@@ -71,8 +71,9 @@ impl<'a> Block<'a> {
         };
         let row = site_widths(header.line_bits, header.column_bits);
         let call = site_widths(header.call_line_bits, header.call_column_bits);
-        let rows_at = HEADER_BITS + starts::size(header.rows);
-        let outer_at = rows_at + header.rows * row.total();
+        let rows = header.rows[0] + header.rows[1];
+        let rows_at = (HEADER_SIZE as u32 + rows) * 8;
+        let outer_at = rows_at + rows * row.total();
         let inlined_at = outer_at + header.outer_scopes * u32::from(shared.function);
         let far_at = inlined_at + header.inlined_scopes * (call.total() + header.inlined_function_bits);
         let end = far_at + header.far_positions * (u32::from(shared.file) + u32::from(shared.line));
@@ -96,7 +97,12 @@ impl<'a> Block<'a> {
     /// What the row covering `offset` within the window says. Scope 0 if none does.
     #[inline(always)]
     pub fn site_at(&self, offset: u32) -> Site {
-        starts::find(self.bytes, self.rows, offset).map_or_else(Site::default, |row| self.site(row))
+        starts::find(self.starts(), self.rows, offset).map_or_else(Site::default, |row| self.site(row))
+    }
+
+    #[inline(always)]
+    fn starts(&self) -> &'a [u8] {
+        self.bytes.get(HEADER_SIZE..).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -106,7 +112,7 @@ impl<'a> Block<'a> {
 
     /// Every row's start and site, in order.
     pub fn rows(self) -> impl Iterator<Item = (u32, Site)> + use<'a> {
-        starts::iter(self.bytes, self.rows).zip(0..).map(move |(start, row)| (start, self.site(row)))
+        starts::iter(self.starts(), self.rows).zip(0..).map(move |(start, row)| (start, self.site(row)))
     }
 
     /// A scope's function and the site that called it, whose scope is 0 for an

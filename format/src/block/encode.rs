@@ -116,8 +116,9 @@ impl Contents {
             _ => self.far.partition_point(|&far| far < (place.file, place.line)) as u64,
         };
         let column = |place: &Place| u64::from(place.column);
+        let low_rows = self.rows.partition_point(|row| row.start < starts::HALF);
         let header = Header {
-            rows: self.rows.len() as u32,
+            rows: [low_rows as u32, (self.rows.len() - low_rows) as u32],
             outer_scopes: self.outer.len() as u32,
             inlined_scopes: self.inlined.len() as u32,
             far_positions: self.far.len() as u32,
@@ -130,7 +131,7 @@ impl Contents {
 
         let mut writer = Writer::new(out);
         header.write(&mut writer);
-        starts::write(self.rows.iter().map(|row| row.start), &mut writer);
+        self.rows.iter().for_each(|row| writer.push((row.start % starts::HALF).into(), 8));
         for Row { place, .. } in &self.rows {
             writer.push(place.scope.into(), header.scope_bits());
             writer.push(line_code(place), header.line_bits);

@@ -1,12 +1,13 @@
-//! The ten bytes that start a block.
+//! The eleven bytes that start a block.
 
 use crate::bits;
 
-pub const HEADER_BITS: u32 = 80;
+pub const HEADER_SIZE: usize = 11;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Header {
-    pub rows: u32,
+    /// In each half of the window.
+    pub rows: [u32; 2],
     pub outer_scopes: u32,
     pub inlined_scopes: u32,
     pub far_positions: u32,
@@ -20,15 +21,15 @@ pub struct Header {
 impl Header {
     #[inline(always)]
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        let bytes = bytes.first_chunk::<10>()?;
+        let bytes = bytes.first_chunk::<HEADER_SIZE>()?;
         let counts = u64::from_le_bytes(*bytes.first_chunk()?);
         let widths = u64::from(u32::from_le_bytes(*bytes.last_chunk()?));
         let field = |word: u64, start: u32, width: u32| bits::low(word >> start, width) as u32;
         Some(Self {
-            rows: field(counts, 0, 10),
-            outer_scopes: field(counts, 10, 10),
-            inlined_scopes: field(counts, 20, 17),
-            far_positions: field(counts, 37, 18),
+            rows: [field(counts, 0, 9), field(counts, 9, 9)],
+            outer_scopes: field(counts, 18, 10),
+            inlined_scopes: field(counts, 28, 17),
+            far_positions: field(counts, 45, 18),
             line_bits: field(widths, 7, 5),
             column_bits: field(widths, 12, 5),
             call_line_bits: field(widths, 17, 5),
@@ -40,7 +41,8 @@ impl Header {
     #[cfg(feature = "write")]
     pub fn write(&self, writer: &mut bits::Writer<'_>) {
         for (value, width) in [
-            (self.rows, 10),
+            (self.rows[0], 9),
+            (self.rows[1], 9),
             (self.outer_scopes, 10),
             (self.inlined_scopes, 17),
             (self.far_positions, 18),

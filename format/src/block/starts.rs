@@ -1,147 +1,80 @@
-//! Where each row starts within its window, in Elias-Fano coding.
+//! Where each row starts within its window.
 //!
-//! The window is cut into 32 buckets of 16 bytes. The upper part has a 1 for
-//! each row and a 0 closing each bucket; the lower part has each row's offset
-//! within its bucket. That is under six bits a row, searched in constant time.
+//! A start takes one byte, its offset within a half of the window, and the
+//! header counts each half's rows. A vector comparison then finds a row in
+//! constant time, with no branch to mispredict.
 
-use super::header::HEADER_BITS;
-use crate::bits;
-use core::hint::select_unpredictable;
+/// The bytes of code in half a window.
+pub const HALF: u32 = super::WINDOW_SIZE as u32 / 2;
 
-const LOW_BITS: u32 = 4;
-const BUCKETS: u32 = 1 << (super::WINDOW_BITS - LOW_BITS);
-/// Whole bytes that one load returns.
-const WORD_BITS: u32 = 56;
-const BYTE_ONES: u64 = 0x0101_0101_0101_0101;
+/// Starts that are compared at once. Few halves have more.
+const LANES: usize = 48;
 
-/// The bits that the starts of `rows` rows take.
+/// The last row that starts at or before `offset`. `starts` may run on past the last row's.
 #[inline(always)]
-pub const fn size(rows: u32) -> u32 {
-    BUCKETS + rows * (1 + LOW_BITS)
+pub fn find(starts: &[u8], [low_rows, high_rows]: [u32; 2], offset: u32) -> Option<u32> {
+    let (skipped, rows) =
+        core::hint::select_unpredictable(offset < HALF, (0, low_rows), (low_rows, high_rows));
+    let half = starts.get(skipped as usize..)?;
+    let reached = match half.first_chunk() {
+        Some(lanes) if rows as usize <= LANES => count_in_lanes(lanes, rows as u8, offset as u8),
+        _ => count_by_halving(half.get(..rows as usize)?, offset as u8),
+    };
+    (skipped + reached).checked_sub(1)
 }
 
+/// How many of the first `rows` lanes are at most `limit`. It compiles to SSE2 or NEON.
 #[inline(always)]
-fn low_part(block: &[u8], rows: u32, row: u32) -> u32 {
-    bits::read(block, (HEADER_BITS + BUCKETS + rows + row * LOW_BITS).into(), LOW_BITS) as u32
-}
-
-/// Byte `n` of the result counts the set bits in bytes `0..=n` of `word`.
-#[inline(always)]
-fn running_counts(word: u64) -> u64 {
-    let pairs = word - (word >> 1 & 0x5555_5555_5555_5555);
-    let nibbles = (pairs & 0x3333_3333_3333_3333) + (pairs >> 2 & 0x3333_3333_3333_3333);
-    ((nibbles + (nibbles >> 4)) & 0x0f0f_0f0f_0f0f_0f0f).wrapping_mul(BYTE_ONES)
-}
-
-/// How many bytes of `counts` are at most `limit`. All are below 128.
-#[inline(always)]
-fn bytes_at_most(counts: u64, limit: u64) -> u32 {
-    let at_most = (((limit * BYTE_ONES) | (BYTE_ONES << 7)) - counts) >> 7 & BYTE_ONES;
-    (at_most.wrapping_mul(BYTE_ONES) >> 56) as u32
-}
-
-/// The position of the set bit of `word` that has `rank` set bits below it.
-#[inline(always)]
-fn select(word: u64, counts: u64, rank: u64) -> u32 {
-    let shift = (bytes_at_most(counts, rank) * 8) & 63;
-    let rank_in_byte = rank - ((counts << 8) >> shift & 0xff);
-    // Spread the byte's bits over eight bytes, and repeat the trick.
-    let spread = ((word >> shift & 0xff) * BYTE_ONES) & 0x8040_2010_0804_0201;
-    let spread = (spread + 0x7f * BYTE_ONES) >> 7 & BYTE_ONES;
-    shift + bytes_at_most(spread.wrapping_mul(BYTE_ONES), rank_in_byte)
-}
-
-/// The last row that starts at or before `offset`.
-#[inline(always)]
-pub fn find(block: &[u8], rows: u32, offset: u32) -> Option<u32> {
-    let bucket = (offset >> LOW_BITS) % BUCKETS;
-    let zeros_at = |position: u32| bits::low(!bits::load(block, (HEADER_BITS + position).into()), WORD_BITS);
-    // Most blocks take two words, so which one holds the bucket is a coin toss: no branch may depend on it.
-    let in_first_word = zeros_at(0).count_ones();
-    let is_past = bucket >= in_first_word;
-    let mut rank = u64::from(bucket - select_unpredictable(is_past, in_first_word, 0));
-    let mut position = select_unpredictable(is_past, WORD_BITS, 0);
-    loop {
-        let zeros = zeros_at(position);
-        let counts = running_counts(zeros);
-        if counts >> 56 > rank {
-            position += select(zeros, counts, rank);
-            break;
-        }
-        rank -= counts >> 56;
-        position += WORD_BITS;
-        if position > BUCKETS + rows {
-            return None;
+fn count_in_lanes(lanes: &[u8; LANES], rows: u8, limit: u8) -> u32 {
+    let mut counts = [0u8; 16];
+    for (chunk, first) in lanes.as_chunks::<16>().0.iter().zip([0i8, 16, 32, 48]) {
+        for lane in 0..16 {
+            counts[lane] += u8::from((chunk[lane] <= limit) & (first + (lane as i8) < rows as i8));
         }
     }
-    // `position` closes the bucket. Step back over its rows that start too late.
-    let last = position.checked_sub(bucket + 1).filter(|&row| row < rows)?;
-    let low = offset % (1 << LOW_BITS);
-    let before = bits::load(block, (HEADER_BITS + position - 17).into());
-    let in_bucket = (before << (64 - 17)).leading_ones();
-    let mut late = late_among_eight(block, rows, last, low).min(in_bucket);
-    while late >= 8 && late < in_bucket && low_part(block, rows, last.checked_sub(late)?) > low {
-        late += 1;
-    }
-    last.checked_sub(late)
+    counts.iter().fold(0u8, |sum, &count| sum.wrapping_add(count)).into()
 }
 
-/// How many rows in a row, of the eight from `last` backward, have a lower part above `low`.
-#[inline(always)]
-fn late_among_eight(block: &[u8], rows: u32, last: u32, low: u32) -> u32 {
-    let nibbles =
-        bits::read(block, (HEADER_BITS + BUCKETS + rows + last * LOW_BITS - 7 * LOW_BITS).into(), 32);
-    let halves = (nibbles | nibbles << 16) & 0x0000_ffff_0000_ffff;
-    let quarters = (halves | halves << 8) & 0x00ff_00ff_00ff_00ff;
-    let bytes = (quarters | quarters << 4) & 0x0f0f_0f0f_0f0f_0f0f;
-    let in_time = (((u64::from(low) | 0x80) * BYTE_ONES) - bytes) & (BYTE_ONES << 7);
-    in_time.leading_zeros() / 8
+#[inline(never)]
+fn count_by_halving(starts: &[u8], limit: u8) -> u32 {
+    starts.partition_point(|&start| start <= limit) as u32
 }
 
 /// Every row's start, in order.
-pub fn iter(block: &[u8], rows: u32) -> impl Iterator<Item = u32> {
-    (0..BUCKETS + rows)
-        .filter(move |position| bits::read(block, (HEADER_BITS + position).into(), 1) == 1)
-        .zip(0..rows)
-        .map(move |(position, row)| (position - row) << LOW_BITS | low_part(block, rows, row))
+pub fn iter(starts: &[u8], [low_rows, high_rows]: [u32; 2]) -> impl Iterator<Item = u32> {
+    (starts.iter().zip(0..low_rows + high_rows))
+        .map(move |(&start, row)| u32::from(start) + if row < low_rows { 0 } else { HALF })
 }
 
-#[cfg(feature = "write")]
-pub fn write(starts: impl Iterator<Item = u32> + Clone, writer: &mut bits::Writer<'_>) {
-    let mut closed = 0;
-    for start in starts.clone() {
-        let skipped = (start >> LOW_BITS) - closed;
-        writer.push(1 << skipped, skipped + 1);
-        closed += skipped;
-    }
-    writer.push(0, BUCKETS - closed);
-    for start in starts {
-        writer.push(bits::low(start.into(), LOW_BITS), LOW_BITS);
-    }
-}
-
-#[cfg(all(test, feature = "write"))]
+#[cfg(test)]
 mod tests {
+    extern crate std;
+
     use super::*;
-    use alloc::vec::Vec;
     use proptest::prelude::*;
+    use std::vec::Vec;
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
+        /// Dense halves, and a block with nothing after it, take the scalar search.
         #[test]
-        fn search_agrees_with_a_scan(starts in (1..2000usize).prop_flat_map(|n| prop::collection::vec(0..512u32, 0..n))) {
+        fn both_searches_agree_with_a_scan(
+            starts in prop_oneof![0..130usize, 0..2000usize].prop_flat_map(|n| prop::collection::vec(0..512u32, n)),
+            following in prop::collection::vec(any::<u8>(), LANES),
+        ) {
             let mut starts = starts;
             starts.sort_unstable();
             starts.dedup();
-            let mut block = alloc::vec![0xff; HEADER_BITS as usize / 8];
-            let mut writer = bits::Writer::new(&mut block);
-            write(starts.iter().copied(), &mut writer);
-            writer.finish();
+            let low_rows = starts.partition_point(|&start| start < HALF) as u32;
+            let rows = [low_rows, starts.len() as u32 - low_rows];
+            let bytes: Vec<u8> = starts.iter().map(|&start| start as u8).chain(following).collect();
 
-            let rows = starts.len() as u32;
-            prop_assert_eq!(&iter(&block, rows).collect::<Vec<_>>(), &starts);
+            prop_assert_eq!(&iter(&bytes, rows).collect::<Vec<_>>(), &starts);
             for offset in 0..512 {
-                let expected = starts.iter().rposition(|&start| start <= offset);
-                prop_assert_eq!(find(&block, rows, offset), expected.map(|row| row as u32));
+                let expected = starts.iter().rposition(|&start| start <= offset).map(|row| row as u32);
+                prop_assert_eq!(find(&bytes, rows, offset), expected);
+                prop_assert_eq!(find(&bytes[..starts.len()], rows, offset), expected);
             }
         }
     }

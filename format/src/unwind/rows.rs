@@ -126,6 +126,8 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn rows_read_back(steps in prop::collection::vec((0..3u64, 1..300u64, 0..48u32, 0..300u32), 0..120)) {
             let mut end = 0;

@@ -239,6 +239,8 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn any_rule_survives_the_table(columns in any::<[u32; 10]>()) {
             let rule = Rule::from_columns(columns);
