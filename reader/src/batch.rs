@@ -5,7 +5,7 @@
 //! group's cache misses overlap.
 
 use crate::frames::{BlockBytes, Fallback, NamedFrame, RawFrame};
-use crate::prefetch::{prefetch, prefetch_ends};
+use crate::prefetch::prefetch;
 use crate::{Error, Frame, Object, Part};
 use symidx_format::block::Position;
 
@@ -16,10 +16,12 @@ const BLOCKS_AHEAD: usize = 4;
 /// Frames whose functions, and then whose strings, are fetched together.
 const QUEUE: usize = 64;
 
+const CORRUPT: Error = Error::Corrupt(Part::Functions);
+
 /// Frames that wait for their function records, each with its address's position.
-struct Queue<'a> {
+struct Queue {
     raw: [(usize, RawFrame); QUEUE],
-    named: [Option<NamedFrame<'a>>; QUEUE],
+    named: [Result<NamedFrame, Error>; QUEUE],
     len: usize,
     /// The address whose frames ended in an error.
     failed: Option<usize>,
@@ -40,7 +42,8 @@ impl<'a> Object<'a> {
     #[inline(always)]
     fn batch(&self, addresses: &[u64], mut visit: impl FnMut(usize, Result<Frame<'a>, Error>)) {
         let empty = RawFrame { function: 0, position: Position::Near(0), column: 0 };
-        let mut queue = Queue { raw: [(0, empty); QUEUE], named: [None; QUEUE], len: 0, failed: None };
+        let mut queue =
+            Queue { raw: [(0, empty); QUEUE], named: [Err(CORRUPT); QUEUE], len: 0, failed: None };
         let mut blocks = [BlockBytes::default(); GROUP];
         for (group, first) in addresses.chunks(GROUP).zip((0..).step_by(GROUP)) {
             for (block, &address) in blocks.iter_mut().zip(group) {
@@ -56,46 +59,51 @@ impl<'a> Object<'a> {
                 let mut frames = self.frames_in(block, address);
                 while let Some(raw) = frames.step() {
                     prefetch(self.index.functions.row_address(raw.function));
-                    if queue.len >= QUEUE {
-                        self.drain(&mut queue, &mut visit);
-                    }
                     queue.raw[queue.len % QUEUE] = (first + slot, raw);
                     queue.len += 1;
-                }
-                if !matches!(frames.fallback, Fallback::Nothing) {
-                    self.drain(&mut queue, &mut visit);
-                    if let Some(frame) =
-                        self.fall_back(frames.fallback).filter(|_| queue.failed != Some(first + slot))
-                    {
-                        visit(first + slot, frame);
+                    if queue.len == QUEUE {
+                        self.drain(&mut queue, None, &mut visit);
                     }
                 }
+                if !matches!(frames.fallback, Fallback::Nothing)
+                    && let Some(last) = self.fall_back(frames.fallback)
+                {
+                    self.drain(&mut queue, Some((first + slot, last)), &mut visit);
+                }
             }
         }
-        self.drain(&mut queue, &mut visit);
+        self.drain(&mut queue, None, &mut visit);
     }
 
-    #[inline(always)]
-    fn drain(&self, queue: &mut Queue<'a>, visit: &mut impl FnMut(usize, Result<Frame<'a>, Error>)) {
-        let waiting = &queue.raw[..queue.len.min(QUEUE)];
-        for (named, &(_, raw)) in queue.named.iter_mut().zip(waiting) {
-            *named = self.index.name(raw);
-            if let Some(named) = named {
-                prefetch_ends(named.head);
-                prefetch_ends(named.tail);
-            }
+    /// Visits the queue's frames, then `last`, for which it must have room.
+    ///
+    /// It has the only call of `visit`, which the compiler therefore inlines.
+    #[inline(never)]
+    fn drain(
+        &self,
+        queue: &mut Queue,
+        last: Option<(usize, Result<NamedFrame, Error>)>,
+        visit: &mut impl FnMut(usize, Result<Frame<'a>, Error>),
+    ) {
+        let index = self.index;
+        let mut len = core::mem::take(&mut queue.len);
+        for (named, &(_, raw)) in queue.named.iter_mut().zip(&queue.raw).take(len) {
+            *named = index.name(raw).inspect(|named| named.name.prefetch(index.strings)).ok_or(CORRUPT);
         }
-        for (named, &(position, _)) in queue.named.iter().zip(waiting) {
+        if let Some(last) = last {
+            (queue.raw[len % QUEUE].0, queue.named[len % QUEUE]) = last;
+            len += 1;
+        }
+        for (named, &(position, _)) in queue.named.iter().zip(&queue.raw).take(len) {
             if queue.failed == Some(position) {
                 continue;
             }
-            let frame = named.as_ref().and_then(|named| self.index.finish(named));
-            if frame.is_none() {
+            let frame = named.and_then(|named| index.finish(&named).ok_or(CORRUPT));
+            if frame.is_err() {
                 queue.failed = Some(position);
             }
-            visit(position, frame.ok_or(Error::Corrupt(Part::Functions)));
+            visit(position, frame);
         }
-        queue.len = 0;
     }
 }
 
@@ -108,12 +116,12 @@ fn with_bit_instructions(work: impl FnOnce()) {
     {
         use std::arch::is_x86_feature_detected as has;
 
-        #[target_feature(enable = "bmi1,bmi2,lzcnt,popcnt")]
+        #[target_feature(enable = "bmi1,bmi2,lzcnt")]
         fn run(work: impl FnOnce()) {
             work();
         }
 
-        if has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+        if has!("bmi1") && has!("bmi2") && has!("lzcnt") {
             // SAFETY: the CPU has every feature that `run` is compiled for.
             return unsafe { run(work) };
         }

@@ -1,6 +1,7 @@
 //! Address to frames.
 
 use crate::prefetch::{CACHE_LINE, prefetch};
+use crate::text::Pieces;
 use crate::{Error, Index, Object, Part, Text};
 use symidx_format::block::{Block, Position, SharedWidths, Site, WINDOW_BITS, WINDOW_SIZE};
 use symidx_format::records::Window;
@@ -47,6 +48,12 @@ pub(crate) struct BlockBytes<'a> {
 }
 
 impl BlockBytes<'_> {
+    /// Whether the window has no block.
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
     /// Starts loading the whole block, so that its cache misses overlap.
     #[inline(always)]
     pub(crate) fn prefetch(&self) {
@@ -90,26 +97,27 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// A window without a block reads as a block without rows.
+    /// The block, and whether it is there and of the right size.
+    ///
+    /// An `Option` would make a lookup set each of the block's fields on two paths.
     #[inline(always)]
-    pub(crate) fn block(&self, bytes: BlockBytes<'a>) -> Option<Block<'a>> {
-        if bytes.length == 0 {
-            return Some(Block::default());
-        }
+    pub(crate) fn block(&self, bytes: BlockBytes<'a>) -> (Block<'a>, bool) {
         let record = self.record;
         let widths =
             SharedWidths { function: record.function_bits, file: record.file_bits, line: record.line_bits };
-        Block::parse(bytes.bytes, bytes.length, widths)
+        let block = Block::read(bytes.bytes, widths);
+        (block, block.size() == bytes.length && bytes.length <= bytes.bytes.len())
     }
 
     #[inline(always)]
     pub(crate) fn frames_in(&self, bytes: BlockBytes<'a>, address: u64) -> Frames<'a> {
-        let Some(block) = self.block(bytes) else {
-            let (block, site) = Default::default();
-            return Frames { object: *self, block, site, fallback: Fallback::CorruptBlock };
+        let (block, is_sound) = self.block(bytes);
+        let site = if is_sound { block.site_at((address % WINDOW_SIZE) as u32) } else { Site::default() };
+        let fallback = match site.scope {
+            0 if is_sound || bytes.is_empty() => Fallback::SymbolAt(address),
+            0 => Fallback::CorruptBlock,
+            _ => Fallback::Nothing,
         };
-        let site = block.site_at((address % WINDOW_SIZE) as u32);
-        let fallback = if site.scope == 0 { Fallback::SymbolAt(address) } else { Fallback::Nothing };
         Frames { object: *self, block, site, fallback }
     }
 }
@@ -139,17 +147,17 @@ impl<'a> Frames<'a> {
     }
 }
 
-impl<'a> Object<'a> {
+impl Object<'_> {
     /// Takes no reference to the iterator, which can then live in registers.
     #[cold]
     #[inline(never)]
-    pub(crate) fn fall_back(self, fallback: Fallback) -> Option<Result<Frame<'a>, Error>> {
+    pub(crate) fn fall_back(self, fallback: Fallback) -> Option<Result<NamedFrame, Error>> {
         match fallback {
             Fallback::Nothing => None,
             Fallback::CorruptBlock => Some(Err(Error::Corrupt(Part::Rows))),
             Fallback::SymbolAt(address) => {
                 let symbol = self.symbol(address).transpose()?;
-                Some(symbol.map(|symbol| Frame { function: Some(symbol.name), ..Frame::default() }))
+                Some(symbol.map(|symbol| NamedFrame { name: symbol.name.pieces(), ..NamedFrame::default() }))
             }
         }
     }
@@ -160,14 +168,19 @@ impl<'a> Iterator for Frames<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let Some(raw) = self.step() else {
-            return match core::mem::replace(&mut self.fallback, Fallback::Nothing) {
-                Fallback::Nothing => None,
-                fallback => self.object.fall_back(fallback),
-            };
-        };
         let index = self.object.index;
-        let frame = index.name(raw).and_then(|named| index.finish(&named));
+        // Both paths end in one `finish`, so that the frame need not pass through memory.
+        let named = match self.step() {
+            Some(raw) => index.name(raw),
+            None => match core::mem::replace(&mut self.fallback, Fallback::Nothing) {
+                Fallback::Nothing => return None,
+                fallback => match self.object.fall_back(fallback)? {
+                    Ok(named) => Some(named),
+                    Err(error) => return Some(Err(error)),
+                },
+            },
+        };
+        let frame = named.and_then(|named| index.finish(&named));
         if frame.is_none() {
             self.site.scope = 0;
         }
@@ -179,9 +192,8 @@ impl core::iter::FusedIterator for Frames<'_> {}
 
 /// A frame with its function looked up, and its path not yet.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct NamedFrame<'a> {
-    pub head: &'a [u8],
-    pub tail: &'a [u8],
+pub(crate) struct NamedFrame {
+    pub name: Pieces,
     file: u32,
     line: u32,
     column: u32,
@@ -190,26 +202,25 @@ pub(crate) struct NamedFrame<'a> {
 
 impl<'a> Index<'a> {
     #[inline(always)]
-    pub(crate) fn name(&self, raw: RawFrame) -> Option<NamedFrame<'a>> {
+    pub(crate) fn name(&self, raw: RawFrame) -> Option<NamedFrame> {
         let [head, offset, length, home_file, base_line, has_start_line] =
             self.functions.get(raw.function)?;
         let (file, line) = match raw.position {
             Position::Near(lines) => (home_file, base_line.wrapping_add(lines)),
             Position::Far { file, line } => (file, line),
         };
-        let Text { head, tail, .. } = self.text_of(head, offset, length)?;
+        let name = Pieces::new(self.heads.get(head)?, [offset, length]);
         let start_line = if has_start_line != 0 { base_line } else { 0 };
-        Some(NamedFrame { head, tail, file, line, column: raw.column, start_line })
+        Some(NamedFrame { name, file, line, column: raw.column, start_line })
     }
 
     #[inline(always)]
-    pub(crate) fn finish(&self, named: &NamedFrame<'a>) -> Option<Frame<'a>> {
-        let [offset, length] = self.files.get(named.file)?;
-        let path = self.strings.get(offset as usize..(offset as usize).wrapping_add(length as usize))?;
+    pub(crate) fn finish(&self, named: &NamedFrame) -> Option<Frame<'a>> {
+        let path = Pieces::new([0, 0], self.files.get(named.file)?);
         let known = |value: u32| (value != 0).then_some(value);
         Some(Frame {
-            function: Text { padding: false, head: named.head, tail: named.tail }.non_empty(),
-            file: Text::from(path).non_empty(),
+            function: named.name.of(self.strings)?.non_empty(),
+            file: path.of(self.strings)?.non_empty(),
             line: known(named.line),
             column: known(named.column),
             start_line: known(named.start_line),

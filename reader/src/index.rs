@@ -1,3 +1,4 @@
+use crate::text::Pieces;
 use crate::{Error, Frame, Frames, Object, Part, Symbol, Text};
 use symidx_format::container::{Container, Kind};
 use symidx_format::records::{self, TextRef};
@@ -98,18 +99,8 @@ impl<'a> Index<'a> {
     }
 
     #[inline(always)]
-    fn string(&self, offset: u32, length: u32) -> Option<&'a [u8]> {
-        self.strings.get(offset as usize..(offset as usize).checked_add(length as usize)?)
-    }
-
-    #[inline(always)]
     pub(crate) fn text_of(&self, head: u32, offset: u32, length: u32) -> Option<Text<'a>> {
-        let [head_offset, head_length] = self.heads.get(head)?;
-        Some(Text {
-            padding: false,
-            head: self.string(head_offset, head_length)?,
-            tail: self.string(offset, length)?,
-        })
+        Pieces::new(self.heads.get(head)?, [offset, length]).of(self.strings)
     }
 
     pub(crate) fn text(&self, text: TextRef) -> Result<Text<'a>, Error> {

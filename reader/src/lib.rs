@@ -18,6 +18,8 @@
 //! ```
 #![no_std]
 
+#[cfg(feature = "alloc")]
+extern crate alloc;
 #[cfg(feature = "mmap")]
 extern crate std;
 

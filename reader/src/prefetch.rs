@@ -19,11 +19,3 @@ pub fn prefetch(address: *const u8) {
     }
     let _ = address;
 }
-
-/// Prefetches both ends of a short slice.
-#[inline(always)]
-pub fn prefetch_ends(bytes: &[u8]) {
-    let ends = bytes.as_ptr_range();
-    prefetch(ends.start);
-    prefetch(ends.end);
-}

@@ -39,9 +39,12 @@ impl<'a> Object<'a> {
             starts.zip(entries.windows(2)).take(region.windows.count.get() as usize)
         });
         windows.take(self.index.windows.len()).flat_map(move |(start, entries)| {
-            let block = entries.first_chunk().and_then(|entries| object.block(object.block_bytes(entries)));
-            let error = block.is_none().then_some(Err(Error::Corrupt(Part::Rows)));
-            error.into_iter().chain(object.rows_of(block.unwrap_or_default(), start).map(Ok))
+            let bytes = entries.first_chunk().map(|entries| object.block_bytes(entries)).unwrap_or_default();
+            let (block, is_sound) = object.block(bytes);
+            let error = (!is_sound && !bytes.is_empty()).then_some(Err(Error::Corrupt(Part::Rows)));
+            error
+                .into_iter()
+                .chain(is_sound.then(|| object.rows_of(block, start)).into_iter().flatten().map(Ok))
         })
     }
 

@@ -154,7 +154,7 @@ impl<'a> Object<'a> {
         }
         let size = u64::from(self.record.padding_size.get());
         let padded = self.symbol_of(record)?;
-        let name = Text { padding: true, ..padded.name };
+        let name = padded.name.of_padding();
         let start = padded.start.checked_sub(size).ok_or(CORRUPT)?;
         Ok(Some(Symbol { name, start, size, extent: size, ..padded }))
     }

@@ -1,3 +1,6 @@
+use crate::prefetch::prefetch;
+#[cfg(feature = "alloc")]
+use alloc::vec::Vec;
 use core::cmp::Ordering;
 use core::fmt::{self, Write};
 use symidx_format::symbols::PADDING_PREFIX;
@@ -9,34 +12,119 @@ use symidx_format::symbols::PADDING_PREFIX;
 /// replaces what is not.
 #[derive(Clone, Copy, Default)]
 pub struct Text<'a> {
-    pub(crate) padding: bool,
-    pub(crate) head: &'a [u8],
-    pub(crate) tail: &'a [u8],
+    pool: &'a [u8],
+    /// They lie within the pool.
+    pieces: Pieces,
+}
+
+/// Where a text is in its pool of strings.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pieces {
+    head: Piece,
+    tail: Piece,
+    is_padding: bool,
+}
+
+impl Pieces {
+    /// Each is an offset and a length.
+    #[inline(always)]
+    pub fn new(head: [u32; 2], tail: [u32; 2]) -> Self {
+        let piece = |[offset, length]: [u32; 2]| Piece { offset: offset as usize, length: length as usize };
+        Self { head: piece(head), tail: piece(tail), is_padding: false }
+    }
+
+    /// The text, if `pool` has it.
+    #[inline(always)]
+    pub fn of(self, pool: &[u8]) -> Option<Text<'_>> {
+        (self.head.is_in(pool) && self.tail.is_in(pool)).then_some(Text { pool, pieces: self })
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, pool: &[u8]) {
+        for Piece { offset, length } in [self.head, self.tail] {
+            let start = pool.as_ptr().wrapping_add(offset);
+            prefetch(start);
+            prefetch(start.wrapping_add(length));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Piece {
+    offset: usize,
+    length: usize,
+}
+
+impl Piece {
+    #[inline(always)]
+    fn is_in(self, pool: &[u8]) -> bool {
+        self.offset.checked_add(self.length).is_some_and(|end| end <= pool.len())
+    }
+
+    #[inline(always)]
+    fn of(self, pool: &[u8]) -> &[u8] {
+        pool.get(self.offset..self.offset + self.length).unwrap_or_default()
+    }
+
+    /// Copies a fixed number of bytes and drops the excess, where that is possible: a copy of
+    /// the exact length branches on it, which the CPU cannot predict.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    fn append_to<const SIZE: usize>(self, pool: &[u8], out: &mut Vec<u8>) {
+        let (start, length) = (self.offset, self.length);
+        match pool.get(start..start.wrapping_add(SIZE)) {
+            Some(chunk) if length <= SIZE && out.capacity() - out.len() >= SIZE => {
+                let end = out.len() + length;
+                out.extend_from_slice(chunk);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(self.of(pool)),
+        }
+    }
 }
 
 impl<'a> Text<'a> {
+    pub(crate) fn pieces(&self) -> Pieces {
+        self.pieces
+    }
+
+    /// The name of the padding before the function of this name.
+    pub(crate) fn of_padding(mut self) -> Self {
+        self.pieces.is_padding = true;
+        self
+    }
+
     /// The slices that make up the text, in order. None ends inside a character.
     #[inline]
     pub fn parts(&self) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a> {
-        [if self.padding { PADDING_PREFIX } else { &[] }, self.head, self.tail].into_iter()
+        self.slices().into_iter()
     }
 
-    /// Appends the text to `out`, such as a `Vec<u8>`.
-    #[inline]
-    pub fn append_to(&self, out: &mut impl Extend<&'a u8>) {
-        if self.padding {
-            out.extend(PADDING_PREFIX);
+    #[inline(always)]
+    fn slices(&self) -> [&'a [u8]; 3] {
+        [
+            if self.pieces.is_padding { PADDING_PREFIX } else { &[] },
+            self.pieces.head.of(self.pool),
+            self.pieces.tail.of(self.pool),
+        ]
+    }
+
+    /// Appends the text to `out`, which grows only if the text does not fit. It is the fastest way to copy one.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        if self.pieces.is_padding {
+            out.extend_from_slice(PADDING_PREFIX);
         }
-        if !self.head.is_empty() {
-            out.extend(self.head);
-        }
-        out.extend(self.tail);
+        // These sizes hold nearly every C name and source path.
+        self.pieces.head.append_to::<32>(self.pool, out);
+        self.pieces.tail.append_to::<64>(self.pool, out);
     }
 
     /// The text, byte by byte.
     pub fn bytes(&self) -> impl DoubleEndedIterator<Item = u8> + Clone + use<'a> {
-        let prefix = if self.padding { PADDING_PREFIX } else { &[] };
-        prefix.iter().chain(self.head).chain(self.tail).copied()
+        let [prefix, head, tail] = self.slices();
+        prefix.iter().chain(head).chain(tail).copied()
     }
 
     /// Its length in bytes.
@@ -53,7 +141,7 @@ impl<'a> Text<'a> {
 
     #[inline(always)]
     pub(crate) fn non_empty(self) -> Option<Self> {
-        (self.head.len() + self.tail.len() != 0).then_some(self)
+        (self.pieces.head.length | self.pieces.tail.length != 0).then_some(self)
     }
 
     /// Orders the text against `other`, byte by byte.
@@ -70,8 +158,9 @@ impl<'a> Text<'a> {
 }
 
 impl<'a> From<&'a [u8]> for Text<'a> {
-    fn from(tail: &'a [u8]) -> Self {
-        Self { padding: false, head: &[], tail }
+    fn from(pool: &'a [u8]) -> Self {
+        let tail = Piece { offset: 0, length: pool.len() };
+        Self { pool, pieces: Pieces { tail, ..Pieces::default() } }
     }
 }
 

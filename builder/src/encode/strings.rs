@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use symidx_format::records::TextRef;
 
 /// A head costs a lookup a further load, which a shorter one is not worth.
-const MIN_HEAD_LENGTH: usize = 8;
+const MIN_HEAD_LENGTH: usize = 4;
 /// What a head costs besides its bytes: its row, and wider references to it.
 const HEAD_OVERHEAD: usize = 6;
 /// The hottest names, which come first and are in half of all frames, stay whole.

@@ -41,7 +41,7 @@ impl SiteWidths {
 
 /// A block with its header read. Field widths bound every bit position, so
 /// none overflows, whatever the bytes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Block<'a> {
     bytes: &'a [u8],
     rows: [u32; 2],
@@ -59,11 +59,11 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// Reads the block of `length` bytes that starts `bytes`. Bytes beyond it
-    /// are never used, but keep the loads near its end on the fast path.
+    /// Reads the block that starts `bytes`; the caller checks its [`size`](Self::size).
+    /// Bytes beyond it keep the loads near its end on the fast path.
     #[inline(always)]
-    pub fn parse(bytes: &'a [u8], length: usize, shared: SharedWidths) -> Option<Self> {
-        let header = Header::read(bytes)?;
+    pub fn read(bytes: &'a [u8], shared: SharedWidths) -> Self {
+        let header = Header::read(bytes.first_chunk().unwrap_or(&[0; HEADER_SIZE]));
         let site_widths = |line: u32, column: u32| SiteWidths {
             scope: header.scope_bits() as u8,
             line: line as u8,
@@ -76,8 +76,7 @@ impl<'a> Block<'a> {
         let outer_at = rows_at + rows * row.total();
         let inlined_at = outer_at + header.outer_scopes * u32::from(shared.function);
         let far_at = inlined_at + header.inlined_scopes * (call.total() + header.inlined_function_bits);
-        let end = far_at + header.far_positions * (u32::from(shared.file) + u32::from(shared.line));
-        (end.div_ceil(8) as usize == length && length <= bytes.len()).then_some(Self {
+        Self {
             bytes,
             rows: header.rows,
             outer_scopes: header.outer_scopes,
@@ -91,7 +90,14 @@ impl<'a> Block<'a> {
             call,
             inlined_function_bits: header.inlined_function_bits as u8,
             shared,
-        })
+        }
+    }
+
+    /// How many bytes its header says that it has.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        let far_bits = u32::from(self.shared.file) + u32::from(self.shared.line);
+        ((self.far_at + self.far_positions * far_bits + 7) / 8) as usize
     }
 
     /// What the row covering `offset` within the window says. Scope 0 if none does.

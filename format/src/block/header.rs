@@ -20,12 +20,10 @@ pub struct Header {
 
 impl Header {
     #[inline(always)]
-    pub fn read(bytes: &[u8]) -> Option<Self> {
-        let bytes = bytes.first_chunk::<HEADER_SIZE>()?;
-        let counts = u64::from_le_bytes(*bytes.first_chunk()?);
-        let widths = u64::from(u32::from_le_bytes(*bytes.last_chunk()?));
+    pub fn read(bytes: &[u8; HEADER_SIZE]) -> Self {
+        let (counts, widths) = (bits::load(bytes, 0), bits::load(bytes, 24) >> 32);
         let field = |word: u64, start: u32, width: u32| bits::low(word >> start, width) as u32;
-        Some(Self {
+        Self {
             rows: [field(counts, 0, 9), field(counts, 9, 9)],
             outer_scopes: field(counts, 18, 10),
             inlined_scopes: field(counts, 28, 17),
@@ -35,7 +33,7 @@ impl Header {
             call_line_bits: field(widths, 17, 5),
             call_column_bits: field(widths, 22, 5),
             inlined_function_bits: field(widths, 27, 5),
-        })
+        }
     }
 
     #[cfg(feature = "write")]

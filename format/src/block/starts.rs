@@ -8,7 +8,7 @@
 pub const HALF: u32 = super::WINDOW_SIZE as u32 / 2;
 
 /// Starts that are compared at once. Few halves have more.
-const LANES: usize = 48;
+const LANES: usize = 64;
 
 /// The last row that starts at or before `offset`. `starts` may run on past the last row's.
 #[inline(always)]
