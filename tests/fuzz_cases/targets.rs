@@ -1,0 +1,190 @@
+//! What each fuzz target does with its bytes. `fuzz/` searches with these, and the tests replay its finds.
+
+use std::hint::black_box;
+use std::io::Cursor;
+use std::sync::LazyLock;
+use symidx_builder::internal::build_walker_data;
+use symidx_builder::{Input, Options};
+use symidx_reader::unwind::{Registers, StackCopy, Unwinder};
+use symidx_reader::{Error, Index, MappedIndex, Object};
+use symidx_symbolizer::internal::index_symbol_list;
+use symidx_symbolizer::kernel::{Kernel, Layout};
+use symidx_symbolizer::{Addresses, Indexed, Indexer, Store};
+use symidx_trace::{decode, pprof};
+
+/// A few bytes can claim a great many items. Taking this many of each keeps a run short.
+const ITEMS: usize = 200;
+
+static BUNDLE: LazyLock<Indexed> = LazyLock::new(|| {
+    let bytes = include_bytes!("../golden/v1/store/buildid/11111111/v1.symidx");
+    Indexed::new(MappedIndex::from_bytes(bytes).unwrap())
+});
+
+static BOOT: LazyLock<Layout> =
+    LazyLock::new(|| Layout::from_snapshot(include_bytes!("../golden/v1/absolute.snapshot")).unwrap());
+
+/// It has no store and no servers, so no input can make it write or connect.
+fn indexer() -> Indexer {
+    Indexer::new(Store::empty())
+}
+
+/// Reads an object in every way, and returns the first error.
+fn read_all(object: Object<'_>) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    let mut note = |result: Result<(), Error>| outcome = outcome.and(result);
+    note(object.name().and(object.kernel_release()).and(object.build_id()).map(drop));
+    object.sections().take(ITEMS).for_each(|section| note(section.map(drop)));
+
+    let mut addresses = vec![0, u64::MAX];
+    addresses
+        .extend(object.segments().take(ITEMS).filter_map(|at| object.address_of_file_offset(at.file_offset)));
+    for symbol in object.symbols().take(ITEMS) {
+        note(symbol.and_then(|symbol| {
+            addresses.extend([symbol.start, symbol.start.wrapping_add(symbol.extent)]);
+            let name: Vec<u8> = symbol.name.bytes().collect();
+            object.symbols_named(&name).take(ITEMS).try_for_each(|found| found.map(drop))
+        }));
+    }
+    for row in object.rows().take(ITEMS) {
+        note(row.map(|row| addresses.push(row.range.start)));
+    }
+    for row in object.unwind_rows().take(ITEMS) {
+        note(row.map(|row| addresses.push(row.start)));
+    }
+    object.inlined_sites(|name| name.len() % 2 == 0).take(ITEMS).for_each(|site| note(site.map(drop)));
+    object.line_ranges(b"shapes.h", 13).take(ITEMS).for_each(|range| note(range.map(drop)));
+    note(object.type_layout("shape").map(drop));
+    for layout in object.type_layouts().take(ITEMS) {
+        note(layout.and_then(|layout| layout.fields().take(ITEMS).try_for_each(|field| field.map(drop))));
+    }
+
+    let mut singly = Vec::new();
+    for (position, &address) in addresses.iter().enumerate() {
+        singly.extend(object.frames(address).map(|frame| (position, frame)));
+        note(
+            object
+                .symbol(address)
+                .and(object.next_symbol_start(address))
+                .and(object.unwind_rule(address))
+                .map(drop),
+        );
+        object.symbols_at(address).take(ITEMS).for_each(|symbol| note(symbol.map(drop)));
+    }
+    let mut singly = singly.into_iter();
+    object.frames_batch(&addresses, |position, frame| {
+        assert_eq!(singly.next(), Some((position, frame)));
+        note(frame.map(drop));
+    });
+    assert_eq!(singly.next(), None);
+
+    let words: Vec<u8> = addresses.iter().rev().take(32).flat_map(|address| address.to_le_bytes()).collect();
+    let stack = [StackCopy { address: 0, bytes: &words }];
+    let registers = Registers::x86_64(addresses[addresses.len() - 1], 0, 16);
+    black_box(Unwinder::new(registers, &stack, |address| object.unwind_rule(address)).count());
+    outcome
+}
+
+/// No bytes cause a panic, and a batch equals its single lookups.
+pub fn reader(bytes: &[u8]) {
+    let Ok(mapped) = MappedIndex::from_bytes(bytes) else { return };
+    mapped.index().objects().take(4).for_each(|object| _ = read_all(object));
+    // The symbolizer does arithmetic on what an index says.
+    let indexed = Indexed::new(mapped);
+    if indexed.siblings().count() <= 4 {
+        symbolize(&BOOT, indexed);
+    }
+}
+
+fn assert_sound(index: &[u8]) {
+    Index::parse(index).unwrap().objects().take(4).try_for_each(read_all).unwrap();
+}
+
+/// A file is refused, or gives an index without a fault.
+pub fn builder(bytes: &[u8]) {
+    let Ok(input) = Input::from_bytes(bytes.into(), "/nonexistent/input") else { return };
+    let mut for_unwinding = Options::default();
+    for_unwinding.unwind = true;
+    let mut for_types = Options::default();
+    for_types.types = vec!["shape".into()];
+    let built = [
+        symidx_builder::build(&input, &Options::default()),
+        build_walker_data(&input, &for_unwinding),
+        build_walker_data(&input, &for_types),
+    ];
+    built.iter().flatten().for_each(|built| assert_sound(&built.bytes));
+}
+
+fn symbolize(layout: &Layout, bundle: Indexed) {
+    let kernel = Kernel::new(layout, bundle, &indexer());
+    let starts = layout.modules.iter().flat_map(|module| module.base.into_iter().chain(module.init_base));
+    let starts = starts.chain(kernel.stext()).chain([0, u64::MAX]).take(ITEMS);
+    let addresses: Vec<u64> =
+        starts.flat_map(|start| [0, 0x14, 0x1000].map(|by| start.wrapping_add(by))).collect();
+    for stack in [
+        kernel.symbolize(&addresses, Addresses::Stack),
+        kernel.symbolize_at(150, &addresses, Addresses::Stack),
+    ] {
+        assert_eq!(stack.iter().map(|answer| black_box(answer.frames().count())).count(), addresses.len());
+    }
+}
+
+/// What is accepted can be used, and survives a trip through each form.
+fn use_layout(layout: Layout) {
+    symbolize(&layout, BUNDLE.clone());
+    if let Ok(json) = layout.to_json() {
+        let binary = Layout::from_snapshot(&json).unwrap().to_binary().unwrap();
+        assert_eq!(Layout::from_snapshot(&binary).unwrap().to_binary().unwrap(), binary);
+    }
+    layout.into_relative().iter().for_each(|relative| symbolize(relative, BUNDLE.clone()));
+}
+
+/// Snapshots in either form.
+pub fn snapshot(bytes: &[u8]) {
+    Layout::from_snapshot(bytes).into_iter().for_each(use_layout);
+}
+
+/// kallsyms, `System.map`, `/proc/modules` and the other texts that make a layout.
+pub fn kallsyms(bytes: &[u8]) {
+    let mut layout = Layout::default();
+    if layout.read_text(&String::from_utf8_lossy(bytes)).is_ok() {
+        use_layout(layout);
+    }
+    if let Ok(Some(index)) = Input::from_bytes(bytes.into(), "list").and_then(|list| index_symbol_list(&list))
+    {
+        assert_sound(&index);
+    }
+}
+
+/// Every byte of a trace is kept, in order, and JSON output is JSON.
+pub fn decode(bytes: &[u8]) {
+    let input = || decode::Input::stored(Cursor::new(bytes.to_vec())).unwrap();
+    let mut options = decode::Options::default();
+    // The length picks the flags, so that a case stays a plain trace.
+    let flag = |bit: usize| bytes.len() >> bit & 1 == 1;
+    (options.json, options.relative) = (flag(0), flag(1) && flag(2));
+    let layout = if flag(1) { Layout::default() } else { BOOT.clone() };
+    let mut decoder = decode::Decoder::for_kernel(Some(BUNDLE.clone()), layout, indexer(), options);
+    if flag(3) && flag(4) {
+        black_box(decoder.infer_slide(input()).unwrap().is_ok());
+    }
+    let mut out = Vec::new();
+    decoder.run(input(), &mut out).unwrap();
+    if flag(0) {
+        for line in out.split_inclusive(|&byte| byte == b'\n') {
+            assert!(serde_json::from_slice::<serde_json::Value>(line).unwrap().is_object());
+        }
+    } else {
+        let mut out = out.iter();
+        assert!(bytes.iter().all(|byte| out.any(|written| written == byte)));
+    }
+}
+
+/// A profile is refused, or gives a profile.
+pub fn pprof(bytes: &[u8]) {
+    let mut options = pprof::Options::new(indexer());
+    (options.layout, options.kernel_root) = (Some(BOOT.clone()), "/nonexistent".into());
+    options.return_addresses = bytes.len() % 2 == 1;
+    if let Ok(completed) = pprof::symbolize(bytes, &options) {
+        pprof::symbolize(&completed.bytes[..], &options).unwrap();
+    }
+}
