@@ -1,12 +1,14 @@
 //! Flags that the commands which build indexes share.
 
 use crate::messages;
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use symidx_builder::{Options, PathMap};
+use symidx_symbolizer::internal::starts_with;
 
 #[derive(clap::Args, Default)]
 pub struct DebugSearch {
@@ -77,19 +79,28 @@ impl BuildFlags {
     }
 }
 
-/// Refuses an output that would destroy one of the inputs.
+/// Refuses an output that would destroy one of the inputs, or any ELF file, since a build finds inputs by itself too.
 pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
     let real = output.canonicalize().ok();
     if real.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == real) {
         bail!("{}: the output would replace the input", output.display());
     }
+    if starts_with(output, b"\x7fELF") {
+        bail!("{}: the output would replace an ELF file", output.display());
+    }
     Ok(())
 }
 
-/// Writes a finished file, with its warnings.
+/// Writes a finished file, or for `-` standard output, with its warnings.
 pub fn write_output(output: &Path, bytes: &[u8], warnings: &[String]) -> Result<()> {
     const MAX_WARNINGS: usize = 20;
-    symidx_builder::internal::write_atomically(output, bytes, 0o666)?;
+    if output != Path::new("-") {
+        symidx_builder::internal::write_atomically(output, bytes, 0o666)?;
+    } else if io::stdout().is_terminal() {
+        bail!("not writing a binary file to a terminal");
+    } else {
+        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).context("standard output")?;
+    }
     messages::clear_progress();
     // Each module that was left out is named, however many there are.
     let (left_out, others): (Vec<_>, Vec<_>) =

@@ -23,7 +23,6 @@ pub struct Outcome {
 }
 
 /// A frame as the other reader gives it.
-#[derive(Debug, PartialEq)]
 struct Expected<'a> {
     function: Option<String>,
     file: Option<&'a str>,
@@ -124,13 +123,28 @@ fn compare_range(
         outcome.addresses += 1;
         outcome.mismatches += u64::from(!agrees);
         if !agrees && !was_mismatch && outcome.examples.len() < MAX_EXAMPLES {
+            let found = describe(found.iter().map(|it| (it.function, it.file, it.line, it.column)));
+            let expected = describe((expected.iter()).map(|it| {
+                (it.function.as_deref().map(Text::from), it.file.map(Text::from), it.line, it.column)
+            }));
             outcome
                 .examples
-                .push(format!("at {address:#x} the index has {found:?}, and the DWARF {expected:?}"));
+                .push(format!("at {address:#x} the index has [{found}], and the DWARF [{expected}]"));
         }
         was_mismatch = !agrees;
     }
     Ok(())
+}
+
+/// A chain of functions, files, lines and columns, for a message.
+fn describe<'a>(
+    frames: impl Iterator<Item = (Option<Text<'a>>, Option<Text<'a>>, Option<u32>, Option<u32>)>,
+) -> String {
+    let frames = frames.map(|(function, file, line, column)| {
+        let [function, file] = [function, file].map(|text| text.unwrap_or("??".into()));
+        format!("{function} at {file}:{}:{}", line.unwrap_or(0), column.unwrap_or(0))
+    });
+    frames.collect::<Vec<_>>().join(", ")
 }
 
 /// Whether the line at `address`, which is in no function, began in one.

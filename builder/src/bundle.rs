@@ -134,7 +134,7 @@ fn find_image<'a>(root: &Path, files: &'a [PathBuf]) -> Result<&'a Path, Error> 
         (images, _) if images.len() == 1 => Ok(images[0]),
         (images, errors) if images.is_empty() => Err(errors.into_iter().next().unwrap_or_else(|| {
             Cause::malformed(
-                "no vmlinux in it: give a kernel build tree, or an unpacked -dbg or -debuginfo package",
+                "no vmlinux in it (links are not followed): give a kernel build tree, or an unpacked -dbg or -debuginfo package",
             )
             .at(root)
         })),

@@ -19,6 +19,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Erro
     }
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::metadata(folder).at(path)?;
     let mut builder = tempfile::Builder::new();
     // The error is cut down to its kind, since the temporary name means nothing to the user.
     let mut file = builder

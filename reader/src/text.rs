@@ -215,3 +215,26 @@ impl fmt::Debug for Text<'_> {
         f.write_char('"')
     }
 }
+
+#[cfg(all(test, feature = "alloc"))]
+mod tests {
+    use super::*;
+
+    /// Long pieces, the pool's end and a full buffer each take the exact copy.
+    #[test]
+    fn appending_gives_the_exact_bytes_and_grows_only_when_it_must() {
+        let pool: Vec<u8> = (0..200).collect();
+        for (offset, length) in (0..=200).flat_map(|offset| (0..=200 - offset).map(move |n| (offset, n))) {
+            let text = Pieces::new([offset, length / 2], [offset, length]).of(&pool).unwrap().of_padding();
+            for spare in [0, 31, 64, 200] {
+                let mut out = Vec::with_capacity(1 + text.len() + spare);
+                out.push(b'>');
+                let capacity = out.capacity();
+                text.append_to(&mut out);
+                let piece = |length: u32| &pool[offset as usize..][..length as usize];
+                assert_eq!(out, [b">__pfx_", piece(length / 2), piece(length)].concat());
+                assert_eq!(out.capacity(), capacity);
+            }
+        }
+    }
+}

@@ -1,4 +1,4 @@
-use crate::build_flags::{BuildFlags, write_output};
+use crate::build_flags::{BuildFlags, check_output, write_output};
 use anyhow::{Result, bail};
 use std::path::PathBuf;
 
@@ -22,6 +22,10 @@ impl BuildKernel {
         if self.flags.search.debug_file.is_some() {
             bail!("a kernel has many debug files: use --debug-dir");
         }
+        if self.root.is_file() {
+            bail!("{}: not a folder; `symidx build` indexes one file", self.root.display());
+        }
+        check_output(&self.output, [])?;
         let mut options = self.flags.options()?;
         options.keep_going = self.keep_going;
         let built = symidx_builder::build_kernel(&self.root, &options)?;

@@ -46,7 +46,10 @@ impl Decode {
         let (bundle, layout) = match &self.target {
             None => (None, layout),
             Some(TargetName::Kernel) => self.running_kernel(layout)?,
-            Some(TargetName::File(path)) => (Some(target::open_file(path, &self.search)?), layout),
+            Some(TargetName::File(path)) => {
+                let hint = |error| anyhow::anyhow!("{error:#}; a log to decode goes on standard input");
+                (Some(target::open_file(path, &self.search).map_err(hint)?), layout)
+            }
             Some(TargetName::BuildId(id)) => (Some(indexer.by_build_id(id)?), layout),
             Some(TargetName::Process(_)) if is_for_kernel => {
                 bail!("--layout, --infer-slide and --relative describe a kernel, and the target is a process")

@@ -39,7 +39,7 @@ impl Snapshot {
             layout = layout.into_relative().context("kallsyms has no _stext")?;
         }
         let bytes = if self.binary { layout.to_binary()? } else { layout.to_json()? };
-        match &self.output {
+        match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
             Some(path) => Ok(symidx_builder::internal::write_atomically(path, &bytes, 0o600)?),
             None if self.binary && io::stdout().is_terminal() => {
                 bail!("not writing a binary snapshot to a terminal: use -o")

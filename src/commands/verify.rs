@@ -57,6 +57,9 @@ impl Verify {
         let mut options = self.search.options();
         options.path_maps = self.paths.maps();
         let available = Available::for_input(&input, &options)?;
+        if available.dwarf_file.is_none() && indexed.object().has_lines() {
+            bail!("{}: no DWARF to compare with; {}", elf.display(), available.advice);
+        }
         let outcome = cross_check::compare(indexed.object(), &identity.code, elf, &available, &options);
         messages::clear_progress();
         let outcome = outcome?;

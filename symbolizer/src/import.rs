@@ -70,10 +70,7 @@ impl Indexer {
         let mut supplements = BTreeMap::new();
         for (path, is_named) in files {
             if starts_with(&path, &MAGIC) {
-                let inserted = open_checked(&path)
-                    .map_err(ImportError::Input)
-                    .and_then(|index| self.store.insert(index).map_err(ImportError::Store));
-                report(&path, inserted.map(|stored| stored.indexed));
+                report(&path, self.add_index(&path));
                 continue;
             }
             let identity = match Input::open(&path).and_then(|input| Identity::of(&input)) {
@@ -120,6 +117,26 @@ impl Indexer {
                 added => report(&main, added),
             }
         }
+    }
+
+    fn add_index(&self, path: &Path) -> Result<Indexed, ImportError> {
+        let index = open_checked(path).map_err(ImportError::Input)?;
+        let Some(id) = index.build_id() else {
+            let cause = Cause::Malformed("an index without a build ID cannot be filed".into());
+            return Err(ImportError::Input(cause.at(path)));
+        };
+        let extras = |index: &Indexed| [index.object().has_unwind_rows(), index.object().has_types()];
+        let (new, old) = (extras(&index), self.store.find(&id).map(|old| extras(&old.indexed)));
+        let kept = self.store.insert(index).map_err(ImportError::Store)?.indexed;
+        for (at, what) in ["unwind rows", "types"].into_iter().enumerate() {
+            if (new[at] || old.is_some_and(|old| old[at])) && !extras(&kept)[at] {
+                self.warn(format_args!(
+                    "{}: a store keeps one index of a build, and the fuller has no {what}; build one that has everything",
+                    path.display()
+                ));
+            }
+        }
+        Ok(kept)
     }
 
     fn add_file(&self, path: &Path, options: &Options<'_>) -> Result<Indexed, ImportError> {

@@ -101,6 +101,7 @@ pub mod internal {
     pub use crate::file_space::FileSpace;
     #[cfg(feature = "build")]
     pub use crate::import::ImportError;
+    pub use crate::kernel::identity::KernelIdentity;
     pub use crate::kernel::kallsyms::{ListedModule, SymbolList};
     pub use crate::name_table::NamedRange;
     #[cfg(feature = "demangle")]

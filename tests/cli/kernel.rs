@@ -107,6 +107,41 @@ fn the_kernels_size_of_a_symbol_is_accepted_and_padding_keeps_its_name() {
 }
 
 #[test]
+fn a_symbol_list_or_log_of_another_kernel_names_nothing() {
+    let sandbox = kernel();
+    let (text, vfs_read) = (STEXT + SLIDE, STEXT + SLIDE + 0x30);
+    let report = |release: &str| format!("CPU: 0 PID: 1 Comm: sh Not tainted {release} #1\n");
+    let offset = format!("Kernel Offset: {SLIDE:#x} from 0xffffffff81000000\n");
+    sandbox.write("list", format!("{text:x} T _stext\n{vfs_read:x} T vfs_write\n"));
+    sandbox.write("other", report("1.0") + &offset + &report("9.9.9-test"));
+    sandbox.write("own", report("9.9.9-test") + &offset + &report("1.0"));
+    for layout in ["list", "other"] {
+        assert_eq!(at(&sandbox, &format!("k --layout {layout}"), vfs_read), "build_id_mismatch", "{layout}");
+    }
+    // The log says which bundle of the store is meant.
+    sandbox.sh("symidx store add k");
+    assert_eq!(sandbox.ask("kernel --layout own", &format!("{vfs_read:x}"))["symbol"], "vfs_read");
+}
+
+#[test]
+fn no_build_replaces_an_elf_file() {
+    let sandbox = kernel();
+    let before = sandbox.read("tree/vmlinux");
+    for command in ["build-kernel tree", "build vendor.ko"] {
+        let error = sandbox.fails(&format!("symidx {command} -o tree/vmlinux"));
+        assert!(error.contains("tree/vmlinux: the output would replace an ELF file"), "{error}");
+    }
+    assert!(sandbox.read("tree/vmlinux") == before);
+    sandbox.sh("symidx build-kernel tree -o - | cmp - k; test ! -e ./-");
+}
+
+#[test]
+fn the_install_step_takes_flags_without_a_destination() {
+    let script = "INSTALL_MOD_PATH=stage $REPO/packaging/install-kernel-bundle tree --keep-going";
+    kernel().sh(&format!("{script}; cmp k stage/usr/lib/symidx/buildid/11111111/v1.symidx"));
+}
+
+#[test]
 fn every_source_of_the_slide_places_the_image() {
     let sandbox = kernel();
     let text = STEXT + SLIDE;

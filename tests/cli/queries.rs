@@ -214,6 +214,8 @@ fn verify_fails_on_an_index_of_other_lines() {
     let output = sandbox.run("symidx verify app.symidx --against app");
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("app.symidx: mismatch with app at "));
+    let error = sandbox.fails("strip app; symidx verify app.symidx --against app");
+    assert!(error.contains("app: no DWARF to compare with"), "{error}");
     assert!(
         sandbox
             .fails("cc -g -Wl,--build-id app.c -o other && symidx verify app.symidx --against other")

@@ -75,6 +75,9 @@ impl<'a> Elf<'a> {
         match input.bytes().strip_prefix(ELF_MAGIC) {
             Some([1, ..]) => Self::parse_class::<elf::FileHeader32<Endianness>>(input),
             Some(_) => Self::parse_class::<elf::FileHeader64<Endianness>>(input),
+            None if is_boot_image(input.bytes()) => Err(Cause::malformed(
+                "a kernel's boot image has no symbols: give the vmlinux of its -dbg or -debuginfo package",
+            )),
             None => Err(Cause::NotElf),
         }
         .at(input.path())
@@ -241,4 +244,9 @@ fn assign_addresses(sections: &mut [Section<'_>]) -> Result<(), Cause> {
         }
     }
     Ok(())
+}
+
+/// Whether `bytes` have the magic of an x86 `bzImage` or an arm64 `Image`.
+fn is_boot_image(bytes: &[u8]) -> bool {
+    bytes.get(0x202..0x206) == Some(b"HdrS") || bytes.get(0x38..0x3c) == Some(b"ARMd")
 }

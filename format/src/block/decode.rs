@@ -97,7 +97,7 @@ impl<'a> Block<'a> {
     #[inline(always)]
     pub fn size(&self) -> usize {
         let far_bits = u32::from(self.shared.file) + u32::from(self.shared.line);
-        ((self.far_at + self.far_positions * far_bits + 7) / 8) as usize
+        (self.far_at + self.far_positions * far_bits).div_ceil(8) as usize
     }
 
     /// What the row covering `offset` within the window says. Scope 0 if none does.

@@ -1,5 +1,6 @@
 //! Decides which index or names answer for each area of a kernel's memory.
 
+use super::check::{check, link_address};
 use super::placement::place;
 use super::{Layout, LoadedModule, PAGE_SIZE, Slide};
 use crate::module::{Source, same_module_name};
@@ -87,17 +88,6 @@ struct Builder<'a> {
     image_miss: Option<Miss>,
 }
 
-fn link_address(image: &Indexed, name: &str) -> Result<u64, Miss> {
-    let mut found = image.object().symbols_named(name.as_bytes()).flatten();
-    match (found.next(), found.next()) {
-        (Some(symbol), None) => Ok(symbol.start),
-        (Some(_), Some(_)) => Err(Reason::Ambiguous
-            .because(format_args!("the kernel has several symbols called {name}; give the layout another"))),
-        _ => Err(Reason::MissingComponent
-            .because(format_args!("the kernel's index has no symbol {name}, which the layout names"))),
-    }
-}
-
 impl Builder<'_> {
     fn push(&mut self, module: Module) -> usize {
         self.modules.push(Arc::new(module));
@@ -107,7 +97,7 @@ impl Builder<'_> {
     /// Returns the address of `_stext`, or why the image has none.
     fn add_image(&mut self, bundle: Result<Indexed, Miss>) -> (Option<u64>, Option<Miss>) {
         let layout = self.layout;
-        let image = bundle.clone().and_then(|bundle| self.check(bundle));
+        let image = bundle.clone().and_then(|bundle| check(layout, bundle));
         let slide = image.clone().and_then(|image| self.slide(&image));
         self.image_miss = image
             .as_ref()
@@ -166,24 +156,6 @@ impl Builder<'_> {
             self.bundled.entry(name).or_insert(position);
         }
         (stext, unplaced)
-    }
-
-    fn check(&self, bundle: Indexed) -> Result<Indexed, Miss> {
-        if bundle.object().is_relocatable() {
-            return Err(Reason::MissingSymbols.because("the index holds a module, not the kernel"));
-        }
-        let release = bundle.object().kernel_release().ok().flatten().map(|release| release.to_string());
-        let mismatch = |what: &str, has: &dyn std::fmt::Display, wants: &dyn std::fmt::Display| {
-            Err(Reason::BuildIdMismatch
-                .because(format_args!("the index is of kernel {what} {has}, not {wants}")))
-        };
-        match ((bundle.build_id(), &self.layout.build_id), (release, &self.layout.release)) {
-            ((Some(has), Some(wants)), _) if has != *wants => mismatch("build", &has, wants),
-            ((None, _) | (_, None), (Some(has), Some(wants))) if has != *wants => {
-                mismatch("release", &has, wants)
-            }
-            _ => Ok(bundle),
-        }
     }
 
     fn slide(&self, image: &Indexed) -> Result<u64, Miss> {

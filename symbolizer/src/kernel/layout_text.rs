@@ -1,7 +1,7 @@
 //! Layouts from text: logs, traces and the kernel's own files.
 
 use super::{Layout, LoadedModule, Slide, SymbolList};
-use crate::{Miss, Reason, parse_hex};
+use crate::{KernelIdentity, Miss, Reason, parse_hex};
 
 impl Layout {
     /// Adds what `text` says: a symbol list, `/proc/modules`, `last_boot_info`, a
@@ -16,15 +16,29 @@ impl Layout {
             return Err(Reason::MissingComponent
                 .because("the trace is of the current boot: use the target `kernel`, or a snapshot"));
         }
-        let mut is_understood = false;
+        let (mut is_understood, mut identity) = (false, None);
         for line in text.lines() {
-            is_understood |= self.read_log_line(line) || self.read_table_line(line.trim()).is_some();
+            if self.read_log_line(line) || self.read_table_line(line.trim()).is_some() {
+                is_understood = true;
+                // A log may go on into another kernel's boot: what counts is the one that gave the addresses.
+                identity.take().into_iter().for_each(|identity| self.identify(identity));
+            } else if let Some(found) =
+                KernelIdentity::of_banner(line).or_else(|| KernelIdentity::of_header(line))
+            {
+                identity = Some(found);
+            }
         }
         if is_understood {
             Ok(())
         } else {
             Err(Reason::MissingComponent.because("no line in it gives a kernel's or a module's address"))
         }
+    }
+
+    fn identify(&mut self, KernelIdentity { release, build_id }: KernelIdentity) {
+        let is_same = self.release.as_ref().is_none_or(|known| *known == release);
+        self.build_id = build_id.or(self.build_id.take().filter(|_| is_same));
+        self.release = Some(release);
     }
 
     pub(super) fn add_symbol_list(&mut self, list: SymbolList) {

@@ -19,6 +19,8 @@
 //! ```
 
 mod arrange;
+mod check;
+pub(crate) mod identity;
 pub(crate) mod kallsyms;
 mod layout;
 #[cfg(feature = "snapshot")]
