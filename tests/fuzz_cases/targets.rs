@@ -124,7 +124,8 @@ fn symbolize(layout: &Layout, bundle: Indexed) {
         kernel.symbolize(&addresses, Addresses::Stack),
         kernel.symbolize_at(150, &addresses, Addresses::Stack),
     ] {
-        assert_eq!(stack.iter().map(|answer| black_box(answer.frames().count())).count(), addresses.len());
+        assert_eq!(stack.iter().count(), addresses.len());
+        black_box(stack.iter().map(|answer| answer.frames().count()).sum::<usize>());
     }
 }
 

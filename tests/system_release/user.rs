@@ -61,7 +61,7 @@ impl<'a> User<'a> {
         );
         assert!(commands.contains("symidx-lookup\n") && commands.contains("symidx-store-gc\n"), "{commands}");
         let render = |name: &str| {
-            let page = self.sh(&format!("man --warnings {name} 2>warnings"));
+            let page = self.sh(&format!("man --warnings --no-justification {name} 2>warnings"));
             assert_eq!(self.sh("cat warnings"), "", "{name}");
             page
         };
@@ -95,7 +95,10 @@ impl<'a> User<'a> {
 
     /// Both helpers find what they call, with a program standing for the kernel.
     pub fn packages_a_bundle(&self) {
-        self.sandbox.write("kernel.c", "void _stext(void) {}\nvoid _start(void) {}\n");
+        let source = r#"__attribute__((section(".init.text"))) void _stext(void) {}
+                        void _start(void) {}
+                        __attribute__((section("__param"))) char parameter;"#;
+        self.sandbox.write("kernel.c", source);
         self.sh(
             "mkdir tree; cc -g -nostdlib -static kernel.c -o tree/vmlinux; dh_symidx -pk --sourcedir=tree",
         );
