@@ -5,7 +5,6 @@
 //! look addresses up want `symidx-reader`, whose interface is stable: this
 //! crate's follows the needs of the reader and the builder.
 #![no_std]
-#![forbid(unsafe_code)]
 
 #[cfg(feature = "write")]
 extern crate alloc;
