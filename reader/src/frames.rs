@@ -73,7 +73,10 @@ impl<'a> Object<'a> {
     pub fn frames(&self, address: u64) -> Frames<'a> {
         let bytes = self.window(address).map_or_else(BlockBytes::default, |window| self.block_bytes(window));
         bytes.prefetch();
-        self.frames_in(bytes, address)
+        let frames = self.frames_in(bytes, address);
+        // The outermost function comes last, and is the least likely to be cached.
+        prefetch(self.index.functions.row_address(frames.block.outer_function(0)));
+        frames
     }
 
     /// The directory entries around the block for `address`.

@@ -121,15 +121,20 @@ impl<'a> Block<'a> {
         starts::iter(self.starts(), self.rows).zip(0..).map(move |(start, row)| (start, self.site(row)))
     }
 
+    /// The function of the outer scope at `index`; garbage if there is none.
+    #[inline(always)]
+    pub fn outer_function(&self, index: u32) -> u32 {
+        let width = u32::from(self.shared.function);
+        bits::read(self.bytes, (self.outer_at + index * width).into(), width) as u32
+    }
+
     /// A scope's function and the site that called it, whose scope is 0 for an
     /// outer scope and otherwise lower than `scope`. `None` if the block is corrupt.
     #[inline(always)]
     pub fn scope(&self, scope: u32) -> Option<(u32, Site)> {
         let index = scope.checked_sub(1)?;
         let Some(inlined) = index.checked_sub(self.outer_scopes) else {
-            let width = u32::from(self.shared.function);
-            let function = bits::read(self.bytes, (self.outer_at + index * width).into(), width);
-            return Some((function as u32, Site::default()));
+            return Some((self.outer_function(index), Site::default()));
         };
         if inlined >= self.inlined_scopes {
             return None;
