@@ -13,8 +13,8 @@ use symidx_format::block::Position;
 const GROUP: usize = 64;
 /// How many addresses ahead blocks are fetched. More would overflow the CPU's fill buffers.
 const BLOCKS_AHEAD: usize = 4;
-/// Frames whose functions, and then whose strings, are fetched together.
-const QUEUE: usize = 64;
+/// Frames whose functions, and then whose strings, are fetched together. Longer bursts of prefetches stall.
+const QUEUE: usize = 16;
 
 const CORRUPT: Error = Error::Corrupt(Part::Functions);
 

@@ -1,4 +1,4 @@
-use crate::prefetch::prefetch;
+use crate::prefetch::{CACHE_LINE, prefetch};
 #[cfg(feature = "alloc")]
 use alloc::vec::Vec;
 use core::cmp::Ordering;
@@ -44,6 +44,7 @@ impl Pieces {
         for Piece { offset, length } in [self.head, self.tail] {
             let start = pool.as_ptr().wrapping_add(offset);
             prefetch(start);
+            prefetch(start.wrapping_add(length.min(CACHE_LINE)));
             prefetch(start.wrapping_add(length));
         }
     }
