@@ -13,6 +13,7 @@ pub mod bits;
 pub mod block;
 pub mod container;
 mod error;
+pub mod export_note;
 pub mod limits;
 pub mod records;
 pub mod symbols;

@@ -113,6 +113,14 @@ pub mod object_flags {
     pub const TYPES: u32 = 1 << 8;
     /// It is incomplete because something that was found could not be read.
     pub const DAMAGED: u32 = 1 << 9;
+    /// The next three flags are recorded. Release 1.0 left them clear.
+    pub const ELF_KIND: u32 = 1 << 11;
+    /// The ELF is of the 64-bit class.
+    pub const ELF_64: u32 = 1 << 12;
+    /// The ELF is big-endian.
+    pub const BIG_ENDIAN: u32 = 1 << 13;
+    /// The ELF's type is `ET_DYN`.
+    pub const POSITION_INDEPENDENT: u32 = 1 << 14;
 }
 
 /// The provenance section: what made the index, and from which build of a kernel.

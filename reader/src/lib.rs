@@ -41,7 +41,7 @@ pub use frames::{Frame, Frames};
 pub use index::Index;
 #[cfg(feature = "mmap")]
 pub use mapped::{MappedIndex, OpenError};
-pub use object::{Object, Section, Segment};
+pub use object::{ElfKind, Object, Section, Segment};
 pub use scan::{InlinedSite, Row};
 pub use symbols::{Binding, Symbol};
 pub use symidx_format::types::TypeKind;

@@ -40,6 +40,20 @@ pub struct Section<'a> {
     pub writable: bool,
     /// Whether it holds code.
     pub executable: bool,
+    /// The low half of ELF `sh_flags`.
+    pub flags: u16,
+}
+
+/// What an ELF file's header says, besides its machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ElfKind {
+    /// Whether it is of the 64-bit class.
+    pub is_64: bool,
+    /// Whether it is big-endian.
+    pub is_big_endian: bool,
+    /// Whether its type is `ET_DYN`, as a library's is.
+    pub is_position_independent: bool,
 }
 
 impl Section<'_> {
@@ -76,6 +90,15 @@ impl<'a> Object<'a> {
     /// ELF `e_machine`.
     pub fn machine(&self) -> u16 {
         self.record.machine.get()
+    }
+
+    /// Its ELF class, byte order and type. Indexes of release 1.0 have none.
+    pub fn elf_kind(&self) -> Option<ElfKind> {
+        self.has(object_flags::ELF_KIND).then(|| ElfKind {
+            is_64: self.has(object_flags::ELF_64),
+            is_big_endian: self.has(object_flags::BIG_ENDIAN),
+            is_position_independent: self.has(object_flags::POSITION_INDEPENDENT),
+        })
     }
 
     /// A digest of the debug info it was built from, to tell apart builds that share an ID.
@@ -168,6 +191,7 @@ impl<'a> Object<'a> {
                 alignment: 1 << (section.alignment_log2 & 63),
                 writable: section.flags.get() & SHF_WRITE != 0,
                 executable: section.flags.get() & SHF_EXECINSTR != 0,
+                flags: section.flags.get(),
             })
         })
     }

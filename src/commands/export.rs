@@ -1,13 +1,16 @@
+mod debug;
 mod types;
 mod unwind;
 
 use crate::messages;
 use crate::target::{DebugSearch, LayoutFlags, TARGET_HELP, target_parser};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use clap::error::ErrorKind;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use symidx_symbolizer::{Part, PlacedSymbol, Space, Target, printable};
+use std::path::{Path, PathBuf};
+use symidx_export::{Tree, TreeKind};
+use symidx_symbolizer::{Part, PlacedSymbol, Space, Store, Target, printable};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -17,15 +20,27 @@ enum Format {
     Unwind,
     /// Sizes and field offsets of types, as JSON
     Types,
+    /// An ELF debug file with symbols, lines and inlined calls
+    Debug,
+    /// A folder of debug files by build ID, as /usr/lib/debug is
+    DebugTree,
+    /// A folder of debug files for a web server to give to debuginfod clients
+    Debuginfod,
 }
 
 #[derive(clap::Args)]
 pub struct Export {
-    #[arg(help = TARGET_HELP, value_parser = target_parser())]
-    target: Target,
+    #[arg(help = TARGET_HELP, value_parser = target_parser(), required_unless_present = "store")]
+    target: Option<Target>,
+    /// For debug-tree and debuginfod: export every index of the store, in place of a target
+    #[arg(long, conflicts_with_all = ["target", "module", "debug_file", "debug_dir"])]
+    store: bool,
     /// What to write
     #[arg(long)]
     format: Format,
+    /// For debug: the file to write, or - for standard output. For debug-tree and debuginfod: the folder
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
     /// For unwind: write one JSON object a row
     #[arg(long)]
     json: bool,
@@ -35,7 +50,7 @@ pub struct Export {
     /// For types: write this one; may be repeated [default: all that the index holds]
     #[arg(long = "type", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     types: Vec<String>,
-    /// For unwind and types: use only this library or kernel module of the target
+    /// For all but nm: use only this library or kernel module of the target
     #[arg(long, value_name = "NAME")]
     module: Option<String>,
     /// For unwind: the section of a relocatable file to give offsets into [default: .text]
@@ -50,14 +65,43 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         self.check_usage();
-        let mut out = BufWriter::new(io::stdout().lock());
+        match (&self.output, self.format) {
+            (Some(output), Format::DebugTree) => self.write_tree(&Tree::new(output, TreeKind::BuildId)),
+            (Some(output), Format::Debuginfod) => self.write_tree(&Tree::new(output, TreeKind::Debuginfod)),
+            (Some(output), _) => self.write_debug_file(output),
+            (None, _) => self.print(),
+        }
+    }
+
+    fn target(&self) -> Result<&Target> {
+        self.target.as_ref().context("name a target")
+    }
+
+    fn write_debug_file(&self, output: &Path) -> Result<()> {
+        let target = self.target()?;
+        let inputs = Vec::from_iter(if let Target::File(path) = target { Some(path.clone()) } else { None });
+        debug::write_file(&self.search.open(target, None, None)?, self.module.as_deref(), output, &inputs)
+    }
+
+    fn write_tree(&self, tree: &Tree) -> Result<()> {
+        match &self.target {
+            Some(target) => debug::write_tree_of_target(
+                &self.search.open(target, None, None)?,
+                self.module.as_deref(),
+                tree,
+            ),
+            None => debug::write_tree_of_store(&Store::from_env(), tree),
+        }
+    }
+
+    fn print(&self) -> Result<()> {
+        let (target, mut out) = (self.target()?, BufWriter::new(io::stdout().lock()));
         let (symbolizer, options) = (self.search.symbolizer(), self.search.open_options(self.layout.read()?));
         let mut part = Part::default();
-        (part.module, part.section) = (self.module, self.section);
+        (part.module, part.section) = (self.module.clone(), self.section.clone());
         match self.format {
-            Format::Nm => write_symbols(&self.search.open(&self.target, options.layout, None)?, &mut out)?,
             Format::Unwind => {
-                let rows = symbolizer.unwind_rows(&self.target, &options, &part)?;
+                let rows = symbolizer.unwind_rows(target, &options, &part)?;
                 messages::clear_progress();
                 match (self.binary, self.json) {
                     (true, _) => unwind::write_flat(&rows, &mut out)?,
@@ -65,10 +109,11 @@ impl Export {
                 }
             }
             Format::Types => {
-                let indexed = symbolizer.types(&self.target, &options, &part, &self.types)?;
+                let indexed = symbolizer.types(target, &options, &part, &self.types)?;
                 messages::clear_progress();
                 types::write(&indexed, &self.types, &mut out)?;
             }
+            _ => write_symbols(&self.search.open(target, options.layout, None)?, &mut out)?,
         }
         Ok(out.flush()?)
     }
@@ -76,9 +121,22 @@ impl Export {
     /// Exits as for any other wrong usage if a flag does not go with the format.
     fn check_usage(&self) {
         let (is_nm, is_unwind) = (self.format == Format::Nm, self.format == Format::Unwind);
+        let is_tree = matches!(self.format, Format::DebugTree | Format::Debuginfod);
+        let is_debug = is_tree || self.format == Format::Debug;
         let problems = [
-            (self.json && is_nm, "--json needs --format unwind or types"),
-            (self.module.is_some() && is_nm, "--module needs --format unwind or types"),
+            (self.store && !is_tree, "--store needs --format debug-tree or debuginfod"),
+            (self.output.is_some() && !is_debug, "-o needs --format debug, debug-tree or debuginfod"),
+            (
+                is_tree && self.output.as_ref().is_none_or(|path| path == Path::new("-")),
+                "this format needs -o FOLDER",
+            ),
+            (is_debug && self.output.is_none(), "--format debug needs -o FILE"),
+            (
+                is_debug && !self.layout.layout.is_empty(),
+                "a debug file has link-time addresses, so it takes no --layout",
+            ),
+            (self.json && (is_nm || is_debug), "--json needs --format unwind or types"),
+            (self.module.is_some() && is_nm, "--module needs --format unwind or types, or a debug format"),
             (self.binary && !is_unwind, "--binary needs --format unwind"),
             (self.section.is_some() && !is_unwind, "--section needs --format unwind"),
             (!self.types.is_empty() && self.format != Format::Types, "--type needs --format types"),

@@ -95,6 +95,15 @@ fn read_all(object: Object<'_>) -> Result<(), Error> {
 pub fn reader(bytes: &[u8]) {
     let Ok(mapped) = MappedIndex::from_bytes(bytes) else { return };
     mapped.index().objects().take(4).for_each(|object| _ = read_all(object));
+    let is_small = |object: &Object<'_>| {
+        object.rows().nth(10 * ITEMS).is_none() && object.symbols().nth(10 * ITEMS).is_none()
+    };
+    mapped
+        .index()
+        .objects()
+        .take(4)
+        .filter(is_small)
+        .for_each(|object| _ = symidx_export::debug_file(object));
     // The symbolizer does arithmetic on what an index says.
     let indexed = Indexed::new(mapped);
     if indexed.siblings().count() <= 4 {

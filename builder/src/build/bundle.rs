@@ -137,7 +137,9 @@ fn distinct_builds<'a>(paths: &[&'a Path], accept: impl Fn(&Elf<'_>) -> bool) ->
     for &path in paths {
         let described = Input::open(path).and_then(|input| {
             let file = Elf::parse(&input)?;
-            Ok(accept(&file).then(|| (identity::id(&file), (file.has_dwarf(), !file.is_debug_only()))))
+            Ok(accept(&file).then(|| {
+                (identity::id(&file), (file.has_dwarf(), file.export.is_none(), !file.is_debug_only()))
+            }))
         });
         match described {
             Ok(Some((id, rank))) if builds.get(&id).is_none_or(|&(best, _)| rank > best) => {

@@ -65,12 +65,18 @@ pub fn read(
         files.ignored.iter().for_each(|ignored| warnings.add(WarningKind::IgnoredFile, ignored));
     }
     let lacks_debug_file = !debug.has_dwarf() && !files.ignored.is_empty();
+    let has_columns = !options.no_columns && debug.export.is_none_or(|export| export.has_columns);
     let mut object = Object { symbols, code, ..header };
     object.flag_if(object_flags::ALL_SYMBOLS, has_all_symbols);
     object.flag_if(object_flags::LINES, has_lines);
-    object.flag_if(object_flags::COLUMNS, has_lines && !options.no_columns);
+    object.flag_if(object_flags::COLUMNS, has_lines && has_columns);
     object.flag_if(object_flags::INCOMPLETE, lacks_debug_file || warnings.has(WarningKind::Incomplete));
     object.flag_if(object_flags::DAMAGED, warnings.has_damage());
+    if let Some(export) = debug.export {
+        object.flag_if(object_flags::INCOMPLETE, export.is_incomplete);
+        (object.kernel_release, object.kernel_version) =
+            (export.kernel_release.to_vec(), export.kernel_version.to_vec());
+    }
     if kernel::is_image(addressed)
         && let Some(banner) = kernel::banner(main, &object.symbols)
     {

@@ -24,6 +24,8 @@ pub struct Identity {
     pub is_debug_only: bool,
     /// Whether it holds DWARF itself.
     pub has_dwarf: bool,
+    /// Whether `symidx export` wrote it.
+    pub is_export: bool,
     /// Whether it has yet to be linked, as a kernel module has.
     pub is_relocatable: bool,
     /// The link-time addresses of its code sections.
@@ -40,6 +42,8 @@ pub struct Available {
     pub supplement: Option<PathBuf>,
     /// Whether there is a full symbol table.
     pub has_symtab: bool,
+    /// Whether `symidx export` wrote the debug file.
+    pub is_export: bool,
     /// What the index would record as its debug digest.
     pub digest: u64,
     /// Where debug info was sought, and what to install or set.
@@ -81,6 +85,7 @@ impl Identity {
             is_content_id: identity::needs_content_id(&file),
             is_debug_only: file.is_debug_only(),
             has_dwarf: file.has_dwarf(),
+            is_export: file.export.is_some(),
             is_relocatable: file.is_relocatable,
             code: file
                 .sections
@@ -106,7 +111,9 @@ impl Available {
                 advice: files.advice.clone(),
                 dwarf_file: debug.has_dwarf().then(|| debug.path.to_owned()),
                 supplement: files.supplement.file().map(|file| file.path.to_owned()),
-                has_symtab: (main.has_symtab() || debug.has_symtab()) && !descriptors::are_cut_out(main),
+                has_symtab: (main.has_all_symbols() || debug.has_all_symbols())
+                    && !descriptors::are_cut_out(main),
+                is_export: debug.export.is_some(),
                 digest: identity::debug_digest(debug, identity::needs_content_id(main)),
             })
         })
@@ -116,6 +123,7 @@ impl Available {
     pub fn is_whole(input: &Input, options: &Options<'_>) -> Result<bool, Error> {
         let is_whole = |files: &DebugFiles<'_>| {
             Ok(files.debug().has_dwarf()
+                && files.debug().export.is_none_or(|export| !export.is_incomplete)
                 && !matches!(files.supplement, Supplement::Missing(_))
                 && dwarf::has_split_units(files, options)?)
         };

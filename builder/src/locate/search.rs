@@ -108,6 +108,7 @@ impl<'a> Search<'a> {
         found.map(Some).ok_or_else(|| path.to_owned())
     }
 
+    /// A file that `symidx export` wrote has no types and perhaps no lines, so it is the last resort.
     fn first_match(
         &mut self,
         paths: Vec<PathBuf>,
@@ -115,6 +116,7 @@ impl<'a> Search<'a> {
         reject: impl Fn(&Elf<'_>) -> Option<String>,
     ) -> Option<Input> {
         let find = self.options.find_debug_file.filter(|_| !id.is_empty());
+        let mut exported: Option<(bool, Input)> = None;
         for path in paths.into_iter().chain(find.into_iter().filter_map(|find| find(id))) {
             if self.looked.contains(&path) {
                 continue;
@@ -123,15 +125,27 @@ impl<'a> Search<'a> {
             if !path.exists() {
                 continue;
             }
-            let opened = open(&path).and_then(|input| Ok((reject(&Elf::parse(&input)?), input)));
+            let opened = open(&path).and_then(|input| {
+                let file = Elf::parse(&input)?;
+                Ok((reject(&file), file.export.is_some(), file.has_dwarf(), input))
+            });
             let why = match opened {
-                Ok((None, input)) => return Some(input),
-                Ok((Some(why), _)) => why,
+                Ok((None, is_export, has_dwarf, input)) => {
+                    let is_poorer = exported.as_ref().is_some_and(|(has_lines, _)| *has_lines && !has_dwarf);
+                    if !is_export && !is_poorer {
+                        return Some(input);
+                    }
+                    if exported.as_ref().is_none_or(|(has_lines, _)| has_dwarf && !has_lines) {
+                        exported = Some((has_dwarf, input));
+                    }
+                    continue;
+                }
+                Ok((Some(why), ..)) => why,
                 Err(error) => error.cause.to_string(),
             };
             self.ignored.push(format!("ignored {}: {why}", path.display()));
         }
-        None
+        exported.map(|(_, input)| input)
     }
 
     /// Where the search went, and what the user can do.

@@ -74,7 +74,10 @@ impl<'a> FileInHand<'a> {
         }
 
         let (available, object) = (self.available()?, indexed.object());
-        let is_comparable = if object.has_lines() {
+        let is_comparable = if available.is_export {
+            // It is no evidence against an index, which may well hold more.
+            false
+        } else if object.has_lines() {
             available.dwarf_file.is_some()
         } else {
             object.has_all_symbols() && available.has_symtab && available.dwarf_file.is_none()

@@ -7,6 +7,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
 use std::ops::Range;
 use std::path::Path;
+use symidx_format::export_note::{self, ExportNote};
 
 /// A relocatable object's first section goes here, so that 0 means "nowhere".
 const FIRST_ASSIGNED_ADDRESS: u64 = 0x1000;
@@ -19,12 +20,15 @@ pub struct Elf<'a> {
     pub is_64: bool,
     pub machine: elf::Machine,
     pub is_relocatable: bool,
+    pub is_position_independent: bool,
     pub sections: Vec<Section<'a>>,
     pub segments: Vec<Segment>,
     /// The contents of `PT_DYNAMIC`, if there is no section table.
     pub dynamic: &'a [u8],
     /// The GNU build ID; empty if there is none.
     pub build_id: &'a [u8],
+    /// If `symidx export` wrote the file, what it says of the index that it was written from.
+    pub export: Option<ExportNote<'a>>,
 }
 
 #[derive(Clone, Debug)]
@@ -89,7 +93,7 @@ impl<'a> Elf<'a> {
         let table_size = u64::from(header.e_shnum(endian)) * u64::from(header.e_shentsize(endian));
         require("the section table", header.e_shoff(endian).into(), table_size)?;
 
-        let mut build_id: &[u8] = &[];
+        let (mut build_id, mut export): (&[u8], _) = (&[], None);
         let mut read_notes = |notes: object::Result<Option<object::read::elf::NoteIterator<'a, H>>>| {
             for note in notes.into_iter().flatten().flatten().map_while(Result::ok) {
                 if build_id.is_empty()
@@ -97,6 +101,8 @@ impl<'a> Elf<'a> {
                     && note.n_type(endian) == elf::NT_GNU_BUILD_ID
                 {
                     build_id = note.desc();
+                } else if note.name() == export_note::OWNER && note.n_type(endian).0 == export_note::TYPE {
+                    export = ExportNote::parse(note.desc());
                 }
             }
         };
@@ -154,6 +160,10 @@ impl<'a> Elf<'a> {
         if is_relocatable {
             assign_addresses(&mut sections)?;
         }
+        // `eu-unstrip` copies the note into a whole program, which is then no longer ours.
+        let has_contents =
+            |it: &Section| it.is_allocated() && it.kind != elf::SHT_NOTE && !it.data.is_empty();
+        let export = export.filter(|_| !sections.iter().any(has_contents));
         let (is_64, machine) = (header.is_type_64(), header.e_machine(endian));
         Ok(Self {
             input,
@@ -163,10 +173,12 @@ impl<'a> Elf<'a> {
             is_64,
             machine,
             is_relocatable,
+            is_position_independent: header.e_type(endian) == elf::ET_DYN,
             sections,
             segments,
             dynamic,
             build_id,
+            export,
         })
     }
 
@@ -197,6 +209,11 @@ impl<'a> Elf<'a> {
 
     pub fn has_symtab(&self) -> bool {
         self.section_of_kind(elf::SHT_SYMTAB).is_some()
+    }
+
+    /// An exported file has a `.symtab` even if its index had only the names of a `.dynsym`.
+    pub fn has_all_symbols(&self) -> bool {
+        self.has_symtab() && self.export.is_none_or(|export| export.has_all_symbols)
     }
 
     /// Whether the code was cut out, leaving segments that no longer describe the executable.

@@ -37,6 +37,10 @@ pub fn id(file: &Elf<'_>) -> Vec<u8> {
 /// A digest of the names and lines. Adding a comment to a source file changes
 /// it, though not the content ID, nor a build ID that was fixed by hand.
 pub fn debug_digest(file: &Elf<'_>, is_thorough: bool) -> u64 {
+    // An exported file has the names and lines of its index, so it must not look like another build's.
+    if let Some(export) = file.export {
+        return export.debug_digest;
+    }
     let (mut crc, mut size) = (crc32fast::Hasher::new(), 0u32);
     let debug = [".debug_line", ".debug_str", ".debug_line_str"]
         .into_iter()

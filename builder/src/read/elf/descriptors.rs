@@ -12,9 +12,9 @@ fn section<'e, 'a>(file: &'e Elf<'a>) -> Option<&'e Section<'a>> {
     file.section(".opd").filter(|section| file.machine == elf::EM_PPC64 && section.size > 0)
 }
 
-/// Whether `file` had descriptors and lost them, as a debug file does.
+/// Whether `file` had descriptors and lost them, as a debug file does. The symbols of an exported one name the code.
 pub fn are_cut_out(file: &Elf<'_>) -> bool {
-    section(file).is_some_and(|section| section.data.is_empty())
+    file.export.is_none() && section(file).is_some_and(|section| section.data.is_empty())
 }
 
 /// Moves each function among the `symbols` of `file` to its code, or drops it. `main` has the descriptors.

@@ -4,6 +4,7 @@ use super::code_samples;
 use super::kernel;
 use crate::input::elf::{Elf, Section, identity};
 use crate::model::{AllocatedSection, Object};
+use object::Endianness;
 use std::os::unix::ffi::OsStrExt;
 use symidx_format::records::object_flags;
 
@@ -31,6 +32,10 @@ pub fn read(main: &Elf<'_>, debug: &Elf<'_>) -> Object {
     object.flag_if(object_flags::RELOCATABLE, main.is_relocatable);
     object.flag_if(object_flags::CONTENT_ID, has_content_id);
     object.flag_if(object_flags::KERNEL, is_kernel);
+    object.flags |= object_flags::ELF_KIND;
+    object.flag_if(object_flags::ELF_64, main.is_64);
+    object.flag_if(object_flags::BIG_ENDIAN, main.endian == Endianness::Big);
+    object.flag_if(object_flags::POSITION_INDEPENDENT, main.is_position_independent);
     object
 }
 

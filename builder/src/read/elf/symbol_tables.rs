@@ -19,7 +19,7 @@ pub fn read(files: &DebugFiles<'_>, set: &mut SymbolSet, warnings: &mut Warnings
     let uses_main = !main.is_relocatable || files.separate.is_none();
     for file in files.separate.iter().chain(uses_main.then_some(main)) {
         let full = symbols::add_table(file, main, SHT_SYMTAB, set);
-        has_all |= file.has_symtab() && full.is_ok();
+        has_all |= file.has_all_symbols() && full.is_ok();
         results.extend([
             full,
             symbols::add_table(file, main, SHT_DYNSYM, set),

@@ -19,6 +19,7 @@ pub fn add_table(
     let mut symbols = tables::symbols(file, table).at(file.path)?;
     descriptors::resolve(file, main, &mut symbols).at(main.path)?;
     set.reserve(symbols.len());
+    let is_full = kind == elf::SHT_SYMTAB && file.has_all_symbols();
     for symbol in symbols {
         let Some(section) =
             symbol.section.map(|index| &file.sections[index]).filter(|section| section.is_allocated())
@@ -26,7 +27,7 @@ pub fn add_table(
             continue;
         };
         // `.dynsym` omits most names, so the stretch after a label is probably another's.
-        let may_stretch = kind == elf::SHT_SYMTAB && section.address <= symbol.value;
+        let may_stretch = is_full && section.address <= symbol.value;
         add(file, &symbol, if may_stretch { section.range().end } else { 0 }, section.is_code(), set);
     }
     Ok(())
