@@ -9,6 +9,7 @@ mod messages;
 mod output;
 mod requests;
 mod saved_text;
+mod source_flags;
 mod style;
 mod target;
 

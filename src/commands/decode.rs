@@ -1,4 +1,5 @@
 use crate::messages;
+use crate::source_flags::SourceFlags;
 use crate::target::{DebugSearch, LayoutFlags, target_parser};
 use anyhow::{Context, Result, anyhow, bail};
 use std::fs::File;
@@ -25,6 +26,11 @@ pub struct Decode {
     /// Keep the kernel's source folder in paths
     #[arg(long)]
     full_paths: bool,
+    #[command(flatten)]
+    source: SourceFlags,
+    /// Disassemble each Code: line, and mark the trapping instruction
+    #[arg(long)]
+    code: bool,
     /// Print one JSON object for each line
     #[arg(long)]
     json: bool,
@@ -36,6 +42,7 @@ impl Decode {
     pub fn run(self) -> Result<()> {
         let mut options = Options::default();
         (options.json, options.full_paths, options.relative) = (self.json, self.full_paths, self.relative);
+        (options.source, options.code) = (self.source.folders()?, self.code);
         let (indexer, layout) = (self.search.indexer(), self.layout.read()?);
         let is_for_kernel = layout.is_some() || self.infer_slide || self.relative;
 

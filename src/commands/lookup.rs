@@ -1,12 +1,14 @@
 use crate::messages;
 use crate::requests::serve_text;
+use crate::source_flags::SourceFlags;
 use crate::style::Style;
 use crate::target::{DebugSearch, LayoutFlags, TARGET_HELP, target_parser};
 use anyhow::Result;
 use std::collections::HashSet;
 use std::io::{self, StdoutLock, Write};
 use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::report::Printer;
+use symidx_symbolizer::report::{Printer, Report};
+use symidx_symbolizer::source::SourceReader;
 use symidx_symbolizer::{AddressKind, Origin, Query, Target};
 
 const OUTPUT_BUFFER_SIZE: usize = 60 << 10;
@@ -20,6 +22,8 @@ pub struct Lookup {
     queries: Vec<String>,
     #[command(flatten)]
     style: Style,
+    #[command(flatten)]
+    source: SourceFlags,
     /// Take each query as a name, even one such as `add` that is also hex
     #[arg(long)]
     name: bool,
@@ -49,6 +53,7 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn run(self) -> Result<()> {
+        let mut sources = self.source.folders()?.map(SourceReader::new);
         let mut space = self.search.open(&self.target, self.layout.read()?, self.time)?;
         let spelling = self.style.spelling();
         let mut printer = if self.style.json { Printer::json(spelling) } else { Printer::text(spelling) };
@@ -61,7 +66,14 @@ impl Lookup {
                 if let Some(miss) = found.miss.as_ref().filter(|miss| explained.insert(miss.detail.clone())) {
                     messages::warning(miss);
                 }
-                printer.print(texts[position], found, frames, &mut printed)?;
+                if let Some(sources) = &mut sources {
+                    let mut report = Report::new(texts[position], found, spelling)?;
+                    report.add_source(sources);
+                    sources.take_warnings().into_iter().for_each(messages::warning);
+                    self.style.print(&mut printed, &report)?;
+                } else {
+                    printer.print(texts[position], found, frames, &mut printed)?;
+                }
                 if printed.len() >= OUTPUT_BUFFER_SIZE {
                     write(&mut printed)?;
                 }

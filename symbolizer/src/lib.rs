@@ -37,6 +37,8 @@ mod text;
 
 mod model;
 
+pub mod source;
+
 mod procfs;
 
 #[cfg(feature = "build")]

@@ -1,8 +1,10 @@
 //! `symidx decode`, on a small kernel and program that are compiled for each test.
 
+mod code;
 mod evidence;
 mod fixture;
 mod formats;
 mod layouts;
 mod passed_on;
+mod source;
 mod streams;

@@ -199,6 +199,7 @@ pub fn decode(bytes: &[u8]) {
     // The length picks the flags, so that a case stays a plain trace.
     let flag = |bit: usize| bytes.len() >> bit & 1 == 1;
     (options.json, options.relative) = (flag(0), flag(1) && flag(2));
+    options.code = true;
     let layout = if flag(1) { Layout::default() } else { BOOT.clone() };
     let mut decoder = decode::Decoder::for_kernel(Some(BUNDLE.clone()), layout, indexer(), options);
     if flag(3) && flag(4) {

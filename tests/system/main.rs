@@ -13,6 +13,7 @@ mod go;
 mod kernel;
 mod machine;
 mod modules;
+mod oops;
 mod packaging;
 mod profile;
 mod release;

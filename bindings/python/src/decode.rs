@@ -10,6 +10,7 @@ use std::io::Cursor;
 use std::path::Path;
 use std::sync::Arc;
 use symidx_symbolizer::kernel::{Layout, select};
+use symidx_symbolizer::source::SourceFolders;
 use symidx_symbolizer::{Space, Target};
 use symidx_trace::decode::{Decoder, Input, Options};
 
@@ -22,7 +23,7 @@ const CODEC: (&str, &str) = ("utf-8", "surrogateescape");
 #[pyfunction]
 #[pyo3(signature = (
     text, target = None, *, layout = None, infer_slide = false, relative = false, full_paths = false, json = false,
-    debug_file = None, debug_dirs = None, store = None
+    source = None, context = 0, code = false, debug_file = None, debug_dirs = None, store = None
 ))]
 pub fn decode<'py>(
     text: &Bound<'py, PyAny>,
@@ -32,6 +33,9 @@ pub fn decode<'py>(
     relative: bool,
     full_paths: bool,
     json: bool,
+    source: Option<Many<FilePath>>,
+    context: u32,
+    code: bool,
     debug_file: Option<FilePath>,
     debug_dirs: Option<Many<FilePath>>,
     store: Option<Many<FilePath>>,
@@ -39,6 +43,12 @@ pub fn decode<'py>(
     let (py, target) = (text.py(), target.map(|target| target.0));
     let mut options = Options::default();
     (options.json, options.full_paths, options.relative) = (json, full_paths, relative);
+    let folders: Vec<_> = source.into_iter().flat_map(Many::paths).collect();
+    refuse(context > 0 && folders.is_empty(), "context needs source")?;
+    refuse(context > SourceFolders::MAX_CONTEXT, "context is at most 100")?;
+    let open =
+        || SourceFolders::new(&folders, context).map_err(|why| Failure::Other(format!("source: {why}")));
+    (options.source, options.code) = ((!folders.is_empty()).then(open).transpose()?, code);
     let job = Job { text: bytes_of(text)?, layout: layout::read(py, layout)?, infer_slide, options };
     refuse(relative && infer_slide, "relative cannot be used with infer_slide")?;
     refuse(

@@ -1,6 +1,7 @@
 //! One frame in a report.
 
 use crate::model::Answer;
+use crate::source::{Excerpt, SourcePlace, SourceReader};
 use crate::text::{Spelling, printable};
 use std::fmt;
 use symidx_reader::{Frame, Text};
@@ -20,6 +21,9 @@ pub struct FrameReport {
     pub column: Option<u32>,
     /// The line on which the function is declared.
     pub start_line: Option<u32>,
+    /// The text of its line, after [`add_source`](super::Report::add_source) has found it.
+    #[cfg_attr(feature = "json", serde(skip_serializing_if = "Option::is_none"))]
+    pub source: Option<Excerpt>,
 }
 
 /// One of `answer`'s names. Its module remembers only those that take demangling.
@@ -38,7 +42,14 @@ impl FrameReport {
             line: frame.line,
             column: frame.column,
             start_line: frame.start_line,
+            source: None,
         }
+    }
+
+    pub(super) fn add_source(&mut self, reader: &mut SourceReader) {
+        let (Some(file), Some(line)) = (&self.file, self.line) else { return };
+        let function = self.function.as_deref().unwrap_or("??");
+        self.source = reader.excerpt(&SourcePlace { function, file, line, start_line: self.start_line });
     }
 }
 

@@ -3,6 +3,7 @@
 use super::frame::FrameReport;
 use super::location::Location;
 use crate::model::{Answer, Error, Reason};
+use crate::source::SourceReader;
 use crate::space::Found;
 use crate::text::{Spelling, printable};
 use std::fmt;
@@ -36,6 +37,12 @@ impl Report {
     /// Reports one answer of a batch. It fails if the index is damaged.
     pub fn of_answer(answer: &Answer<'_>, spelling: Spelling) -> Result<Self, Error> {
         Self::at(Location::of_answer(answer, spelling), answer, spelling)
+    }
+
+    /// Gives each frame its source text, if `reader` finds it. The candidates' frames get theirs too.
+    pub fn add_source(&mut self, reader: &mut SourceReader) {
+        self.frames.iter_mut().for_each(|frame| frame.add_source(reader));
+        self.candidates.iter_mut().for_each(|candidate| candidate.add_source(reader));
     }
 
     fn of_found(found: &Found<'_>, spelling: Spelling) -> Result<Self, Error> {
@@ -76,6 +83,7 @@ impl fmt::Display for Report {
         }
         for (frame, depth) in frames.iter().zip(1..) {
             write!(f, "\n    {frame}{}", if depth < frames.len() { " (inlined)" } else { "" })?;
+            frame.source.iter().try_for_each(|excerpt| excerpt.fmt(f))?;
         }
         Ok(())
     }

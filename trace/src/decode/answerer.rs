@@ -19,7 +19,8 @@ pub struct Answerer<'a> {
 
 impl<'a> Answerer<'a> {
     pub fn new(traced: Traced<'a>, options: Options, warnings: Warnings) -> Self {
-        let (notes, stack, sites, branches) = Default::default();
+        let (stack, sites, branches) = Default::default();
+        let notes = Notes::new(&options);
         Self { traced, options, warnings, notes, stack, sites, branches }
     }
 

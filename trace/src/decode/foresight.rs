@@ -1,10 +1,9 @@
 //! What a line must know before it is decoded, and a later line may say: which kernel, which slide, which build.
 
 use super::answerer::Answerer;
-use super::input::{Input, Piece};
 use super::resolve::{Traced, is_raw_kernel_code};
-use super::scan::{Fact, Role, Scan, Scanner, Site};
-use super::scout::Scout;
+use super::scan::{Fact, Role, Scan, Site};
+use super::scout::{Position, Scout};
 use std::ops::ControlFlow::{Break, Continue};
 
 /// How far past a line to look for a header or a slide.
@@ -24,15 +23,6 @@ pub struct Foresight {
     /// Whether a report has begun whose sizes are unchecked.
     is_new_report: bool,
     sizes_checked: usize,
-}
-
-/// A line, and the means to look past it.
-pub struct Position<'a, F> {
-    pub input: &'a mut Input,
-    pub piece: &'a Piece,
-    pub scanner: &'a Scanner,
-    /// Called before any wait for input.
-    pub flush: F,
 }
 
 impl Foresight {

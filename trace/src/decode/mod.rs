@@ -17,6 +17,7 @@
 //! ```
 
 mod answerer;
+mod code;
 mod foresight;
 mod input;
 mod kernel;
@@ -34,12 +35,14 @@ pub use options::Options;
 pub(crate) use scan::is_exception_entry;
 
 use answerer::Answerer;
-use foresight::{Foresight, Position};
+use code::Lister;
+use foresight::Foresight;
 use input::Piece;
 use kernel::Boot;
-use render::{Decoded, JsonLines};
+use render::{Appendix, Decoded, JsonLines};
 use resolve::Traced;
 use scan::{Fact, Role, Scanner};
+use scout::Position;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use symidx_symbolizer::kernel::Layout;
@@ -133,6 +136,9 @@ impl<'a> Decoder<'a> {
         let (mut answerer, mut foresight, mut json) =
             (self.answerer, Foresight::default(), JsonLines::default());
         let (mut scanner, mut piece) = (Scanner::default(), Piece::default());
+        let mut lister = answerer.options.code.then(Lister::default);
+        let mut appendix =
+            (answerer.options.code || answerer.options.source.is_some()).then(Appendix::default);
         loop {
             let Some(next) = input.piece_after(&piece) else {
                 flush(&mut buffer)?;
@@ -147,6 +153,10 @@ impl<'a> Decoder<'a> {
                 flush: || flush(&mut buffer),
             };
             foresight.prepare(&mut at, &mut answerer)?;
+            let listing = match &mut lister {
+                Some(lister) => lister.read(&mut at, &answerer.traced, &answerer.warnings)?,
+                None => None,
+            };
 
             let (raw, line) = (input.bytes(&piece.range), input.bytes(&piece.line));
             answerer.answer(&scanner.scan, scanner.text(raw));
@@ -158,12 +168,16 @@ impl<'a> Decoder<'a> {
                 branches: &answerer.branches,
             };
             if answerer.options.json {
-                json.add(&decoded);
+                json.add(&decoded, listing.as_ref());
                 if piece.range.end == piece.line.end {
                     json.write(line, &mut buffer);
                 }
             } else {
                 decoded.write_text(line, &mut buffer);
+                if let Some(appendix) = &mut appendix {
+                    appendix.add(&decoded, listing.as_ref());
+                    appendix.write(raw, piece.range.end == piece.line.end, &mut buffer);
+                }
             }
             if buffer.len() >= OUTPUT_BUFFER_SIZE {
                 flush(&mut buffer)?;

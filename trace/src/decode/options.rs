@@ -1,5 +1,7 @@
 //! What a caller can ask of the decoder.
 
+use symidx_symbolizer::source::SourceFolders;
+
 /// How to read and write.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -10,4 +12,8 @@ pub struct Options {
     pub full_paths: bool,
     /// The numbers in stacks and pointer fields are offsets from `_stext`.
     pub relative: bool,
+    /// Show each frame's source text, from these folders.
+    pub source: Option<SourceFolders>,
+    /// Disassemble each `Code:` line.
+    pub code: bool,
 }

@@ -4,6 +4,15 @@ use super::input::{Input, Piece};
 use super::scan::{Scan, Scanner};
 use std::ops::ControlFlow;
 
+/// A line, and the means to look past it.
+pub struct Position<'a, F> {
+    pub input: &'a mut Input,
+    pub piece: &'a Piece,
+    pub scanner: &'a Scanner,
+    /// Called before any wait for input.
+    pub flush: F,
+}
+
 /// Searches for one thing. It reads each line once, however many lines before it ask.
 #[derive(Default)]
 pub struct Scout {

@@ -1,8 +1,10 @@
 //! From answers to the text or JSON that is written out.
 
+mod appendix;
 mod notes;
 mod output;
 mod wording;
 
+pub use appendix::Appendix;
 pub use notes::{Note, Notes, Setting};
 pub use output::{Decoded, JsonLines};

@@ -1,6 +1,6 @@
 //! Answers as they are written out, remembered because traces repeat themselves.
 
-use super::wording::Wording;
+use super::wording::{MAX_SHOWN, Wording};
 use crate::decode::options::Options;
 use crate::decode::resolve::{Description, Inquiry, Traced};
 use crate::decode::scan::{Role, has_byte, is_exception_entry};
@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use serde::Serialize;
 use std::hash::BuildHasher;
 use symidx_symbolizer::report::{Report, to_json};
+use symidx_symbolizer::source::SourceReader;
 use symidx_symbolizer::{AddressKind, Answer, Reason, WarningKind, printable};
 
 /// Past either limit, all answers are forgotten. A table of this size stays in the processor's cache.
@@ -29,6 +30,8 @@ pub struct Note {
     pub text: Stretch,
     /// For one end of a branch, its function.
     pub function: Stretch,
+    /// The lines of source to show below it, each after an LF.
+    pub source: Stretch,
     pub is_exception_entry: bool,
 }
 
@@ -58,6 +61,7 @@ pub struct Notes {
     generation: u64,
     /// How many sites in a row were new.
     misses: usize,
+    sources: Option<SourceReader>,
 }
 
 /// What a note depends on, besides its site.
@@ -69,6 +73,10 @@ pub struct Setting<'a> {
 }
 
 impl Notes {
+    pub fn new(options: &Options) -> Self {
+        Self { sources: options.source.clone().map(SourceReader::new), ..Self::default() }
+    }
+
     #[inline]
     pub fn text(&self, stretch: Stretch) -> &[u8] {
         &self.bytes[stretch.start..stretch.end]
@@ -134,7 +142,8 @@ impl Notes {
             traced.boot().filter(|_| !options.full_paths).map_or("", |boot| &boot.placed().source_root);
         let Inquiry { site, text, .. } = inquiry;
         if options.json {
-            note.text = self.append(json(description, inquiry, warnings).as_bytes());
+            let report = self.report_with_source(description, site.address, warnings);
+            note.text = self.append(json(description, inquiry, &report).as_bytes());
         } else if is_branch_end {
             let Some(place) = description.only() else { return note };
             if let Some(Ok(frame)) = place.frames().next() {
@@ -158,8 +167,26 @@ impl Notes {
                 }
                 wording.out.truncate(start);
             });
+            if self.sources.is_some() {
+                let report = self.report_with_source(description, None, warnings);
+                note.source = self.append(source_lines(&report).as_bytes());
+            }
         }
         note
+    }
+
+    fn report_with_source(
+        &mut self,
+        description: &Description<'_>,
+        address: Option<u64>,
+        warnings: &Warnings,
+    ) -> Report {
+        let mut report = report(description, address, warnings);
+        if let Some(sources) = &mut self.sources {
+            report.add_source(sources);
+            sources.take_warnings().into_iter().for_each(|warning| warnings.say(warning.kind, warning));
+        }
+        report
     }
 
     /// What `write` appends, made safe to print.
@@ -191,13 +218,24 @@ fn report(description: &Description<'_>, address: Option<u64>, warnings: &Warnin
     })
 }
 
-fn json(description: &Description<'_>, inquiry: Inquiry<'_>, warnings: &Warnings) -> String {
+/// Each frame's excerpt, under the path that it was read from.
+fn source_lines(report: &Report) -> String {
+    let places = [report].into_iter().chain(report.candidates.iter().take(MAX_SHOWN));
+    let mut shown = Vec::new();
+    for excerpt in places.flat_map(|place| &place.frames).filter_map(|frame| frame.source.as_ref()) {
+        if !shown.contains(&excerpt) {
+            shown.push(excerpt);
+        }
+    }
+    shown.iter().map(|it| format!("\n    {}:{}{it}", printable(&it.path), it.line)).collect()
+}
+
+fn json(description: &Description<'_>, inquiry: Inquiry<'_>, report: &Report) -> String {
     let kind = match description.kind {
         Some(AddressKind::Return) => "return",
         Some(_) => "instruction",
         None => "unknown",
     };
     let query = &String::from_utf8_lossy(&inquiry.text[inquiry.site.span.clone()]);
-    to_json(&SiteJson { query, kind, report: &report(description, inquiry.site.address, warnings) })
-        .unwrap_or_default()
+    to_json(&SiteJson { query, kind, report }).unwrap_or_default()
 }

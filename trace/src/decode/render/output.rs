@@ -1,6 +1,7 @@
 //! Writes lines with their notes.
 
 use super::notes::{Note, Notes};
+use crate::decode::code::Listing;
 use crate::decode::scan::{Scanner, without_line_end};
 use std::io::Write;
 use symidx_symbolizer::report::to_json;
@@ -77,9 +78,10 @@ fn is_json(line: &[u8]) -> bool {
 #[derive(Default)]
 pub struct JsonLines {
     lines_ended: u64,
-    /// The elements of its two arrays.
+    /// The elements of its arrays.
     sites: Vec<u8>,
     branches: Vec<u8>,
+    code: Vec<u8>,
 }
 
 fn add_element(array: &mut Vec<u8>, parts: &[&[u8]]) {
@@ -88,7 +90,10 @@ fn add_element(array: &mut Vec<u8>, parts: &[&[u8]]) {
 }
 
 impl JsonLines {
-    pub fn add(&mut self, decoded: &Decoded<'_>) {
+    pub fn add(&mut self, decoded: &Decoded<'_>, listing: Option<&Listing>) {
+        if let Some(listing) = listing {
+            add_element(&mut self.code, &[to_json(listing).unwrap_or_default().as_bytes()]);
+        }
         let sites = decoded.sites.iter().flatten().map(|note| decoded.notes.text(note.text));
         sites.filter(|site| !site.is_empty()).for_each(|site| add_element(&mut self.sites, &[site]));
         for (branch, ends) in decoded.scanner.scan.branches.iter().zip(decoded.branches).rev() {
@@ -111,11 +116,13 @@ impl JsonLines {
         let content = without_line_end(line);
         let text = to_json(&String::from_utf8_lossy(content)).unwrap_or_default();
         let _ = write!(out, r#"{{"line":{},"text":{text},"sites":["#, self.lines_ended + 1);
-        [&self.sites[..], br#"],"branches":["#, &self.branches, b"]}\n"]
+        let code_key: &[u8] = if self.code.is_empty() { b"" } else { br#"],"code":["# };
+        [&self.sites[..], br#"],"branches":["#, &self.branches, code_key, &self.code, b"]}\n"]
             .iter()
             .for_each(|part| out.extend_from_slice(part));
         self.lines_ended += u64::from(content.len() < line.len());
         self.sites.clear();
         self.branches.clear();
+        self.code.clear();
     }
 }

@@ -4,6 +4,9 @@ use crate::decode::resolve::{Description, is_in_module};
 use symidx_reader::Error;
 use symidx_symbolizer::{Answer, Frame, Spelling, Text};
 
+/// How many of the places that fit a site are listed.
+pub const MAX_SHOWN: usize = 4;
+
 /// Appends the words for answers. They are not yet safe to print.
 pub struct Wording<'a> {
     /// What is cut from the start of paths.
@@ -76,7 +79,6 @@ impl Wording<'_> {
     }
 
     fn choices(&mut self, candidates: &[Answer<'_>]) -> Result<(), Error> {
-        const MAX_SHOWN: usize = 4;
         let start = self.out.len();
         let notes =
             candidates.iter().map(|candidate| self.one(candidate, None).map(|()| self.out.split_off(start)));

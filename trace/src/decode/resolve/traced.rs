@@ -134,9 +134,17 @@ impl Traced<'_> {
         }
     }
 
+    /// The ELF machine of the kernel's index, or of the program's.
+    pub fn machine(&self) -> Option<u16> {
+        let indexed = match self {
+            Self::Kernel(boot) => boot.placed().kernel.image().indexed(),
+            Self::Program(space) => space.modules().first()?.indexed(),
+        };
+        Some(indexed?.object().machine()).filter(|&machine| machine != 0)
+    }
+
     fn warns_by_calling(&self) -> bool {
-        let image = self.boot().and_then(|boot| boot.placed().kernel.image().indexed());
-        image.is_some_and(|image| WARNS_BY_CALLING.contains(&image.object().machine()))
+        self.boot().and_then(|_| self.machine()).is_some_and(|machine| WARNS_BY_CALLING.contains(&machine))
     }
 }
 
