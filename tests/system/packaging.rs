@@ -41,6 +41,93 @@ fn the_debian_helper_makes_a_deb() {
 }
 
 #[test]
+fn the_debian_helper_selects_packages_as_debhelper_does() {
+    let sandbox = Sandbox::default();
+    let stanza = |name, rest| format!("\nPackage: {name}\nDescription: d\nArchitecture: {rest}\n");
+    let packages = [
+        ("foreign", "m68k"),
+        ("first", "any\nBuild-Profiles: <!nofirst>"),
+        ("second", "any"),
+        ("doc", "all"),
+    ];
+    let stanzas = packages.map(|(name, rest)| stanza(name, rest)).concat();
+    sandbox.write(
+        "debian/control",
+        format!("Source: kernel\nBuild-Depends: debhelper-compat (= 13)\n{stanzas}"),
+    );
+    let planned = |environment: &str, flags: &str| {
+        sandbox.sh(&format!(r#"{environment} "$REPO/packaging/debian/dh_symidx" -v --no-act {flags} | sed "s|$PWD/||" | xargs"#))
+    };
+    for (environment, flags) in [
+        ("", ""),
+        ("", "-a"),
+        ("", "-i"),
+        ("", "-Nfirst"),
+        ("", "-a -N first --no-package=second"),
+        ("", "-p second"),
+        ("", "-pforeign"),
+        ("DEB_BUILD_PROFILES=nofirst", ""),
+        ("DEB_BUILD_PROFILES=nofirst", "-pfirst"),
+        ("DH_OPTIONS=-i", ""),
+        ("DH_INTERNAL_OPTIONS=-i", "-pfirst"),
+    ] {
+        let selected = sandbox.sh(&format!("{environment} dh_listpackages {flags}"));
+        let expected = selected.lines().next().map(|first| format!("install-kernel-bundle . debian/{first}"));
+        assert_eq!(planned(environment, flags).trim(), expected.unwrap_or_default(), "{environment} {flags}");
+    }
+    assert_eq!(
+        planned(
+            "DEB_BUILD_OPTIONS='nocheck parallel=3'",
+            "-pdoc -Pstage --slim --sourcedir=tree -O--other -- --keep-going"
+        ),
+        "install-kernel-bundle tree stage -j 3 --slim --keep-going\n"
+    );
+}
+
+/// Builds a module with Debian's DKMS, whose `/etc/dkms` is moved into the sandbox.
+#[test]
+fn dkms_indexes_a_module_before_it_strips_it() {
+    let sandbox = Sandbox::default();
+    let source = "#include <linux/module.h>\nMODULE_LICENSE(\"GPL\");\nint triple(int x);\nint triple(int x) { return 3 * x; }\n";
+    let conf = "PACKAGE_NAME=mine\nPACKAGE_VERSION=1\nBUILT_MODULE_NAME[0]=mine\nDEST_MODULE_LOCATION[0]=/extra\nCLEAN=true\n";
+    sandbox.write("src/mine-1/mine.c", source).write("src/mine-1/Kbuild", "obj-m := mine.o\n");
+    sandbox.write("etc/framework.conf", "sign_file=/nonexistent\n");
+    sandbox
+        .sh(&format!(r#"mkdir tree; sed "s|/etc/dkms|$PWD/etc|g" {}/usr/sbin/dkms >dkms"#, package("dkms")));
+    let build = |environment: &str| {
+        sandbox.sh(&format!(
+            r#"headers=$(ls -d /usr/src/linux-headers-*-cloud-amd64 | tail -n 1); rm -rf tree/mine indexes
+               {environment} bash dkms build mine/1 -k "${{headers#*-headers-}}" --kernelsourcedir "$headers" \
+                 --dkmstree "$PWD/tree" --sourcetree "$PWD/src" || {{ cat tree/mine/1/build/make.log; exit 1; }}
+               cp tree/mine/1/*/*/module/mine.ko ."#
+        ));
+        assert!(!sandbox.sh("readelf -S mine.ko").contains(".debug_info"));
+        sandbox.sh("cat tree/mine/1/*/*/log/make.log")
+    };
+    let assert_indexed = || {
+        let id = sandbox.build_id("mine.ko");
+        let answer = sandbox.sh(&format!("SYMIDX_STORE=indexes symidx lookup build-id:{id} triple"));
+        assert!(answer.contains("mine.c:4"), "{answer}");
+    };
+
+    // The machine's owner links to the hook, and DKMS's own make command is used.
+    sandbox.write("src/mine-1/dkms.conf", conf).sh(r#"ln -s "$REPO/packaging/dkms/dkms.conf" etc/mine.conf"#);
+    build("umask 077; SYMIDX_DKMS_STORE=$PWD/indexes");
+    assert_indexed();
+    assert_eq!(sandbox.sh("find indexes -name '*.symidx' ! -perm -o=r -o -type d ! -perm -o=rx"), "");
+
+    // The module sources it too, after a command of its own.
+    let own = r#"MAKE[0]="cd /; 'make' -C $kernel_source_dir M=$dkms_tree/mine/1/build ;"
+                 . "$REPO/packaging/dkms/dkms.conf""#;
+    sandbox.write("src/mine-1/dkms.conf", format!("{conf}{own}\n"));
+    build("SYMIDX_DKMS_STORE=$PWD/indexes");
+    assert_indexed();
+
+    let log = build("SYMIDX_DKMS_STORE=$PWD/dkms/not-a-folder");
+    assert!(log.contains("symidx: error:"), "{log}");
+}
+
+#[test]
 fn the_rpm_macros_make_an_rpm() {
     let sandbox = kernel_tree();
     let spec = "%{load:%{getenv:REPO}/packaging/rpm/macros.symidx}\nName: k\nVersion: 1\nRelease: 1\nSummary: k\nLicense: GPL-2.0-only\n%description\nk\n%symidx_package\n";

@@ -20,13 +20,14 @@ packages=(
   # The BPF example.
   libbpf-dev libjansson-dev libexpat1
   # Packaging and the release.
-  dpkg-dev debhelper rpm git jq man-db groff-base bash-completion zsh fish
+  linux-headers-cloud-amd64 dpkg-dev debhelper rpm git jq man-db groff-base bash-completion zsh fish
 )
 install_packages "${packages[@]}"
 
 unpack_packages python3.11-dbg python3.11-minimal libpython3.11-minimal libpython3.11-dev
 unpack_packages linux-image-cloud-amd64 linux-image-cloud-amd64-dbg
 unpack_corpus
+unpack_packages dkms
 conda_packages minio minio-server
 # They build the Python wheel, and check its stubs.
 pip_packages maturin-1.17.0-mypy-2.5.0 maturin==1.17.0 mypy==2.5.0
