@@ -5,8 +5,8 @@ use super::user::User;
 use std::sync::LazyLock;
 use symidx_test_support::Sandbox;
 
-/// xz takes long over unoptimized code.
-const RELEASE: &str = "DPKG_DEB_COMPRESSOR_TYPE=none scripts/release";
+/// xz takes long over unoptimized code. The longer suite makes the wheel.
+const RELEASE: &str = "DPKG_DEB_COMPRESSOR_TYPE=none scripts/release --no-wheel";
 
 /// A sandbox with the release in `dist`.
 fn downloaded() -> Sandbox {
@@ -25,6 +25,7 @@ fn the_tarball_works_wherever_it_is_unpacked() {
     sandbox.sh(&format!("tar -xf dist/*.tar.gz; mv symidx-{VERSION}-$(uname -m)-linux moved"));
     let user = User::new(&sandbox, "moved");
     user.looks_up_a_line();
+    user.decodes_an_oops();
     user.links_both_libraries("LIBDIR=$PREFIX/lib; export PKG_CONFIG_LIBDIR=$LIBDIR/pkgconfig");
     user.reads_man_pages();
     user.completes("site-functions");
@@ -45,6 +46,7 @@ fn the_deb_installs_works_and_goes() {
     assert_eq!(sandbox.sh(&format!("{dpkg} --verify symidx")), "");
     let user = User::new(&sandbox, "root/usr");
     user.looks_up_a_line();
+    user.decodes_an_oops();
     user.links_both_libraries(
         "LIBDIR=$PREFIX/lib/$(dpkg-architecture -q DEB_HOST_MULTIARCH)
          export PKG_CONFIG_LIBDIR=$LIBDIR/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root",
@@ -77,7 +79,13 @@ fn the_files_are_roots_stripped_licensed_and_name_no_build_path() {
         assert!(!sections("libsymidx.a").contains(".debug_info"));
 
         let notices = sandbox.sh("cat $(find files -path '*/third-party/*')");
-        for notice in ["== gimli ", "-- zstd/LICENSE", "Meta Platforms", "Rust Standard Library"] {
+        for notice in [
+            "== gimli ",
+            "-- zstd/LICENSE",
+            "-- capstone/LICENSE_LLVM.TXT",
+            "Meta Platforms",
+            "Rust Standard Library",
+        ] {
             assert!(notices.contains(notice), "{notice}");
         }
         assert!(!notices.contains("== proptest "));
@@ -104,7 +112,8 @@ fn the_maintainer_can_be_named() {
 #[test]
 fn a_failure_in_the_last_step_leaves_nothing() {
     let sandbox = Sandbox::default();
-    let script = r#"DPKG_DEB_COMPRESSOR_TYPE=wrong scripts/release "$HERE/out" 2>&1 || echo failed"#;
+    let script =
+        r#"DPKG_DEB_COMPRESSOR_TYPE=wrong scripts/release --no-wheel "$HERE/out" 2>&1 || echo failed"#;
     let output = in_checkout(&sandbox, script);
     assert!(output.contains("dpkg-deb: error") && output.ends_with("failed\n"), "{output}");
     assert_eq!(sandbox.sh("ls -A out"), "");

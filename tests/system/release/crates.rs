@@ -16,6 +16,7 @@ fn cargo_installs_from_a_clone() {
     );
     let user = User::new(&sandbox, "cargo");
     user.looks_up_a_line();
+    user.decodes_an_oops();
 
     // The rest is the command's to write.
     user.sh("symidx man-pages cargo/share/man/man1");

@@ -1,7 +1,7 @@
 //! Someone with a C compiler and no Rust, who has installed a release.
 
 use super::checkout::VERSION;
-use symidx_test_support::Sandbox;
+use symidx_test_support::{Sandbox, hex};
 
 const PROGRAM: &str = "\
 int triple(int x) {
@@ -9,6 +9,12 @@ int triple(int x) {
 }
 int main(int argc, char **argv) { return triple(argc); }
 ";
+
+const KERNEL: &str = r#"__attribute__((section(".init.text"))) void _stext(void) {}
+void _start(void) {}
+__attribute__((section("__param"))) char parameter;
+const char linux_banner[] = "Linux version 6.1.0-test (a@b) (gcc 12) #1 SMP\n";
+"#;
 
 pub struct User<'a> {
     sandbox: &'a Sandbox,
@@ -93,18 +99,39 @@ impl<'a> User<'a> {
         assert!(zsh.contains("--return-address"), "{zsh}");
     }
 
-    /// Both helpers find what they call, with a program standing for the kernel.
+    /// Compiles a program that stands for a kernel as `tree/vmlinux`, and writes its `oops`.
+    pub fn has_a_crashed_kernel(&self) {
+        self.sandbox.write("linux/kernel.c", KERNEL);
+        let size = self
+            .sh("mkdir -p tree; cc -g -O0 -nostdlib -static -Wl,--build-id linux/kernel.c -o tree/vmlinux
+             nm -S tree/vmlinux | awk '$4 == \"_start\" { print $2 }'");
+        let header = "CPU: 0 PID: 1 Comm: init Not tainted 6.1.0-test #1";
+        let size = hex(&size);
+        self.sandbox
+            .write("oops", format!("{header}\nRIP: 0010:_start+0x1/{size:#x}\nCode: 90 <0f> 0b c3\n"));
+    }
+
+    /// The kernel is found in the store, by the release that the oops gives.
+    pub fn decodes_an_oops(&self) {
+        self.has_a_crashed_kernel();
+        self.sh("symidx build-kernel tree -o kernel.symidx; symidx store add kernel.symidx; rm -r tree kernel.symidx");
+        assert_decoded(&self.sh("symidx decode --source linux --code <oops"));
+    }
+
+    /// The helpers find what they call.
     pub fn packages_a_bundle(&self) {
-        let source = r#"__attribute__((section(".init.text"))) void _stext(void) {}
-                        void _start(void) {}
-                        __attribute__((section("__param"))) char parameter;"#;
-        self.sandbox.write("kernel.c", source);
-        self.sh(
-            "mkdir tree; cc -g -nostdlib -static kernel.c -o tree/vmlinux; dh_symidx -pk --sourcedir=tree",
-        );
+        self.has_a_crashed_kernel();
+        self.sh(r#"dh_symidx -pk --sourcedir=tree; bash -n "$PREFIX/share/symidx/dkms.conf""#);
         let id = self.sandbox.build_id("tree/vmlinux");
         let answer =
             self.sh(&format!("SYMIDX_STORE=debian/k/usr/lib/symidx symidx lookup build-id:{id} _start"));
         assert!(answer.contains("kernel.c:2:"), "{answer}");
+    }
+}
+
+#[track_caller]
+pub fn assert_decoded(oops: &str) {
+    for part in ["kernel.c:2)\n", ">     2 | void _start(void) {}\n", "ud2  <-- trapping instruction\n"] {
+        assert!(oops.contains(part), "{oops}");
     }
 }
