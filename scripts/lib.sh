@@ -80,6 +80,12 @@ download_packages() {
   for name in "$@"; do with_kernel_parts "$name"; done | sort -u | xargs apt-get download -qq -o APT::Sandbox::User="$(id -un)"
 }
 
+# usage: keep_packages PACKAGE... FOLDER
+keep_packages() {
+  download_packages "${@:1:$#-1}"
+  mv ./*.deb "${!#}"
+}
+
 # usage: extract_packages PACKAGE... FOLDER
 extract_packages() {
   local deb patterns folder=${!#}

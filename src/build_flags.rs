@@ -2,6 +2,7 @@
 
 use crate::target::DebugSearch;
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStringExt;
@@ -37,6 +38,12 @@ pub struct BuildFlags {
     /// Leave columns out, for a smaller index
     #[arg(long)]
     no_columns: bool,
+    /// Leave out columns and most data symbols, for the smallest index
+    #[arg(long)]
+    slim: bool,
+    /// Pick the kernel with this `uname -r`, or name a kernel or module that does not record one
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    release: Option<String>,
     /// Use N threads [default: one for each CPU]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -50,7 +57,8 @@ impl BuildFlags {
             symidx_builder::internal::start_threads(jobs.get().min(MAX_THREADS));
         }
         let mut options = self.search.build_options();
-        options.no_columns = self.no_columns;
+        (options.no_columns, options.slim) = (self.no_columns, self.slim);
+        options.release.clone_from(&self.release);
         options.path_maps = self.paths.maps();
         Ok(options)
     }

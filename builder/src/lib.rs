@@ -21,8 +21,11 @@
 // Each module uses only those in the groups above it.
 mod error;
 mod memory;
-mod options;
 mod os_thread;
+
+mod unpacked;
+
+mod options;
 
 mod warning;
 
@@ -38,7 +41,7 @@ mod encode;
 
 mod build;
 
-pub use build::{Built, build, build_kernel};
+pub use build::{Built, build, build_kernel, build_kernel_from};
 pub use encode::REVISION;
 pub use error::{Cause, Error};
 pub use input::Input;
@@ -49,10 +52,12 @@ pub use warning::{Warning, WarningKind};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::build::{
-        Available, DebugInfo, Identity, ListedModule, ListedSymbol, build_from_list, build_symbols,
-        build_walker_data, code_samples, default_threads, start_threads, with_segments_of, write_atomically,
+        Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, build_bundle,
+        build_from_list, build_symbols, build_walker_data, code_samples, default_threads, kernels_in,
+        start_threads, with_segments_of, write_atomically,
     };
-    pub use crate::input::files_under;
+    pub use crate::input::{files_under, is_package, read_package};
     pub use crate::memory::give_back as give_memory_back;
     pub use crate::os_thread::{Thread, run_elsewhere};
+    pub use crate::read::elf::kernel::{module_in_path, release_in_path};
 }

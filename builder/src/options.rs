@@ -1,5 +1,6 @@
 //! What a caller can ask of a build, and hears of its progress.
 
+use crate::unpacked::Unpacked;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +27,10 @@ pub(crate) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 pub struct Options<'a> {
     /// Leave columns out, for a smaller index.
     pub no_columns: bool,
+    /// Leave out columns, and the data symbols that a kernel's layout does not need.
+    pub slim: bool,
+    /// Picks one of several kernels by its `uname -r`. It also names a kernel or module that does not record one.
+    pub release: Option<String>,
     /// Add unwind rows. Kernel bundles have none.
     pub unwind: bool,
     /// Add the layouts of these types, each `[KEYWORD] NAME[@FILE[:LINE]]`. Kernel bundles have none.
@@ -52,6 +57,7 @@ pub struct Options<'a> {
     /// 0 gives one for each CPU. A build then also works in the child of a `fork`.
     pub threads: Option<usize>,
     pub(crate) symbols_only: bool,
+    pub(crate) unpacked: Option<&'a Unpacked>,
 }
 
 /// The type of [`Options::find_debug_file`].
@@ -111,6 +117,11 @@ impl Options<'_> {
         }
     }
 
+    /// Whether `path` came out of a package.
+    pub(crate) fn is_unpacked(&self, path: &Path) -> bool {
+        self.unpacked.is_some_and(|unpacked| unpacked.get(path).is_some())
+    }
+
     pub(crate) fn tolerates_damage(&self) -> bool {
         self.keep_going || self.first_use
     }
@@ -129,8 +140,12 @@ impl Options<'_> {
         self.all_debug_dirs().map(|dir| dir.join(&name)).collect()
     }
 
+    pub(crate) fn keeps_columns(&self) -> bool {
+        !self.no_columns && !self.slim
+    }
+
     pub(crate) fn column(&self, column: u64) -> u16 {
-        if self.no_columns { 0 } else { column.try_into().unwrap_or(0) }
+        if self.keeps_columns() { column.try_into().unwrap_or(0) } else { 0 }
     }
 }
 
@@ -138,6 +153,8 @@ impl fmt::Debug for Options<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
             .field("no_columns", &self.no_columns)
+            .field("slim", &self.slim)
+            .field("release", &self.release)
             .field("unwind", &self.unwind)
             .field("types", &self.types)
             .field("debug_file", &self.debug_file)

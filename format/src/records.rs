@@ -113,6 +113,8 @@ pub mod object_flags {
     pub const TYPES: u32 = 1 << 8;
     /// It is incomplete because something that was found could not be read.
     pub const DAMAGED: u32 = 1 << 9;
+    /// Most of its data symbols were left out.
+    pub const SLIM: u32 = 1 << 10;
     /// The next three flags are recorded. Release 1.0 left them clear.
     pub const ELF_KIND: u32 = 1 << 11;
     /// The ELF is of the 64-bit class.
@@ -133,15 +135,21 @@ pub struct Provenance {
     pub flags: U32,
     /// If the first object is a kernel, its build version.
     pub kernel_version: TextRef,
+    /// If the first object is a kernel module, the release that it was built for.
+    pub module_release: TextRef,
 }
 
 impl Provenance {
     /// A lookup made the index, because it found none.
     pub const FIRST_USE: u32 = 1;
 
-    /// Reads the start of the section, which may grow. An absent one is all zeros.
+    /// Reads the start of the section, which may grow. Fields that it lacks are zeros.
     pub fn parse(section: &[u8]) -> Self {
-        Self::read_from_prefix(section).map_or_else(|_| Self::default(), |(record, _)| record)
+        const LEAST_SIZE: usize = 20;
+        let mut record = Self::default();
+        let known = if section.len() < size_of::<Self>() { section.get(..LEAST_SIZE) } else { Some(section) };
+        record.as_mut_bytes().iter_mut().zip(known.unwrap_or_default()).for_each(|(to, from)| *to = *from);
+        record
     }
 }
 

@@ -82,6 +82,14 @@ impl<'a> Object<'a> {
         self.index.text(self.index.provenance().kernel_version).map(Text::non_empty)
     }
 
+    /// For a kernel module that was indexed alone, the release that it was built for.
+    pub fn module_release(&self) -> Result<Option<Text<'a>>, Error> {
+        if self.position() != 0 {
+            return Ok(None);
+        }
+        self.index.text(self.index.provenance().module_release).map(Text::non_empty)
+    }
+
     /// Its build ID; empty if it has none. See also [`has_content_id`](Self::has_content_id).
     pub fn build_id(&self) -> Result<&'a [u8], Error> {
         self.record.build_id.of(self.index.build_ids).ok_or(Error::Corrupt(Part::Objects))
@@ -130,6 +138,11 @@ impl<'a> Object<'a> {
     /// Whether it was built with columns.
     pub fn has_columns(&self) -> bool {
         self.has(object_flags::COLUMNS)
+    }
+
+    /// Whether most of its data symbols were left out.
+    pub fn is_slim(&self) -> bool {
+        self.has(object_flags::SLIM)
     }
 
     /// Whether it was built with unwind rows.

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 #[command(mut_arg("debug_file", |arg| arg.hide(true)))]
 pub struct BuildKernel {
-    /// A kernel build tree, or an unpacked debug package
-    root: PathBuf,
+    /// A kernel build tree, or its debug packages: .deb, .ddeb or .rpm files, or unpacked ones
+    #[arg(required = true, value_name = "ROOT|PACKAGE")]
+    roots: Vec<PathBuf>,
     /// Where to write
     #[arg(short, long, value_name = "FILE", default_value = "kernel.symidx")]
     output: PathBuf,
@@ -23,13 +24,10 @@ impl BuildKernel {
         if self.flags.search.debug_file.is_some() {
             bail!("a kernel has many debug files: use --debug-dir");
         }
-        if self.root.is_file() {
-            bail!("{}: not a folder; `symidx build` indexes one file", self.root.display());
-        }
-        check_output(&self.output, [])?;
+        check_output(&self.output, &self.roots)?;
         let mut options = self.flags.options()?;
         options.keep_going = self.keep_going;
-        let built = symidx_builder::build_kernel(&self.root, &options)?;
+        let built = symidx_builder::build_kernel_from(&self.roots, &options)?;
         write_output(&self.output, &built.bytes, built.typed_warnings.iter().map(Into::into))
     }
 }

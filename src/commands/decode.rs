@@ -5,9 +5,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use std::fs::File;
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use symidx_symbolizer::kernel::select;
-use symidx_symbolizer::{Error, Space, Target};
+use symidx_symbolizer::{Error, ModuleFiles, Space, Target};
 use symidx_trace::decode::{Decoder, Input, Options, StreamError};
 
 #[derive(clap::Args)]
@@ -23,6 +23,9 @@ pub struct Decode {
     /// Numbers in stacks and pointer fields are offsets from the kernel's _stext
     #[arg(long, conflicts_with = "infer_slide")]
     relative: bool,
+    /// Seek kernel modules under DIR first, such as out-of-tree ones; may be repeated
+    #[arg(long, value_name = "DIR")]
+    modules: Vec<PathBuf>,
     /// Keep the kernel's source folder in paths
     #[arg(long)]
     full_paths: bool,
@@ -43,7 +46,8 @@ impl Decode {
         let mut options = Options::default();
         (options.json, options.full_paths, options.relative) = (self.json, self.full_paths, self.relative);
         (options.source, options.code) = (self.source.folders()?, self.code);
-        let (indexer, layout) = (self.search.indexer(), self.layout.read()?);
+        let (mut indexer, layout) = (self.search.indexer(), self.layout.read()?);
+        indexer.module_files = ModuleFiles::under(&self.modules)?;
         let is_for_kernel = layout.is_some() || self.infer_slide || self.relative;
 
         let (bundle, layout) = match &self.target {

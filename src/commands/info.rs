@@ -77,6 +77,7 @@ pub fn holds(indexed: &Indexed) -> Vec<&'static str> {
         ("segments", object.segments().next().is_some()),
         ("unwind_rows", object.has_unwind_rows()),
         ("types", object.has_types()),
+        ("slim", object.is_slim()),
         ("incomplete", object.is_incomplete()),
     ];
     all.into_iter().filter_map(|(word, is_held)| is_held.then_some(word)).collect()

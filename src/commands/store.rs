@@ -13,9 +13,9 @@ use symidx_symbolizer::{BuildId, Config, GcPolicy, Indexed, Store, Symbolizer, p
 
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
-    /// Index ELF files into the store, or file ready indexes and bundles
+    /// Index ELF files, packages and kernel trees into the store, or file ready indexes and bundles
     Add {
-        /// Files, or folders to search for them
+        /// Files, .deb, .ddeb or .rpm packages, or folders to search
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// Index what can be read of a damaged file, with a warning, instead of failing
@@ -72,6 +72,8 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
 struct Listed {
     build_id: String,
     name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    release: Option<String>,
     size: usize,
     objects: usize,
     holds: Vec<&'static str>,
@@ -80,7 +82,9 @@ struct Listed {
 
 impl Listed {
     fn new(indexed: &Indexed, path: &Path) -> Self {
+        let releases = [indexed.object().kernel_release(), indexed.object().module_release()];
         Self {
+            release: releases.into_iter().find_map(|release| Some(release.ok()??.to_string())),
             build_id: indexed.build_id().map(|id| id.to_string()).unwrap_or_default(),
             name: indexed.name(),
             size: indexed.file().bytes().len(),
@@ -93,7 +97,15 @@ impl Listed {
 
 impl fmt::Display for Listed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:>10} {} ({})", self.build_id, self.size, printable(&self.name), self.holds.join(", "))
+        write!(
+            f,
+            "{} {:>10} {} ({})",
+            self.build_id,
+            self.size,
+            printable(&self.name),
+            self.holds.join(", ")
+        )?;
+        self.release.iter().try_for_each(|release| write!(f, " of {}", printable(release)))
     }
 }
 

@@ -65,7 +65,7 @@ mod live;
 pub use fetch::Servers;
 pub use indexer::{Budget, Indexer, LogSink, Mode, TypedWarningSink, WarningSink};
 #[cfg(feature = "build")]
-pub use indexer::{ImportError, serve_as_child};
+pub use indexer::{ImportError, ModuleFiles, serve_as_child};
 pub use live::{Config, Counters, InvalidTarget, OpenOptions, Symbolizer, Target};
 #[cfg(feature = "build")]
 pub use live::{Part, UnwindRows};

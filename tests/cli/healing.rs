@@ -115,7 +115,7 @@ fn a_damaged_pointer_is_mended_and_a_damaged_bundle_is_named() {
         .sh("printf xxxx | dd of=$(echo store/buildid/*/v1.symidx) bs=1 seek=900 conv=notrunc status=none");
     let (answer, warning) = ask(&sandbox, &target, "0");
     assert_eq!(answer["reason"], "missing_symbols");
-    assert!(warning.contains("checksum") && warning.contains("symidx build-kernel"), "{warning}");
+    assert!(warning.contains("checksum") && warning.contains("build tree or bundle"), "{warning}");
     sandbox.sh("symidx store add k; diff -r store sound");
 }
 

@@ -12,10 +12,12 @@ mod interruptions;
 mod kernel;
 mod kernel_layouts;
 mod limits;
+mod packages;
 mod pitfalls;
 mod provenance;
 mod queries;
 mod sharing;
+mod slim;
 mod store;
 
 use symidx_test_support::Sandbox;

@@ -2,6 +2,7 @@
 
 mod code;
 mod evidence;
+mod finding;
 mod fixture;
 mod formats;
 mod layouts;

@@ -25,5 +25,6 @@ macro_rules! replay_each {
 }
 
 replay_each!(
-    reader, builder, snapshot, kallsyms, trace_dat, decode, demangle, pprof, profile, requests, queries
+    reader, builder, package, snapshot, kallsyms, trace_dat, decode, demangle, pprof, profile, requests,
+    queries
 );

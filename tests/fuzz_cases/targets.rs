@@ -277,3 +277,13 @@ pub fn queries(bytes: &[u8]) {
         space.find(line).take(ITEMS).for_each(|found| drop(found.unwrap()));
     }
 }
+
+/// Any file may be given as a package. Each file that it is said to hold lies under its path.
+pub fn package(bytes: &[u8]) {
+    let Ok(package) = Input::from_bytes(bytes.to_vec(), "package") else { return };
+    let read = symidx_builder::internal::read_package(&package, |path, _, contents| {
+        assert!(path.starts_with("package") && !path.iter().any(|name| name == ".."));
+        contents.read(&mut [0; 64]).map(drop)
+    });
+    black_box(read.is_ok());
+}

@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 use symidx_test_support::corpus::package;
 use symidx_test_support::{Sandbox, Value, address_of, chain, hex, json_lines};
 
-struct Running(Child);
+pub struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -90,6 +90,14 @@ fn start_nginx(sandbox: &Sandbox, port: u16, options: &str) -> Running {
     sandbox.write("nginx.conf", format!("daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} {server} }}"));
     sandbox.sh("SYMIDX_STORE=served symidx store add files");
     Running(sandbox.command("exec nginx -p $PWD -c nginx.conf -e log").spawn().unwrap())
+}
+
+/// Serves a store of the sandbox's `files`, and returns its URL.
+pub fn serve_files(sandbox: &Sandbox) -> (String, Running) {
+    let port = free_port();
+    let (url, server) = (format!("http://127.0.0.1:{port}"), start_nginx(sandbox, port, ""));
+    wait_for(sandbox, &format!("{url}/$(cd served; find buildid -type f -print -quit)"));
+    (url, server)
 }
 
 #[test]

@@ -19,3 +19,16 @@ install_packages qemu-system-ppc qemu-system-misc
 unpack_from_suite perf-arm64 bookworm arm64 linux-perf libc6 libbabeltrace1 libbz2-1.0 libcap2 libcrypt1 libdw1 libelf1 \
   libexpat1 libgcc-s1 libglib2.0-0 liblzma5 libnuma1 libopencsd1 libpcre2-8-0 libperl5.36 libpopt0 libpython3.11 libslang2 \
   libssl3 libstdc++6 libunwind8 libuuid1 libzstd1 zlib1g
+
+# The later kernel's debug package as it is downloaded.
+# shellcheck disable=SC2154 # setup.sh sets later_release.
+cached "deb-$later_release" keep_packages "linux-image-$later_release-dbg"
+
+# Release 1.0's command, to read what later ones write.
+build_release_1_0() {
+  # shellcheck disable=SC2154 # lib.sh sets scripts_folder.
+  git -C "$scripts_folder/.." archive 07a900a | tar -x
+  CARGO_TARGET_DIR=target CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false cargo build --locked --quiet --bin symidx
+  mv target/debug/symidx "$1"
+}
+cached symidx-1.0 build_release_1_0

@@ -28,6 +28,17 @@ unpack_packages python3.11-dbg python3.11-minimal libpython3.11-minimal libpytho
 unpack_packages linux-image-cloud-amd64 linux-image-cloud-amd64-dbg
 unpack_corpus
 unpack_packages dkms
+
+# What a module for the later kernel is built with.
+later_release=$(basename "$SYMIDX_CORPUS"/linux-image-6.12-cloud-amd64/boot/vmlinuz-* | cut -d- -f2-)
+fetch_headers() {
+  update_lists
+  # shellcheck disable=SC2046 # A word for each package.
+  extract_packages "linux-headers-$later_release" $(apt-cache depends "linux-headers-$later_release" |
+    awk '/Depends: linux-(headers|kbuild)-/ { print $2 }') "$1"
+}
+cached "headers-$later_release" fetch_headers
+
 conda_packages minio minio-server
 # They build the Python wheel, and check its stubs.
 pip_packages maturin-1.17.0-mypy-2.5.0 maturin==1.17.0 mypy==2.5.0

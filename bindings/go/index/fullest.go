@@ -32,7 +32,7 @@ func isFuller(a, b *Object) bool {
 // fullness lists what ranks indexes of one build, weightiest first.
 //
 // The specification also ranks down an index that is older than the reader's own builder. This reader has none.
-func fullness(o *Object) [9]int {
+func fullness(o *Object) [11]int {
 	count := func(is bool) int {
 		if is {
 			return 1
@@ -41,7 +41,8 @@ func fullness(o *Object) [9]int {
 	}
 	has := func(either Flags) int { return count(o.flags&either != 0) }
 	return [...]int{
-		has(Lines), has(Lines | AllSymbols), 1 - has(Incomplete), has(AllSymbols), len(o.file.objects),
+		has(Lines), has(Lines | AllSymbols), 1 - has(Incomplete), has(AllSymbols),
+		has(Kernel) * len(o.file.objects), 1 - has(Slim), len(o.file.objects),
 		has(UnwindRows), has(Types), has(Columns), count(len(o.segments) != 0),
 	}
 }

@@ -44,6 +44,8 @@ const (
 	Types
 	// Damaged is set, with Incomplete, if part of its debug info was unreadable.
 	Damaged
+	// Slim is set if most of its data symbols were left out.
+	Slim
 )
 
 // Has reports whether all of wanted are set.

@@ -21,7 +21,7 @@ const MAX_THREADS: usize = 256;
 #[pyfunction]
 #[pyo3(signature = (
     input, output = None, *, debug_file = None, debug_dirs = None, unwind = false, types = None,
-    keep_going = false, columns = true, strip_prefixes = None, remap_paths = None, jobs = None
+    keep_going = false, columns = true, strip_prefixes = None, remap_paths = None, jobs = None, slim = false, release = None
 ))]
 pub fn build(
     py: Python<'_>,
@@ -36,9 +36,12 @@ pub fn build(
     strip_prefixes: Option<Many<FilePath>>,
     remap_paths: Option<&Bound<'_, PyAny>>,
     jobs: Option<isize>,
+    slim: bool,
+    release: Option<String>,
 ) -> PyResult<PathBuf> {
     let FilePath(input) = input;
     let mut options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
+    (options.slim, options.release) = (slim, release);
     options.debug_file = debug_file.map(|path| path.0);
     (options.unwind, options.types) = (unwind, Many::or_none(types));
     refuse(options.types.iter().any(String::is_empty), "a type's name cannot be empty")?;
@@ -62,15 +65,15 @@ pub fn build(
 
 /// Indexes vmlinux and its modules, as `symidx build-kernel` does, and returns the bundle's path.
 ///
-/// `root` is a build tree or an unpacked debug package. The output is kernel.symidx by default.
+/// `root` is a build tree or a debug package, or a list of them. The output is kernel.symidx by default.
 #[pyfunction]
 #[pyo3(signature = (
     root, output = None, *, debug_dirs = None, keep_going = false, columns = true, strip_prefixes = None,
-    remap_paths = None, jobs = None
+    remap_paths = None, jobs = None, slim = false, release = None
 ))]
 pub fn build_kernel(
     py: Python<'_>,
-    root: FilePath,
+    root: Many<FilePath>,
     output: Option<FilePath>,
     debug_dirs: Option<Many<FilePath>>,
     keep_going: bool,
@@ -78,14 +81,16 @@ pub fn build_kernel(
     strip_prefixes: Option<Many<FilePath>>,
     remap_paths: Option<&Bound<'_, PyAny>>,
     jobs: Option<isize>,
+    slim: bool,
+    release: Option<String>,
 ) -> PyResult<PathBuf> {
-    let options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
+    let mut options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
+    (options.slim, options.release) = (slim, release);
+    let roots: Vec<_> = root.paths().collect();
+    refuse(roots.is_empty(), "root cannot be empty")?;
     let output = output.map_or_else(|| "kernel.symidx".into(), |path| path.0);
-    write_index(py, output, &[], |warnings| {
-        if root.0.is_file() {
-            return Err(refused(&root.0, "not a folder; symidx.build indexes one file"));
-        }
-        Ok(bytes_of(symidx_builder::build_kernel(&root.0, &options)?, warnings))
+    write_index(py, output, &Vec::from_iter(&roots), |warnings| {
+        Ok(bytes_of(symidx_builder::build_kernel_from(&roots, &options)?, warnings))
     })
 }
 

@@ -2,6 +2,9 @@
 
 mod built;
 mod bundle;
+mod collection;
+mod kernels;
+mod member;
 mod object;
 mod output;
 mod probe;
@@ -9,9 +12,12 @@ mod segments;
 mod single;
 mod symbol_list;
 mod threads;
+mod unpack;
 
 pub use built::Built;
-pub use bundle::build_kernel;
+pub use bundle::{build_bundle, build_kernel, build_kernel_from};
+pub use collection::Collection;
+pub use kernels::{KernelFiles, kernels_in};
 pub use output::write_atomically;
 pub use probe::{Available, DebugInfo, Identity, code_samples};
 pub use segments::with_segments_of;

@@ -7,6 +7,7 @@ use crate::model::entries::add_entry_rows;
 use crate::model::layers::{self, Layer};
 use crate::model::merge::merge;
 use crate::model::packed::PackedCode;
+use crate::model::slim::drop_data_symbols;
 use crate::model::symbol_set::{Candidate, Ranking, SymbolSet};
 use crate::model::{Code, NO_SCOPE, Object, Symbol, Symbols};
 use crate::options::{Options, Progress};
@@ -65,7 +66,7 @@ pub fn read(
         files.ignored.iter().for_each(|ignored| warnings.add(WarningKind::IgnoredFile, ignored));
     }
     let lacks_debug_file = !debug.has_dwarf() && !files.ignored.is_empty();
-    let has_columns = !options.no_columns && debug.export.is_none_or(|export| export.has_columns);
+    let has_columns = options.keeps_columns() && debug.export.is_none_or(|export| export.has_columns);
     let mut object = Object { symbols, code, ..header };
     object.flag_if(object_flags::ALL_SYMBOLS, has_all_symbols);
     object.flag_if(object_flags::LINES, has_lines);
@@ -81,6 +82,13 @@ pub fn read(
         && let Some(banner) = kernel::banner(main, &object.symbols)
     {
         (object.kernel_release, object.kernel_version) = (banner.release.to_vec(), banner.version.to_vec());
+    }
+    if kernel::is_module(addressed) {
+        object.module_release = kernel::module_release(main).unwrap_or_default().to_vec();
+    }
+    if options.slim {
+        drop_data_symbols(&mut object);
+        object.flags |= object_flags::SLIM;
     }
     Ok(object)
 }

@@ -6,7 +6,7 @@ use crate::input::Input;
 use crate::input::elf::{Elf, identity};
 use crate::locate::{DebugFiles, Supplement};
 use crate::options::Options;
-use crate::read::elf::descriptors;
+use crate::read::elf::{descriptors, kernel};
 use crate::read::{dwarf, go};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -28,6 +28,12 @@ pub struct Identity {
     pub is_export: bool,
     /// Whether it has yet to be linked, as a kernel module has.
     pub is_relocatable: bool,
+    /// Whether it is a kernel's image.
+    pub is_kernel_image: bool,
+    /// For a kernel module, the release that it records having been built for.
+    pub module_release: Option<String>,
+    /// ELF `e_machine`.
+    pub machine: u16,
     /// The link-time addresses of its code sections.
     pub code: Vec<Range<u64>>,
 }
@@ -87,6 +93,9 @@ impl Identity {
             has_dwarf: file.has_dwarf(),
             is_export: file.export.is_some(),
             is_relocatable: file.is_relocatable,
+            is_kernel_image: kernel::is_image(&file),
+            module_release: kernel::module_release(&file).map(|it| String::from_utf8_lossy(it).into()),
+            machine: file.machine.0,
             code: file
                 .sections
                 .iter()

@@ -9,9 +9,10 @@ use crate::input::Input;
 use crate::locate::DebugFiles;
 use crate::model::{Object, WalkerData};
 use crate::options::{Options, Progress};
-use crate::read::elf::header;
+use crate::read::elf::{header, kernel};
 use crate::read::{types, unwind};
 use crate::warning::{WarningKind, Warnings};
+use std::path::Path;
 
 /// Indexes an ELF file with whatever debug info can be found.
 pub fn build(input: &Input, options: &Options<'_>) -> Result<Built, Error> {
@@ -56,8 +57,26 @@ fn read_and_encode(
         Ok((read_walker_data(files, options, &mut warnings)?, read_object(files, &mut warnings)?))
     })?;
     options.report(Progress::Stage { name: "encoding", steps: 0 });
-    let bytes = Encoder::new(options).finish_with(object, &walker_data).at(input.path())?;
+    let encoder = Encoder::new(options).assuming(assumed_release(&object, input.path(), options)?);
+    let bytes = encoder.finish_with(object, &walker_data).at(input.path())?;
     Ok(Built::new(bytes, warnings.into_list()))
+}
+
+/// The release to record for a kernel or a module that does not state its own.
+pub(super) fn assumed_release<'a>(
+    object: &Object,
+    path: &'a Path,
+    options: &'a Options<'_>,
+) -> Result<Option<&'a str>, Error> {
+    let given = options.release.as_deref();
+    let stated = [&object.kernel_release, &object.module_release].into_iter().find(|it| !it.is_empty());
+    match stated.zip(given).filter(|(stated, given)| *stated != given.as_bytes()) {
+        Some((stated, given)) => {
+            let stated = String::from_utf8_lossy(stated);
+            Err(Cause::Mismatch(format!("it is of kernel {stated}, not {given}")).at(path))
+        }
+        None => Ok(given.or_else(|| kernel::release_in_path(path))),
+    }
 }
 
 /// Reads unwind rows and type layouts, as far as `options` asks for them.

@@ -25,8 +25,11 @@ pub const REVISION: u32 = 1;
 #[derive(Default)]
 pub struct Encoder {
     is_first_use: bool,
+    assumed_release: Vec<u8>,
     /// The first object's.
     kernel_version: Name,
+    /// The first object's.
+    module_release: Name,
     /// The first object's.
     code_samples: Vec<u8>,
     names: Names,
@@ -45,6 +48,11 @@ pub struct Encoder {
 impl Encoder {
     pub fn new(options: &Options<'_>) -> Self {
         Self { is_first_use: options.first_use, ..Self::default() }
+    }
+
+    /// Gives the first object this release, if that is a kernel or a module that states none.
+    pub fn assuming(self, release: Option<&str>) -> Self {
+        Self { assumed_release: release.unwrap_or_default().into(), ..self }
     }
 
     /// Adds an object of a bundle.
@@ -129,9 +137,16 @@ impl Encoder {
             line_bits: numbering.widths.line,
             ..records::Object::default()
         };
-        let names = [&object.name, &object.kernel_release].map(|name| self.names.intern(name));
+        let assumed = std::mem::take(&mut self.assumed_release);
+        let [kernel_release, module_release] = [
+            (&object.kernel_release, object.flags & object_flags::KERNEL != 0),
+            (&object.module_release, object.is_kernel_module()),
+        ]
+        .map(|(stated, has_one)| if has_one && stated.is_empty() { &assumed } else { stated });
+        let names = [&object.name, kernel_release].map(|name| self.names.intern(name));
         if self.objects.is_empty() {
             self.kernel_version = self.names.intern(&object.kernel_version);
+            self.module_release = self.names.intern(module_release);
             self.code_samples = object.code_samples.as_bytes().to_vec();
         }
         self.objects.push((record, names));
@@ -186,6 +201,7 @@ impl Encoder {
             builder_revision: REVISION.into(),
             flags: if self.is_first_use { Provenance::FIRST_USE } else { 0 }.into(),
             kernel_version: text(self.kernel_version),
+            module_release: text(self.module_release),
         };
         let provenance = (Kind::PROVENANCE, provenance.as_bytes().to_vec());
         let code_samples = (!self.code_samples.is_empty()).then_some((Kind::CODE_SAMPLES, self.code_samples));

@@ -14,16 +14,22 @@ const MAX_RATIO: u64 = 200;
 
 /// The most that `compressed` bytes may expand to.
 pub(crate) fn allowance(compressed: usize) -> u64 {
-    (compressed as u64).saturating_mul(MAX_RATIO).saturating_add(FREE_SIZE).min(MAX_DECOMPRESSED_SIZE)
+    stream_allowance(compressed).min(MAX_DECOMPRESSED_SIZE)
+}
+
+/// The same, for data that is never held whole.
+pub(super) fn stream_allowance(compressed: usize) -> u64 {
+    (compressed as u64).saturating_mul(MAX_RATIO).saturating_add(FREE_SIZE)
 }
 
 /// States the limit that [`allowance`] applies, for a message.
 pub(crate) fn limit_text() -> String {
-    format!(
-        "the limit is {} MiB plus {MAX_RATIO} times its compressed size, and at most {} GiB",
-        FREE_SIZE >> 20,
-        MAX_DECOMPRESSED_SIZE >> 30
-    )
+    format!("{}, and at most {} GiB", ratio_limit_text(), MAX_DECOMPRESSED_SIZE >> 30)
+}
+
+/// The same for [`stream_allowance`].
+pub(super) fn ratio_limit_text() -> String {
+    format!("the limit is {} MiB plus {MAX_RATIO} times its compressed size", FREE_SIZE >> 20)
 }
 
 /// Expands xz, zstd or gzip; `None` if `bytes` are none of those.
@@ -54,7 +60,7 @@ pub(crate) fn decompress(
     }
 }
 
-fn decoder<'c>(source: Watched<'c, '_>) -> io::Result<Option<Box<dyn Read + 'c>>> {
+pub(super) fn decoder<'c>(source: Watched<'c, '_>) -> io::Result<Option<Box<dyn Read + 'c>>> {
     Ok(Some(match source.0.get() {
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
             Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(source))
@@ -66,7 +72,7 @@ fn decoder<'c>(source: Watched<'c, '_>) -> io::Result<Option<Box<dyn Read + 'c>>
 }
 
 /// Bytes whose unread rest stays visible while a decoder owns the reader.
-struct Watched<'c, 'a>(&'c Cell<&'a [u8]>);
+pub(super) struct Watched<'c, 'a>(pub &'c Cell<&'a [u8]>);
 
 impl Read for Watched<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

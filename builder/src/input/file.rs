@@ -2,7 +2,8 @@
 
 use super::decompress::{MAX_DECOMPRESSED_SIZE, decompress};
 use crate::error::{At, Cause, Error};
-use memmap2::{Mmap, UncheckedAdvice};
+use crate::unpacked::Unpacked;
+use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -35,6 +36,18 @@ impl Input {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")).at(path);
         }
         Self::from_file(&File::open(path).at(path)?, path)
+    }
+
+    /// Opens a file that may have come out of a package.
+    pub(crate) fn open_among(path: &Path, unpacked: Option<&Unpacked>) -> Result<Self, Error> {
+        let Some((file, part)) = unpacked.and_then(|unpacked| unpacked.get(path)) else {
+            return Self::open(path);
+        };
+        // SAFETY: the file has no name, and what has been written to it is never changed.
+        #[allow(unsafe_code)]
+        let map =
+            unsafe { MmapOptions::new().offset(part.start).len((part.end - part.start) as usize).map(file) };
+        Self { path: path.into(), contents: Contents::Mapped(map.at(path)?) }.decompressed()
     }
 
     /// Reads an open file. Its debug info is sought as if it were at `path`.
@@ -73,6 +86,10 @@ impl Input {
             Contents::Mapped(map) => map,
             Contents::Owned(bytes) => bytes,
         }
+    }
+
+    pub(crate) fn is_elf_or_index(&self) -> bool {
+        self.bytes().starts_with(ELF_MAGIC) || self.bytes().starts_with(&symidx_format::container::MAGIC)
     }
 
     /// Lets the system take `part` of the contents out of this process's memory. It can still be read.

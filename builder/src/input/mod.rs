@@ -1,9 +1,12 @@
-//! Files as they come: folders of them, compressed or not, and ELF's own structure.
+//! Files as they come: folders and packages of them, compressed or not, and ELF's own structure.
 
 mod decompress;
 pub mod elf;
 mod file;
+mod package;
 mod tree;
 
+pub(crate) use file::ELF_MAGIC;
 pub use file::Input;
+pub use package::{is_package, read_package};
 pub use tree::files_under;

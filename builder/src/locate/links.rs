@@ -62,3 +62,8 @@ pub fn mismatch(main: &Elf<'_>, candidate: &Elf<'_>) -> Option<String> {
     };
     (ranges(main) != ranges(candidate)).then(|| "its sections differ".to_owned())
 }
+
+/// Whether its debug info is in another file, or refers to a dwz file.
+pub fn needs_other_files(file: &Elf<'_>) -> bool {
+    !file.has_dwarf() || supplement_link(file).is_some()
+}

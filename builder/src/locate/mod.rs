@@ -7,5 +7,6 @@ mod search;
 mod split;
 
 pub use debug_files::{DebugFiles, Supplement};
+pub use links::needs_other_files;
 pub use paths::path_of;
 pub use split::SplitFiles;

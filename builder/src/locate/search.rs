@@ -9,13 +9,13 @@ use crate::options::{Options, SYSTEM_DEBUG_DIR};
 use std::path::{Path, PathBuf};
 
 /// Opens a separate debug file, a dwz file or split DWARF.
-pub fn open(path: &Path) -> Result<Input, Error> {
-    Input::open(path)
+pub fn open(path: &Path, options: &Options<'_>) -> Result<Input, Error> {
+    Input::open_among(path, options.unpacked)
 }
 
 /// Opens the file that the caller gave as the debug file of `main`.
-fn open_named(path: &Path, main: &Elf<'_>) -> Result<Input, Error> {
-    let input = open(path)?;
+fn open_named(path: &Path, main: &Elf<'_>, options: &Options<'_>) -> Result<Input, Error> {
+    let input = open(path, options)?;
     match mismatch(main, &Elf::parse(&input)?) {
         Some(why) => {
             Err(Cause::Mismatch(format!("not the debug file of {}: {why}", main.path.display())).at(path))
@@ -41,7 +41,7 @@ impl<'a> Search<'a> {
     /// The separate debug file of `main`, unless it holds its own DWARF.
     pub fn debug_file(&mut self, main: &Elf<'_>) -> Result<Option<Input>, Error> {
         if let Some(path) = &self.options.debug_file {
-            match open_named(path, main) {
+            match open_named(path, main, self.options) {
                 Err(error @ Error { cause: Cause::Truncated(_) | Cause::Malformed(_), .. })
                     if self.options.tolerates_damage() =>
                 {
@@ -122,10 +122,10 @@ impl<'a> Search<'a> {
                 continue;
             }
             self.looked.push(path.clone());
-            if !path.exists() {
+            if !path.exists() && !self.options.is_unpacked(&path) {
                 continue;
             }
-            let opened = open(&path).and_then(|input| {
+            let opened = open(&path, self.options).and_then(|input| {
                 let file = Elf::parse(&input)?;
                 Ok((reject(&file), file.export.is_some(), file.has_dwarf(), input))
             });

@@ -8,14 +8,15 @@ use crate::input::Input;
 use crate::options::Options;
 use std::path::{Path, PathBuf};
 
-pub struct SplitFiles {
+pub struct SplitFiles<'a> {
+    options: &'a Options<'a>,
     packages: Vec<PathBuf>,
     /// Where a `.dwo` may have moved to.
     folders: Vec<PathBuf>,
 }
 
-impl SplitFiles {
-    pub fn new(files: &DebugFiles<'_>, options: &Options<'_>) -> Self {
+impl<'a> SplitFiles<'a> {
+    pub fn new(files: &DebugFiles<'_>, options: &'a Options<'a>) -> Self {
         let (main, debug) = (files.main.path, files.debug().path);
         let in_dirs = options.debug_dirs.iter().filter_map(|dir| Some(dir.join(main.file_name()?)));
         let stems = [vec![main.to_owned()], names_of(main), vec![debug.to_owned(), debug.with_extension("")]];
@@ -26,12 +27,12 @@ impl SplitFiles {
         let mut folders = options.debug_dirs.clone();
         folders.extend([main, debug].into_iter().flat_map(folders_of));
         folders.dedup();
-        Self { packages: options.dwp.iter().cloned().chain(packages).collect(), folders }
+        Self { options, packages: options.dwp.iter().cloned().chain(packages).collect(), folders }
     }
 
     /// Opens `NAME.dwp`, from beside the input or its debug file, or from a debug folder.
     pub fn package(&self) -> Result<Option<Input>, Error> {
-        self.packages.iter().find(|path| path.is_file()).map(|path| open(path)).transpose()
+        self.packages.iter().find_map(|path| self.open(path)).transpose()
     }
 
     /// Opens, one by one, the files that may be the `.dwo` which the compiler wrote to `recorded`.
@@ -42,6 +43,10 @@ impl SplitFiles {
             let tail = PathBuf::from_iter(&components[skipped..]);
             self.folders.iter().map(move |folder| folder.join(&tail))
         });
-        [recorded.to_owned()].into_iter().chain(moved).filter(|path| path.is_file()).map(|path| open(&path))
+        [recorded.to_owned()].into_iter().chain(moved).filter_map(|path| self.open(&path))
+    }
+
+    fn open(&self, path: &Path) -> Option<Result<Input, Error>> {
+        (path.is_file() || self.options.is_unpacked(path)).then(|| open(path, self.options))
     }
 }

@@ -7,11 +7,12 @@ pub mod merge;
 pub mod names;
 mod object;
 pub mod packed;
+pub mod slim;
 pub mod symbol_set;
 mod symbols;
 mod walker_data;
 
 pub use code::{Code, Location, NO_SCOPE, Row};
-pub use object::{AllocatedSection, Object, Segment};
+pub use object::{AllocatedSection, MODULE_SECTION, Object, Segment};
 pub use symbols::{Binding, Symbol, Symbols};
 pub use walker_data::{Field, TypeLayout, Unwind, WalkerData};

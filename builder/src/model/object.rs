@@ -2,7 +2,10 @@
 
 use super::code::Code;
 use super::symbols::Symbols;
-use symidx_format::records::CodeSample;
+use symidx_format::records::{CodeSample, object_flags};
+
+/// Every kernel module has this section.
+pub const MODULE_SECTION: &str = ".gnu.linkonce.this_module";
 
 /// One ELF file.
 #[derive(Debug, Default)]
@@ -10,6 +13,8 @@ pub struct Object {
     pub name: Vec<u8>,
     pub kernel_release: Vec<u8>,
     pub kernel_version: Vec<u8>,
+    /// For a module, the release that it was built for.
+    pub module_release: Vec<u8>,
     pub build_id: Vec<u8>,
     pub debug_digest: u64,
     pub code_samples: Vec<CodeSample>,
@@ -23,6 +28,11 @@ pub struct Object {
 }
 
 impl Object {
+    pub fn is_kernel_module(&self) -> bool {
+        self.flags & object_flags::RELOCATABLE != 0
+            && self.sections.iter().any(|it| it.name == MODULE_SECTION.as_bytes())
+    }
+
     pub fn flag_if(&mut self, flag: u32, is_set: bool) {
         if is_set {
             self.flags |= flag;

@@ -2,7 +2,7 @@
 
 use super::catalog::Catalog;
 use crate::guest::ForkLocal;
-use crate::kernel::{Kernel, Layout, LoadedModule, find_bundle, modules_fingerprint};
+use crate::kernel::{Kernel, Layout, LoadedModule, Reach, find_bundle, modules_fingerprint};
 use crate::model::{BuildId, Module};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
@@ -98,7 +98,7 @@ impl RunningKernel {
         let modules = modules_fingerprint(&self.root).into();
         let layout = Layout::from_root(&self.root);
         let mut quality = None;
-        let bundle = find_bundle(&layout, &catalog.indexer().store, |id| {
+        let bundle = find_bundle(&layout, catalog.indexer(), Reach::Store, |id| {
             let image = catalog.by_build_id(id, "");
             quality = self::quality(&image);
             let miss = || image.miss().cloned().unwrap_or_else(|| catalog.indexer().store.absent(id));

@@ -7,7 +7,7 @@ use super::servers::Servers;
 use super::urls::redacted;
 use crate::checked::{open_build, open_checked};
 use crate::model::{BuildId, Indexed, Miss, Reason};
-use crate::store::{INDEX_FILE, MAX_POINTER_SIZE, POINTER_FILE};
+use crate::store::{ByRelease, INDEX_FILE, MAX_POINTER_SIZE, POINTER_FILE};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -62,7 +62,21 @@ impl<'a> Session<'a> {
                 });
             // The next download must not write through the mapping.
             let _ = fs::remove_file(path);
-            checked.map_err(|miss| self.fail(server, id, miss)).ok()
+            checked.map_err(|miss| self.fail(server, &format!("build ID {id}"), miss)).ok()
+        })
+    }
+
+    /// The build that each server's pointer for `wanted` names. A server is asked only if the last did not do.
+    pub fn builds_of(&self, wanted: ByRelease<'_>) -> impl Iterator<Item = BuildId> {
+        self.servers.index_urls.iter().filter_map(move |server| {
+            // An object store reads `+` as a space.
+            let place = format!("{}/{POINTER_FILE}", wanted.folder()?.replace('+', "%2B"));
+            let subject = match wanted.module {
+                Some(module) => format!("the module {module} of release {}", wanted.release),
+                None => format!("release {}", wanted.release),
+            };
+            let path = self.get_to(server, &place, &subject, self.scratch.join(POINTER_FILE))?;
+            fs::read_to_string(path).ok()?.trim().parse().ok()
         })
     }
 
@@ -90,19 +104,29 @@ impl<'a> Session<'a> {
                 Ok(_) => Reason::BuildIdMismatch.because("sent a file of another build"),
                 Err(error) => Reason::FetchError.because(format_args!("sent a bad file: {}", error.cause)),
             };
-            self.fail(server, id, miss);
+            self.fail(server, &format!("build ID {id}"), miss);
             None
         })
     }
 
     fn get(&self, server: &str, id: &BuildId, file: &str) -> Option<PathBuf> {
+        // The builder names an object for its file, and the ID is all that is known of it.
+        let name = if file == "executable" { id.to_string() } else { format!("{id}.{file}") };
+        self.get_to(
+            server,
+            &format!("buildid/{id}/{file}"),
+            &format!("build ID {id}"),
+            self.scratch.join(name),
+        )
+    }
+
+    /// Downloads what `server` has at `place` to `path`. `subject` names it in a message.
+    fn get_to(&self, server: &str, place: &str, subject: &str, path: PathBuf) -> Option<PathBuf> {
         if self.history().failures.iter().any(|(failed, _)| failed == server) {
             return None;
         }
-        let url = format!("{}/buildid/{id}/{file}", server.strip_suffix("/buildid").unwrap_or(server));
-        // The builder names an object for its file, and the ID is all that is known of it.
-        let path =
-            self.scratch.join(if file == "executable" { id.to_string() } else { format!("{id}.{file}") });
+        let url = format!("{}/{place}", server.strip_suffix("/buildid").unwrap_or(server));
+        let file = place.rsplit('/').next().unwrap_or_default();
         let is_from_store = [INDEX_FILE, POINTER_FILE].contains(&file);
         let download = Download {
             servers: self.servers,
@@ -119,7 +143,7 @@ impl<'a> Session<'a> {
             Err(Failure::NotFound) => {}
             Err(Failure::Forbidden) => self.history().forbidding.push(server.into()),
             Err(Failure::Transient(why) | Failure::Final(why)) => {
-                self.fail(server, id, Reason::FetchError.because(why))
+                self.fail(server, subject, Reason::FetchError.because(why))
             }
         }
         None
@@ -142,8 +166,8 @@ impl<'a> Session<'a> {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn fail(&self, server: &str, id: &BuildId, miss: Miss) {
-        let miss = miss.reason.because(format_args!("{}, asked for build ID {id}: {miss}", redacted(server)));
+    fn fail(&self, server: &str, subject: &str, miss: Miss) {
+        let miss = miss.reason.because(format_args!("{}, asked for {subject}: {miss}", redacted(server)));
         (self.observer)(&redacted(server), None);
         self.history().failures.push((server.into(), miss));
     }

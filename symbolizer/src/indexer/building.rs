@@ -104,7 +104,7 @@ fn with_lines(
 }
 
 fn in_process(sources: &Sources<'_>, elf: &OpenElf, built: Result<Built, Error>) -> Result<Indexed, Error> {
-    let indexed = built.and_then(|built| sources.adopt(&built, elf));
+    let indexed = built.and_then(|built| sources.adopt(&built, elf.path()));
     // That goes through all of the program's heap, which a small file is not worth.
     if indexed.as_ref().map_or(true, |indexed| indexed.file().bytes().len() >= 256 << 10) {
         give_memory_back();

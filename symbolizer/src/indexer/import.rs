@@ -1,16 +1,19 @@
-//! Puts files and whole trees into a store.
+//! Puts files, packages and whole trees into a store.
 
 use super::building::build;
 use super::from_file::index_of_file;
+use super::import_kernels::{add_kernels, file};
 use super::open_elf::OpenElf;
 use super::sources::Sources;
 use crate::checked::{open_checked, starts_with};
 use crate::model::{BuildId, Indexed, WarningKind};
 use crate::store::{Check, StoreError, as_chosen};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use symidx_builder::internal::{Available, Identity, code_samples};
-use symidx_builder::{Cause, Error, Input, Options};
+use symidx_builder::internal::{
+    Available, Collection, Identity, code_samples, is_package, module_in_path, release_in_path,
+};
+use symidx_builder::{Cause, Error, Options};
 use symidx_format::container::MAGIC;
 
 /// Why a file could not be added to a store.
@@ -39,10 +42,10 @@ struct Build {
 
 impl Build {
     /// Whether a file with the same ID and code addresses also has the same code and debug info.
-    fn admits(&self, path: &Path, identity: &Identity) -> bool {
-        let samples = |path: &Path| code_samples(&Input::open(path).ok()?).ok();
+    fn admits(&self, files: &Collection, path: &Path, identity: &Identity) -> bool {
+        let samples = |path: &Path| code_samples(&files.open(path).ok()?).ok();
         let digest = |path: &Path| {
-            Some(Available::for_input(&Input::open(path).ok()?, &Options::default()).ok()?.digest)
+            Some(Available::for_input(&files.open(path).ok()?, &Options::default()).ok()?.digest)
         };
         let is_unstripped = |path: &&PathBuf| Some(*path) != self.other.as_ref();
         identity.is_debug_only
@@ -59,40 +62,80 @@ impl Build {
     }
 }
 
-pub fn import(
-    sources: &Sources<'_>,
-    paths: &[PathBuf],
-    options: &Options<'_>,
-    mut report: impl FnMut(&Path, Result<Indexed, ImportError>),
-) {
+/// Hears of each index that was added, and of each file that could not be.
+pub type Report<'a> = dyn FnMut(&Path, Result<Indexed, ImportError>) + 'a;
+
+pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, report: &mut Report<'_>) {
     let mut options = options.clone();
     options.debug_dirs.extend(sources.debug_dirs.iter().cloned());
-    let mut files = Vec::new();
+    let (mut files, mut named) = (Collection::default(), Vec::new());
     for path in paths {
-        if !path.is_dir() {
-            files.push((path.clone(), true));
-            continue;
-        }
-        options.debug_dirs.push(path.join("usr/lib/debug"));
-        match symidx_builder::internal::files_under(path) {
-            Ok(found) => files.extend(found.into_iter().map(|file| (file, false))),
-            Err(error) => report(path, Err(ImportError::Input(error))),
+        let before = files.files().len();
+        if !path.is_dir() && !is_package(path) {
+            named.push((path.clone(), true));
+        } else if let Err(error) = files.add(path, &options) {
+            report(path, Err(ImportError::Input(error)));
+        } else if files.files().len() == before && path.is_file() {
+            let why = "no ELF file in it; if it only depends on other packages, give those";
+            sources.warn(WarningKind::LeftOut, format_args!("{}: {why}", path.display()));
         }
     }
+    let mut filed = match add_kernels(sources, &files, &options, report) {
+        Ok(filed) => filed,
+        Err(error) => return report(&error.path.clone(), Err(ImportError::Input(error))),
+    };
 
+    let mut rest = named;
+    let is_filed = |filed: &HashSet<_>, identity: &Identity| {
+        BuildId::new(&identity.id).is_some_and(|id| filed.contains(&id))
+    };
+    for path in files.files() {
+        let identity = files.identity(path).ok();
+        if identity.is_some_and(|it| is_filed(&filed, &it) || is_of_other_release(path, &it, &options)) {
+            continue;
+        }
+        match files.build_passed(path, &options) {
+            Some(built) => {
+                let kept = file(sources, path, built).map(|filed| filed.kept);
+                filed.extend(kept.as_ref().ok().and_then(Indexed::build_id));
+                report(path, kept);
+            }
+            None => rest.push((path.clone(), false)),
+        }
+    }
+    // A stripped copy may have come before the one that passed.
+    rest.retain(|(path, is_named)| *is_named || !files.identity(path).is_ok_and(|it| is_filed(&filed, &it)));
+    files.with_options(&options, |options| add_apart(sources, &files, rest, options, report));
+}
+
+/// Whether it is a file of a kernel that `--release` did not pick.
+fn is_of_other_release(path: &Path, identity: &Identity, options: &Options<'_>) -> bool {
+    let Some(wanted) = options.release.as_deref() else { return false };
+    let release = identity.module_release.as_deref().or(release_in_path(path));
+    identity.is_kernel_image || release.is_some_and(|release| release != wanted)
+}
+
+/// Gives each program its own index. Each path comes with whether the user named it.
+fn add_apart(
+    sources: &Sources<'_>,
+    files: &Collection,
+    paths: Vec<(PathBuf, bool)>,
+    options: &Options<'_>,
+    report: &mut Report<'_>,
+) {
     // Files without a build ID may share a content ID, and still differ in their debug info.
     let mut builds = BTreeMap::<_, Vec<Build>>::new();
     let mut supplements = BTreeMap::new();
-    for (path, is_named) in files {
+    for (path, is_named) in paths {
         if starts_with(&path, &MAGIC) {
             report(&path, add_index(sources, &path));
             continue;
         }
-        let identity = match Input::open(&path).and_then(|input| Identity::of(&input)) {
+        let identity = match files.identity(&path) {
             Ok(identity) => identity,
             // A tree holds much else, some of it compressed.
             Err(error)
-                if !is_named && !matches!(error.cause, Cause::Io(_)) && !starts_with(&path, b"\x7fELF") =>
+                if !is_named && !matches!(error.cause, Cause::Io(_)) && !is_meant_as_elf(files, &path) =>
             {
                 continue;
             }
@@ -110,7 +153,8 @@ pub fn import(
             let programs = builds.entry(key).or_default();
             let is_alike =
                 |build: &Build| code.zip(build.code_end).is_none_or(|(ours, theirs)| ours == theirs);
-            let known = programs.iter().position(|build| is_alike(build) && build.admits(&path, &identity));
+            let known =
+                programs.iter().position(|build| is_alike(build) && build.admits(files, &path, &identity));
             let position = known.unwrap_or_else(|| {
                 programs.push(Build { code_end: code, ..Build::default() });
                 programs.len() - 1
@@ -120,19 +164,24 @@ pub fn import(
         }
     }
 
-    let find = |id: &[u8]| supplements.get(id).cloned();
+    let find = |id: &[u8]| supplements.get(id).cloned().or_else(|| options.find_debug_file?(id));
     for Build { executable, with_dwarf, other, is_named, .. } in builds.into_values().flatten() {
         let Some(main) = executable.or(with_dwarf.clone()).or(other) else { continue };
         let mut options = options.clone();
         options.find_debug_file = Some(&find);
         options.debug_file = options.debug_file.or(with_dwarf.filter(|debug| *debug != main));
-        match add_file(sources, &main, &options) {
+        match add_file(sources, files, &main, &options) {
             Err(ImportError::Input(error)) if !is_named && matches!(error.cause, Cause::NoSymbols(_)) => {
                 sources.warn(WarningKind::LeftOut, error)
             }
             added => report(&main, added),
         }
     }
+}
+
+fn is_meant_as_elf(files: &Collection, path: &Path) -> bool {
+    starts_with(path, b"\x7fELF")
+        || files.is_unpacked(path) && files.open(path).is_ok_and(|it| it.bytes().starts_with(b"\x7fELF"))
 }
 
 fn add_index(sources: &Sources<'_>, path: &Path) -> Result<Indexed, ImportError> {
@@ -155,17 +204,33 @@ fn add_index(sources: &Sources<'_>, path: &Path) -> Result<Indexed, ImportError>
     Ok(kept)
 }
 
-fn add_file(sources: &Sources<'_>, path: &Path, options: &Options<'_>) -> Result<Indexed, ImportError> {
-    let input = OpenElf::open(path).map_err(ImportError::Input)?;
+fn add_file(
+    sources: &Sources<'_>,
+    files: &Collection,
+    path: &Path,
+    options: &Options<'_>,
+) -> Result<Indexed, ImportError> {
+    let opened =
+        if files.is_unpacked(path) { files.open(path).map(OpenElf::from) } else { OpenElf::open(path) };
+    let input = opened.map_err(ImportError::Input)?;
     // What is stored may have been built with other flags.
-    let is_plain = options.path_maps.is_empty() && !options.no_columns && !options.unwind;
+    let is_plain = options.path_maps.is_empty()
+        && options.release.is_none()
+        && !(options.no_columns || options.slim || options.unwind);
     let current =
         is_plain.then(|| index_of_file(sources, &input, options)).transpose().map_err(ImportError::Input)?;
-    let indexed =
-        match current.filter(|current| current.object().has_columns() || !current.object().has_lines()) {
-            Some(current) => current,
-            None => build(sources, &input, options).map_err(ImportError::Input)?,
-        };
+    let is_module =
+        files.identity(path).is_ok_and(|it| it.module_release.is_some()) || module_in_path(path).is_some();
+    let is_lone_module = |index: &Indexed| is_module && index.file().index().objects().len() == 1;
+    let is_full = |current: &Indexed| {
+        let object = current.object();
+        let lacks_release = is_lone_module(current) && !matches!(object.module_release(), Ok(Some(_)));
+        (object.has_columns() || !object.has_lines()) && !object.is_slim() && !lacks_release
+    };
+    let indexed = match current.filter(is_full) {
+        Some(current) => current,
+        None => build(sources, &input, options).map_err(ImportError::Input)?,
+    };
     let indexed = as_chosen(indexed);
     let Some(id) = BuildId::new(indexed.object().build_id().unwrap_or_default()) else {
         return Err(ImportError::Input(
@@ -176,7 +241,8 @@ fn add_file(sources: &Sources<'_>, path: &Path, options: &Options<'_>) -> Result
     // A lookup can do without the store, but here being kept is the point.
     let holdings = sources.store.holdings(&id, Check::Everything);
     let is_kept = holdings.main().is_some_and(|main| main.indexed.file().bytes() == indexed.file().bytes());
-    if is_kept && holdings.damaged.is_empty() {
+    // Filing a module again makes its name mean this build.
+    if is_kept && holdings.damaged.is_empty() && !is_lone_module(&indexed) {
         return Ok(indexed);
     }
     sources.store.insert(indexed).map(|stored| stored.indexed).map_err(ImportError::Store)

@@ -9,9 +9,15 @@ mod child;
 mod from_build_id;
 #[cfg(feature = "build")]
 mod from_file;
+#[cfg(feature = "fetch")]
+mod from_release;
 #[cfg(feature = "build")]
 mod import;
+#[cfg(feature = "build")]
+mod import_kernels;
 mod mode;
+#[cfg(feature = "build")]
+mod module_files;
 #[cfg(all(feature = "build", not(feature = "fetch")))]
 mod no_fetch;
 #[cfg(feature = "build")]
@@ -28,6 +34,8 @@ pub use child::serve_as_child;
 pub use import::ImportError;
 pub use mode::{Budget, Mode};
 #[cfg(feature = "build")]
+pub use module_files::ModuleFiles;
+#[cfg(feature = "build")]
 pub(crate) use open_elf::OpenElf;
 #[cfg(feature = "build")]
 pub(crate) use sources::build_miss;
@@ -38,7 +46,7 @@ use crate::model::{BuildId, Indexed, LogEntry, LogLevel, Miss, Reason, Warning, 
 use crate::procfs::{ElfBytes, ElfImage};
 #[cfg(feature = "build")]
 use crate::store::is_outdated;
-use crate::store::{Check, Store, fit};
+use crate::store::{ByRelease, Check, Store, fit};
 use activity::Activity;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -63,6 +71,9 @@ pub struct Indexer {
     pub store: Store,
     /// Folders to search for debug info, before `/usr/lib/debug`.
     pub debug_dirs: Vec<PathBuf>,
+    /// Kernel modules to use before those of a bundle or the store.
+    #[cfg(feature = "build")]
+    pub module_files: ModuleFiles,
     /// Told what an index lacks, and why. By default nobody is.
     pub on_warning: Option<WarningSink>,
     /// Told the same, with each warning's kind.
@@ -86,6 +97,8 @@ impl Indexer {
         Self {
             store,
             debug_dirs: Vec::new(),
+            #[cfg(feature = "build")]
+            module_files: ModuleFiles::default(),
             on_warning: None,
             on_typed_warning: None,
             #[cfg(feature = "fetch")]
@@ -151,6 +164,49 @@ impl Indexer {
         sought.or_else(|miss| stored.ok_or(miss))
     }
 
+    /// Asks the servers for a kernel or a module by its release, and keeps the first that `fits`.
+    pub(crate) fn fetch_by_release(
+        &self,
+        _wanted: ByRelease<'_>,
+        _fits: &dyn Fn(&Indexed) -> bool,
+    ) -> Result<Option<Indexed>, Miss> {
+        #[cfg(feature = "fetch")]
+        if self.has_index_servers() {
+            return self.with_sources(|sources| from_release::fetch(sources, _wanted, _fits));
+        }
+        Ok(None)
+    }
+
+    /// The builds of a module among [`module_files`](Self::module_files), and why the other files of that name will not do.
+    pub(crate) fn module_in_files(
+        &self,
+        _name: &str,
+        _release: Option<&str>,
+        _id: Option<&BuildId>,
+        _known: Option<&Indexed>,
+    ) -> Vec<Result<Indexed, String>> {
+        #[cfg(feature = "build")]
+        {
+            let index = |(id, input): (Option<BuildId>, OpenElf)| match _known
+                .filter(|known| known.build_id() == id)
+            {
+                Some(known) => Ok(known.clone()),
+                None => self.by_file(&input, &Options::default()).map_err(|error| error.to_string()),
+            };
+            self.module_files.open(_name, _release, _id).into_iter().map(|file| index(file?)).collect()
+        }
+        #[cfg(not(feature = "build"))]
+        Vec::new()
+    }
+
+    /// Whether a server with ready indexes may be asked.
+    pub(crate) fn has_index_servers(&self) -> bool {
+        #[cfg(feature = "fetch")]
+        return self.may_fetch() && !self.servers.index_urls.is_empty();
+        #[cfg(not(feature = "fetch"))]
+        false
+    }
+
     /// Whether getting an index may wait for a server.
     pub(crate) fn may_fetch(&self) -> bool {
         #[cfg(feature = "fetch")]
@@ -204,17 +260,18 @@ impl Indexer {
         self.with_sources(|sources| from_file::index_of_file(sources, input, &options))
     }
 
-    /// Adds ELF files, ready indexes, and all of either under a folder to the store. `report` hears of each.
+    /// Adds ELF files, ready indexes, packages and folders to the store. `report` hears of each index.
     ///
-    /// Executables and debug files are paired by build ID, wherever they are among `paths`.
+    /// Executables and debug files are paired by build ID, wherever they are among `paths`. A kernel
+    /// in a folder or a package becomes a bundle with its modules.
     pub fn add(
         &self,
         paths: &[PathBuf],
         options: &Options<'_>,
-        report: impl FnMut(&Path, Result<Indexed, ImportError>),
+        mut report: impl FnMut(&Path, Result<Indexed, ImportError>),
     ) {
         let unlimited = Self { mode: Mode::InProcess, budget: Budget::default(), ..self.clone() };
-        unlimited.with_sources(|sources| import::import(sources, paths, options, report));
+        unlimited.with_sources(|sources| import::import(sources, paths, options, &mut report));
     }
 
     /// Opens what the builder made, and passes its warnings on.
@@ -223,7 +280,7 @@ impl Indexer {
         built: &symidx_builder::Built,
         input: &Input,
     ) -> Result<Indexed, symidx_builder::Error> {
-        self.with_sources(|sources| sources.adopt(built, input))
+        self.with_sources(|sources| sources.adopt(built, input.path()))
     }
 
     fn with_sources<T>(&self, work: impl FnOnce(&sources::Sources<'_>) -> T) -> T {

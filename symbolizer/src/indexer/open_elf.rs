@@ -31,6 +31,12 @@ impl OpenElf {
     }
 }
 
+impl From<Input> for OpenElf {
+    fn from(input: Input) -> Self {
+        Self { input, file: None }
+    }
+}
+
 impl Deref for OpenElf {
     type Target = Input;
 

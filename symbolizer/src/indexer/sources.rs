@@ -8,10 +8,10 @@ use super::no_fetch::Session;
 use crate::fetch::{Observer, Servers, Session};
 use crate::model::{BuildId, Indexed, Miss, Reason, Warning, WarningKind};
 use crate::store::{ADVICE, Holdings, Lock, Slot, Store, Stored, as_chosen, better_of};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, fs, io};
-use symidx_builder::{Built, Cause, Error, Input};
+use symidx_builder::{Built, Cause, Error};
 
 /// How long an incomplete index with lines stands before its debug file is downloaded again.
 const REFETCH_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
@@ -77,14 +77,18 @@ impl Sources<'_> {
     }
 
     /// Downloads go to the lock's scratch folder.
-    #[cfg(feature = "fetch")]
     pub fn session<'a>(&'a self, lock: Option<&'a Lock>) -> Option<Session<'a>> {
-        let scratch = lock.filter(|_| self.has_servers)?.scratch();
-        Some(Session::new(self.servers, scratch, self.mode != Mode::SymbolsOnly, self.on_download))
+        self.session_in(lock?.scratch())
+    }
+
+    #[cfg(feature = "fetch")]
+    pub fn session_in<'a>(&'a self, scratch: &'a Path) -> Option<Session<'a>> {
+        let wants_debug_info = self.mode != Mode::SymbolsOnly;
+        self.has_servers.then(|| Session::new(self.servers, scratch, wants_debug_info, self.on_download))
     }
 
     #[cfg(not(feature = "fetch"))]
-    pub fn session(&self, _: Option<&Lock>) -> Option<Session> {
+    pub fn session_in<'a>(&'a self, _: &'a Path) -> Option<Session<'a>> {
         None
     }
 
@@ -105,9 +109,9 @@ impl Sources<'_> {
     }
 
     /// Opens what the builder made, and passes its warnings on.
-    pub fn adopt(&self, built: &Built, input: &Input) -> Result<Indexed, Error> {
+    pub fn adopt(&self, built: &Built, path: &Path) -> Result<Indexed, Error> {
         built.typed_warnings.iter().for_each(|warning| (self.on_warning)(warning.into()));
-        Indexed::from_bytes(&built.bytes).map_err(|error| Cause::Io(io::Error::other(error)).at(input.path()))
+        Indexed::from_bytes(&built.bytes).map_err(|error| Cause::Io(io::Error::other(error)).at(path))
     }
 
     /// Stores the better of `old` and `new`, and returns it.

@@ -1,9 +1,11 @@
 //! Decides which index or names answer for each area of a kernel's memory.
 
+use super::apart::ModuleSearch;
 use super::areas::{Area, Claim};
+use super::identity::KernelIdentity;
 use super::layout::{Layout, LoadedModule, PAGE_SIZE, Slide};
 use super::machine::{is_32_bit, lacks_module_unload};
-use super::placement::place_sections;
+use super::placement::{may_be_listed, place_sections};
 use super::select::{check_bundle, link_address};
 use crate::indexer::Indexer;
 use crate::model::{
@@ -281,8 +283,21 @@ impl<'a> Arranger<'a> {
 
     /// The position of the indexed module that `loaded` is.
     fn index_of(&mut self, loaded: &LoadedModule) -> Result<usize, Miss> {
+        let identity = self.layout.identity();
+        let of_image = self.modules[0].indexed().and_then(|image| KernelIdentity::of_bundle(image).release);
+        let release = identity.whole_release().or(of_image.as_deref());
         let bundled = self.bundled.get(&loaded.name.replace('-', "_")).copied();
         let found = bundled.map(|position| (position, self.modules[position].clone()));
+        let in_bundle = found.as_ref().and_then(|(_, module)| module.indexed());
+        let search = ModuleSearch::new(self.indexer, &loaded.name, release, loaded.build_id.as_ref())
+            .beside(in_bundle);
+        let listed = self.listed(&loaded.name, Some(loaded));
+        let fits = |index: &Indexed| loaded.build_id.is_some() || may_be_listed(index.object(), listed);
+        // Addresses cannot tell several builds apart.
+        let given = <[_; 1]>::try_from(search.given()).ok().map(|[only]| only);
+        let given =
+            given.filter(|it| fits(it) && in_bundle.is_none_or(|own| own.build_id() != it.build_id()));
+
         let miss = match (&found, &loaded.build_id) {
             (Some((_, module)), _) if module.miss().is_some() => module.miss().cloned(),
             (Some((_, module)), Some(id)) if module.build_id().is_some_and(|has| has != id) => {
@@ -291,16 +306,14 @@ impl<'a> Arranger<'a> {
                     loaded.name
                 )))
             }
-            (Some((position, _)), _) => return Ok(*position),
-            (None, _) => None,
+            (Some((position, _)), _) if given.is_none() => return Ok(*position),
+            _ => None,
         };
-        let miss = miss.unwrap_or_else(|| {
-            Reason::MissingSymbols.because(format_args!(
-                "no index for the module {0}; run `symidx store add {0}.ko`",
-                loaded.name
-            ))
-        });
-        let stored = loaded.build_id.as_ref().and_then(|id| self.indexer.store.find(id));
+        let is_of_other_kernel =
+            self.modules[0].miss().is_some_and(|miss| miss.reason == Reason::BuildIdMismatch);
+        let may_be_stored = loaded.build_id.is_some() || bundled.is_none() && !is_of_other_kernel;
+        let apart = given.or_else(|| may_be_stored.then(|| search.stored().filter(fits))?);
+        let miss = miss.unwrap_or_else(|| search.absent());
         // A name in a trace means the loaded module, so the bundle's must no longer answer to it.
         if let Some(position) =
             bundled.filter(|&position| self.areas.iter().all(|area| area.module != position))
@@ -311,7 +324,7 @@ impl<'a> Arranger<'a> {
                 NameSource::Missing(miss.clone()),
             ));
         }
-        stored.map(|stored| self.push(stored.indexed.into())).ok_or(miss)
+        apart.map(|indexed| self.push(indexed.into())).ok_or(miss)
     }
 
     /// BPF programs, trampolines, and modules known from kallsyms alone.

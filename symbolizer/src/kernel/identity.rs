@@ -101,6 +101,11 @@ impl KernelIdentity {
         Self::of_release(&format!("{}{CUT}", whole_part(start)))
     }
 
+    /// Its release, unless that was cut.
+    pub fn whole_release(&self) -> Option<&str> {
+        self.release.as_deref().filter(|release| !release.ends_with(CUT))
+    }
+
     /// Whether it says nothing.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()

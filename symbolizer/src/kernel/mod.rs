@@ -18,6 +18,8 @@
 //! # Ok::<(), symidx_symbolizer::Miss>(())
 //! ```
 
+mod advice;
+mod apart;
 mod areas;
 mod arrange;
 mod identity;
@@ -29,6 +31,7 @@ mod placed;
 mod placement;
 pub mod select;
 
+pub use apart::ModuleSearch;
 pub use identity::KernelIdentity;
 #[cfg(feature = "snapshot")]
 pub use layout::SnapshotError;
@@ -37,4 +40,4 @@ pub use layout::{Layout, LoadedModule, Slide};
 #[cfg(feature = "build")]
 pub use list_index::index_symbol_list;
 pub use placed::Kernel;
-pub(crate) use select::find_bundle;
+pub(crate) use select::{Reach, find_bundle};

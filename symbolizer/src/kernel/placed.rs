@@ -3,7 +3,7 @@
 use super::areas::{Area, Areas, Claim};
 use super::arrange::Arrangement;
 use super::layout::Layout;
-use super::select::find_bundle;
+use super::select::{Reach, find_bundle};
 use crate::indexer::Indexer;
 use crate::model::{Addresses, Indexed, LinkAddress, Miss, Module, Place, Reason, Stack, same_module_name};
 use foldhash::HashMap;
@@ -22,7 +22,7 @@ pub struct Kernel {
 impl Kernel {
     /// Finds the bundle by the layout's build ID, or failing that its release.
     pub fn find(layout: &Layout, indexer: &Indexer) -> Self {
-        let bundle = find_bundle(layout, &indexer.store, |id| indexer.by_build_id(id));
+        let bundle = find_bundle(layout, indexer, Reach::Servers, |id| indexer.by_build_id(id));
         Self::of_found(layout, bundle, indexer)
     }
 

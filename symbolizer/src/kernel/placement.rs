@@ -42,8 +42,7 @@ pub fn place_sections<'a>(
     listed: &[NamedRange],
     can_unload: bool,
 ) -> Placement<'a> {
-    let sections = object.sections().flatten().map(|section| (section.name.to_string(), section)).collect();
-    let loader = Loader { object, sections, can_unload };
+    let loader = Loader::new(object, can_unload);
     let placed = if module.sections.is_empty() {
         let mut placed = loader.by_bases(module);
         let by_base: HashSet<u64> = placed.iter().map(|placed| placed.section.address).collect();
@@ -62,6 +61,11 @@ pub fn place_sections<'a>(
     Placement { sections: placed, lacks_code }
 }
 
+/// Whether what kallsyms lists for a module could be of this build of it.
+pub fn may_be_listed(object: Object<'_>, listed: &[NamedRange]) -> bool {
+    Loader::new(object, true).by_names(listed).is_some()
+}
+
 /// A module's file, as the kernel's loader sees it.
 struct Loader<'a> {
     object: Object<'a>,
@@ -71,6 +75,12 @@ struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
+    fn new(object: Object<'a>, can_unload: bool) -> Self {
+        let sections =
+            object.sections().flatten().map(|section| (section.name.to_string(), section)).collect();
+        Self { object, sections, can_unload }
+    }
+
     /// As `module_init_layout_section` in `kernel/module/main.c`. ppc64 has its own `module_init_section`,
     /// which keeps init sections with the rest.
     fn is_init(&self, name: &str) -> bool {

@@ -1,10 +1,12 @@
 //! Which kernel is this? Every decision on that is made here: which layout applies to a recording,
 //! which bundle belongs to a layout, and whether a bundle that was given fits.
 
+use super::advice;
 use super::identity::KernelIdentity;
 use super::layout::{Layout, LoadedModule, Slide};
+use crate::indexer::Indexer;
 use crate::model::{BuildId, Indexed, Miss, Reason, is_code};
-use crate::store::Store;
+use crate::store::ByRelease;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -90,19 +92,61 @@ fn boot_time(root: &Path) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
+/// Whether a search may wait for a server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Store,
+    Servers,
+}
+
 /// The bundle that `layout` names: by its build ID, or failing that its release.
 pub(crate) fn find_bundle(
     layout: &Layout,
-    store: &Store,
+    indexer: &Indexer,
+    reach: Reach,
     by_build_id: impl FnOnce(&BuildId) -> Result<Indexed, Miss>,
 ) -> Result<Indexed, Miss> {
+    let (identity, store) = (layout.identity(), &indexer.store);
+    let advice = || advice::for_kernel(&identity);
     if let Some(id) = &layout.build_id {
-        return by_build_id(id);
+        return by_build_id(id).map_err(|miss| match miss.reason {
+            Reason::MissingSymbols if identity.whole_release().is_some() => {
+                miss.reason.because(format_args!("{miss}; for this kernel, {}", advice()))
+            }
+            _ => miss,
+        });
     }
-    let stored = layout.release.as_ref().map_or(Ok(None), |release| store.bundle_or_damage(release))?;
-    stored.map(|stored| stored.indexed).ok_or_else(|| {
-        Reason::MissingSymbols.because(format_args!("no bundle for this kernel in {}", store.describe()))
-    })
+    let mut places = store.describe();
+    if let Some(release) = identity.whole_release() {
+        let wanted = ByRelease { release, module: None };
+        let fits = |bundle: &Indexed| {
+            wanted.is(bundle) && KernelIdentity::of_bundle(bundle).difference(&identity).is_none()
+        };
+        let stored = store.bundle_or_damage(release).map(|stored| stored.map(|stored| stored.indexed));
+        match &stored {
+            Ok(Some(bundle)) if fits(bundle) => return Ok(bundle.clone()),
+            // A release points to one build, and a rebuilt kernel keeps its release.
+            Ok(Some(_)) => {
+                if let Some(other) = store.search(fits) {
+                    return Ok(other.indexed);
+                }
+            }
+            _ => {}
+        }
+        let fetched =
+            if reach == Reach::Servers { indexer.fetch_by_release(wanted, &fits) } else { Ok(None) };
+        if let Ok(Some(bundle)) = fetched {
+            return Ok(bundle);
+        }
+        // One of another build is refused later, with what differs.
+        if let Some(other) = stored?.or_else(|| Some(store.find_release(release)?.indexed)) {
+            return Ok(other);
+        }
+        fetched?;
+        places
+            .extend((reach == Reach::Servers && indexer.has_index_servers()).then_some(" or at SYMIDX_URLS"));
+    }
+    Err(Reason::MissingSymbols.because(format_args!("no bundle for this kernel in {places}; {}", advice())))
 }
 
 /// The address of the image's only symbol called `name`.

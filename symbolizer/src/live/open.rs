@@ -4,7 +4,7 @@ use super::caches::Caches;
 use super::target::{OpenOptions, Target};
 use crate::cache::Catalog;
 use crate::indexer::Indexer;
-use crate::kernel::{Kernel, find_bundle, select};
+use crate::kernel::{Kernel, Reach, find_bundle, select};
 use crate::model::{BuildId, Error, Indexed, Miss, Module, Reason};
 use crate::procfs::{ElfImage, MappedFile};
 use crate::space::{FileMap, KernelMap, ProcessMap, Space, Unreadable};
@@ -42,7 +42,8 @@ pub fn open_space(
         Target::BuildId(id) => Kernel::of_found(layout, by_build_id(id), indexer),
         Target::Kernel => {
             let layout = select::or_running(Some(layout.clone()), &caches.kernel.root);
-            Kernel::of_found(&layout, find_bundle(&layout, &indexer.store, by_build_id), indexer)
+            let reach = if catalog.limit().is_some() { Reach::Store } else { Reach::Servers };
+            Kernel::of_found(&layout, find_bundle(&layout, indexer, reach, by_build_id), indexer)
         }
         Target::Process(_) => {
             return Err(Error::Unsuitable("a layout describes a kernel, and the target is a process".into()));

@@ -31,13 +31,6 @@ pub fn build_id_folder(store: &Path, id: &BuildId) -> PathBuf {
     store.join("buildid").join(id.to_string())
 }
 
-/// `None` for a release that could not safely name a folder.
-pub fn release_folder(store: &Path, release: &str) -> Option<PathBuf> {
-    let is_plain = release.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+-~".contains(&byte));
-    (is_plain && release.starts_with(|c: char| c.is_ascii_alphanumeric()) && release.len() < 256)
-        .then(|| store.join("release").join(release))
-}
-
 /// What is in `folder`, by name.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =

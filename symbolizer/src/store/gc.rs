@@ -1,5 +1,6 @@
 //! Listing a store, and removing what is old or damaged.
 
+use super::by_release::ByRelease;
 use super::damage::{Check, open_sound};
 use super::error::{StoreError, at};
 use super::folder::{
@@ -120,8 +121,17 @@ fn remove_leftovers(store: &Path) -> Result<(), StoreError> {
     for id in children(&store.join("buildid")).iter().filter_map(|folder| id_named(name_of(folder))) {
         remove_if_astray(store, Pointer::Module(&id))?;
     }
-    let releases = children(&store.join("release"));
-    releases.iter().try_for_each(|folder| remove_if_astray(store, Pointer::Release(name_of(folder))))
+    for folder in children(&store.join("release")) {
+        let named = |module| Pointer::Release(ByRelease { release: name_of(&folder), module });
+        let modules = children(&folder.join("modules"));
+        modules.iter().try_for_each(|module| remove_if_astray(store, named(Some(name_of(module)))))?;
+        let was_emptied = !modules.is_empty() && fs::remove_dir(folder.join("modules")).is_ok();
+        remove_if_astray(store, named(None))?;
+        if was_emptied {
+            let _ = fs::remove_dir(&folder);
+        }
+    }
+    Ok(())
 }
 
 fn remove_if_astray(store: &Path, pointer: Pointer<'_>) -> Result<(), StoreError> {

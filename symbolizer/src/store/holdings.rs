@@ -31,7 +31,10 @@ pub(super) fn fullness(indexed: &Indexed) -> impl Ord + use<> {
     let answers = [object.has_lines(), object.has_lines() || object.has_all_symbols()];
     let quality = [!is_outdated(indexed), !object.is_incomplete(), object.has_all_symbols()];
     let extras = [object.has_unwind_rows(), object.has_types(), object.has_columns()];
-    (answers, quality, indexed.file().index().objects().len(), extras, object.segments().next().is_some())
+    let objects = indexed.file().index().objects().len();
+    // An image alone must not hide the modules of its slim bundle.
+    let breadth = (if object.is_kernel() { objects } else { 0 }, !object.is_slim(), objects);
+    (answers, quality, breadth, extras, object.segments().next().is_some())
 }
 
 /// Whether the index was made from a file with the name that `path` has.

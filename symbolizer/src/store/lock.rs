@@ -4,11 +4,12 @@
 //! ends with a rename. So a killed process leaves only scratch files, which the
 //! lock's next holder removes.
 
+use super::by_release::ByRelease;
 use super::damage::Check;
 use super::error::{StoreError, at};
 use super::folder::{
     INDEX_FILE, POINTER_FILE, Stored, build_id_folder, children, id_named, is_rival_file, name_of,
-    open_stored, release_folder, rival_file, rivals_in,
+    open_stored, rival_file, rivals_in,
 };
 use crate::guest::ParentOnlyFile;
 use crate::model::{BuildId, Indexed};
@@ -125,11 +126,21 @@ impl Lock {
 
     /// Writes the pointers to `index`, which is this build's main one.
     pub fn point_to(&self, index: &Indexed) -> Result<(), StoreError> {
-        let release = index.object().kernel_release().ok().flatten().map(|release| release.to_string());
+        let object = index.object();
+        let [of_kernel, of_module] =
+            [object.kernel_release(), object.module_release()].map(|it| Some(it.ok()??.to_string()));
+        let name = index.name();
+        let kernel = of_kernel.as_deref().map(|release| ByRelease { release, module: None });
+        // A module that was only looked at may never have been loaded.
+        let is_chosen = !index.file().index().is_made_on_first_use();
+        let module = of_module
+            .as_deref()
+            .filter(|_| is_chosen)
+            .map(|release| ByRelease { release, module: Some(&name) });
         let modules = index.siblings().skip(1).filter_map(|module| module.build_id());
         let mut pointers = modules
             .map(|id| build_id_folder(&self.store, &id))
-            .chain(release.and_then(|release| release_folder(&self.store, &release)));
+            .chain(kernel.or(module).and_then(|named| Some(self.store.join(named.folder()?))));
         // A pointer that a crash leaves empty is mended when it is read, so a thousand need not be synced.
         let text = format!("{}\n", self.id);
         pointers.try_for_each(|pointer| self.place(text.as_bytes(), &pointer, POINTER_FILE, false))

@@ -1,5 +1,6 @@
 //! Folders of indexes, by build ID. `spec/store.md` describes the layout.
 
+mod by_release;
 mod damage;
 #[cfg(feature = "build")]
 mod error;
@@ -15,6 +16,7 @@ mod pointer;
 mod rewrite;
 mod seal;
 
+pub(crate) use by_release::ByRelease;
 pub(crate) use damage::Check;
 #[cfg(feature = "build")]
 pub use error::StoreError;
@@ -33,13 +35,11 @@ pub(crate) use rewrite::{as_chosen, better_of};
 #[cfg(feature = "build")]
 pub(crate) use seal::written_at;
 
-#[cfg(feature = "build")]
-use crate::model::Indexed;
-use crate::model::{BuildId, Miss, Reason};
+use crate::model::{BuildId, Indexed, Miss, Reason};
 use damage::Damage;
 #[cfg(feature = "build")]
 use error::at;
-use folder::{build_id_folder, open_stored, rivals_in};
+use folder::{build_id_folder, children, id_named, name_of, open_stored, rivals_in};
 use pointer::Pointer;
 use std::env;
 #[cfg(feature = "build")]
@@ -47,7 +47,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 /// What brings back an index that cannot be built or fetched here.
-pub(crate) const ADVICE: &str = "run `symidx store add` on its file or debug package, or for a kernel, on the bundle from `symidx build-kernel`";
+pub(crate) const ADVICE: &str =
+    "run `symidx store add` on its file or debug package, or for a kernel, on its build tree or bundle";
 
 const SYSTEM_STORE: &str = "/usr/lib/symidx";
 
@@ -104,9 +105,23 @@ impl Store {
 
     /// The bundle of the kernel whose `uname -r` is `release`.
     pub fn find_release(&self, release: &str) -> Option<Stored> {
+        self.find_by_release(ByRelease { release, module: None })
+    }
+
+    pub(crate) fn find_by_release(&self, wanted: ByRelease<'_>) -> Option<Stored> {
         self.folders.iter().find_map(|store| {
-            let bundle = self.follow(store, Pointer::Release(release), Check::Header).ok()??;
-            self.find(&bundle.indexed.build_id()?)
+            let found = self.follow(store, Pointer::Release(wanted), Check::Header).ok()??;
+            self.find(&found.indexed.build_id()?)
+        })
+    }
+
+    /// An index that `accepts`, sought among all. It sees only headers that have not been checked.
+    pub(crate) fn search(&self, accepts: impl Fn(&Indexed) -> bool) -> Option<Stored> {
+        let mut folders = self.folders.iter().flat_map(|store| children(&store.join("buildid")));
+        folders.find_map(|folder| {
+            let id = id_named(name_of(&folder))?;
+            let found = open_stored(folder.join(folder::INDEX_FILE), &id, Check::Header).ok()??;
+            accepts(&found.indexed).then(|| self.find(&id))?
         })
     }
 
@@ -150,8 +165,8 @@ impl Store {
         if let Some(bundle) = self.find_release(release) {
             return Ok(Some(bundle));
         }
-        let follow =
-            |store: &PathBuf| self.follow(store, Pointer::Release(release), Check::UnlessSealed).err();
+        let pointer = Pointer::Release(ByRelease { release, module: None });
+        let follow = |store: &PathBuf| self.follow(store, pointer, Check::UnlessSealed).err();
         let damage = self.folders.iter().find_map(follow);
         damage.map_or(Ok(None), |damage| {
             Err(Reason::MissingSymbols.because(format_args!("{damage}; {ADVICE}")))

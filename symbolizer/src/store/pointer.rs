@@ -1,11 +1,12 @@
 //! The small files that lead from a module or a kernel release to its bundle.
 
+use super::by_release::ByRelease;
 use super::damage::{Check, Damage};
 use super::folder::{
     INDEX_FILE, MAX_POINTER_SIZE, POINTER_FILE, Stored, build_id_folder, children, id_named, name_of,
-    open_stored, release_folder,
+    open_stored,
 };
-use crate::model::{BuildId, Indexed};
+use crate::model::BuildId;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -13,25 +14,22 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Copy)]
 pub enum Pointer<'a> {
     Module(&'a BuildId),
-    Release(&'a str),
+    Release(ByRelease<'a>),
 }
 
 impl Pointer<'_> {
     pub fn folder(self, store: &Path) -> Option<PathBuf> {
         match self {
             Self::Module(id) => Some(build_id_folder(store, id)),
-            Self::Release(release) => release_folder(store, release),
+            Self::Release(wanted) => Some(store.join(wanted.folder()?)),
         }
     }
 
     /// The object that it is for, if `bundle` has that.
     fn object_in(self, bundle: Stored) -> Option<Stored> {
-        let is_of = |kernel: &Indexed, release: &str| {
-            kernel.object().kernel_release().is_ok_and(|it| it.is_some_and(|it| it == release))
-        };
         let indexed = match self {
             Self::Module(id) => bundle.indexed.sibling_with_id(id),
-            Self::Release(release) => Some(bundle.indexed).filter(|kernel| is_of(kernel, release)),
+            Self::Release(wanted) => Some(bundle.indexed).filter(|indexed| wanted.is(indexed)),
         };
         Some(Stored { indexed: indexed?, path: bundle.path })
     }

@@ -171,9 +171,11 @@ def build(
     strip_prefixes: _Paths | None = None,
     remap_paths: Mapping[str, str] | None = None,
     jobs: int | None = None,
+    slim: bool = False,
+    release: str | None = None,
 ) -> Path: ...
 def build_kernel(
-    root: _Path,
+    root: _Paths,
     output: _Path | None = None,
     *,
     debug_dirs: _Paths | None = None,
@@ -182,6 +184,8 @@ def build_kernel(
     strip_prefixes: _Paths | None = None,
     remap_paths: Mapping[str, str] | None = None,
     jobs: int | None = None,
+    slim: bool = False,
+    release: str | None = None,
 ) -> Path: ...
 @overload
 def decode(

@@ -2,6 +2,7 @@
 
 use crate::error::{At, Cause, Error};
 use crate::input::file::{ELF_MAGIC, Input};
+use crate::input::package;
 use crate::model::Segment;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
@@ -72,6 +73,9 @@ impl<'a> Elf<'a> {
             Some(_) => Self::parse_class::<elf::FileHeader64<Endianness>>(input),
             None if is_boot_image(input.bytes()) => Err(Cause::malformed(
                 "a kernel's boot image has no symbols: give the vmlinux of its -dbg or -debuginfo package",
+            )),
+            None if package::has_magic(input.bytes()) => Err(Cause::malformed(
+                "a package, not an ELF file; give it to `symidx store add` or `symidx build-kernel`",
             )),
             None => Err(Cause::NotElf),
         }

@@ -18,7 +18,7 @@ pub fn dwo_path(skeleton: UnitRef<'_, Reader<'_>>) -> PathBuf {
 
 pub struct SplitUnits<'a> {
     package: Option<(DwarfPackage<Reader<'a>>, &'a Path)>,
-    files: SplitFiles,
+    files: SplitFiles<'a>,
 }
 
 impl SplitUnits<'_> {

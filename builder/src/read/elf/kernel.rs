@@ -1,7 +1,8 @@
 //! Recognizes Linux kernels and their modules.
 
 use crate::input::elf::Elf;
-use crate::model::Symbols;
+use crate::model::{MODULE_SECTION, Symbols};
+use std::path::Path;
 
 pub fn is_image(file: &Elf<'_>) -> bool {
     !file.is_relocatable
@@ -10,7 +11,7 @@ pub fn is_image(file: &Elf<'_>) -> bool {
 }
 
 pub fn is_module(file: &Elf<'_>) -> bool {
-    file.is_relocatable && file.section(".gnu.linkonce.this_module").is_some()
+    file.is_relocatable && file.section(MODULE_SECTION).is_some()
 }
 
 fn module_info<'a>(file: &Elf<'a>, key: &[u8]) -> Option<&'a [u8]> {
@@ -20,6 +21,33 @@ fn module_info<'a>(file: &Elf<'a>, key: &[u8]) -> Option<&'a [u8]> {
 /// The kernel release that a module was built for.
 pub fn module_release<'a>(file: &Elf<'a>) -> Option<&'a [u8]> {
     module_info(file, b"vermagic=")?.split(|&byte| byte == b' ').next()
+}
+
+/// The release in a path such as `boot/vmlinux-RELEASE.debug` or `lib/modules/RELEASE/kernel/fs/xfs.ko`.
+pub fn release_in_path(path: &Path) -> Option<&str> {
+    let parts: Vec<&str> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();
+    let in_name = plain_name(path).strip_prefix("vmlinux-").map(|rest| rest.trim_end_matches(".debug"));
+    let in_folders = parts.windows(4).rev().filter(|it| it[..2] == ["lib", "modules"]).map(|it| it[2]);
+    let is_release = |text: &&str| text.starts_with(|c: char| c.is_ascii_digit()) && text.contains('.');
+    in_name.into_iter().chain(in_folders).find(is_release)
+}
+
+/// A file's name, less the suffix of its compression.
+fn plain_name(path: &Path) -> &str {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    [".xz", ".zst", ".gz"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+}
+
+/// Whether a kernel's image could have this path.
+pub fn is_named_as_image(path: &Path) -> bool {
+    let name = plain_name(path);
+    matches!(name, "vmlinux" | "vmlinux.debug" | "vmlinux.unstripped") || name.starts_with("vmlinux-")
+}
+
+/// The name of the module that would have this path.
+pub fn module_in_path(path: &Path) -> Option<String> {
+    let stem = [".ko", ".ko.debug"].iter().find_map(|suffix| plain_name(path).strip_suffix(suffix))?;
+    Some(stem.replace('-', "_"))
 }
 
 /// The name that the kernel knows a module by, which has `_` where the file's has `-`.
@@ -60,7 +88,22 @@ pub fn banner<'a>(file: &Elf<'a>, symbols: &Symbols) -> Option<Banner<'a>> {
 
 #[cfg(test)]
 mod tests {
-    use super::Banner;
+    use super::{Banner, release_in_path};
+
+    #[test]
+    fn a_path_gives_the_release() {
+        for (path, release) in [
+            ("usr/lib/debug/boot/vmlinux-6.4.0-150600.21-default.debug", Some("6.4.0-150600.21-default")),
+            ("boot/vmlinux-6.4.0-1-default.gz", Some("6.4.0-1-default")),
+            ("usr/lib/debug/usr/lib/modules/6.9.1-1.fc40.x86_64/vmlinux.debug", Some("6.9.1-1.fc40.x86_64")),
+            ("lib/modules/6.1.0-9-amd64/updates/dkms/zfs.ko.xz", Some("6.1.0-9-amd64")),
+            ("vmlinux-old", None),
+            ("src/modules/1.0/zfs.ko", None),
+            ("lib/modules/6.1.ko", None),
+        ] {
+            assert_eq!(release_in_path(path.as_ref()), release, "{path}");
+        }
+    }
 
     #[test]
     fn a_banner_gives_what_uname_prints() {

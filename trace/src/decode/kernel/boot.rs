@@ -6,7 +6,7 @@ use crate::decode::warnings::Warnings;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use symidx_symbolizer::kernel::{KernelIdentity, Layout, Slide};
-use symidx_symbolizer::{Indexed, Indexer, WarningKind};
+use symidx_symbolizer::{BuildId, Indexed, Indexer, Module, WarningKind};
 
 /// Past this many modules at once, the earliest is forgotten. No kernel has so many loaded.
 const MAX_MODULES: usize = 4096;
@@ -31,8 +31,10 @@ pub struct Boot {
     has_build_id: bool,
     /// Whether the text has been searched for a slide that contradicts the given one.
     is_slide_checked: bool,
-    /// The modules whose functions have other sizes in the text. The image's name is empty.
-    other_builds: RefCell<HashSet<String>>,
+    /// Whether the image's functions have other sizes in the text.
+    is_other_image: Cell<bool>,
+    /// The builds of modules whose functions have.
+    other_modules: RefCell<HashSet<(String, Option<BuildId>)>>,
     /// Whether the text has put a function where the layout does not.
     is_other_boot: Cell<bool>,
     /// Changes whenever an answer could.
@@ -61,7 +63,8 @@ impl Boot {
             is_named: false,
             has_build_id: false,
             is_slide_checked: false,
-            other_builds: RefCell::default(),
+            is_other_image: Cell::new(false),
+            other_modules: RefCell::default(),
             is_other_boot: Cell::new(false),
             generation: Cell::new(0),
         }
@@ -112,7 +115,7 @@ impl Boot {
 
     /// Whether functions' sizes could still show that the index is of another build.
     pub fn is_build_in_doubt(&self) -> bool {
-        !self.has_build_id && !self.is_other_build("") && self.placed().kernel.image().indexed().is_some()
+        !self.has_build_id && !self.is_other_image() && self.placed().kernel.image().indexed().is_some()
     }
 
     pub fn is_named(&self) -> bool {
@@ -124,16 +127,27 @@ impl Boot {
         (self.is_slide_stale, self.is_slide_checked) = (false, true);
     }
 
-    /// A function of `module`, or for "" of the image, has another size in the text. So any of its lines may have moved.
-    pub fn reject_build(&self, module: &str) {
-        let is_proven = module.is_empty() && self.has_build_id;
-        if !is_proven && self.other_builds.borrow_mut().insert(module.into()) {
+    /// A function of the image has another size in the text. So any of its lines may have moved.
+    pub fn reject_image(&self) {
+        if !self.has_build_id && !self.is_other_image.replace(true) {
             self.forget_answers();
         }
     }
 
-    pub fn is_other_build(&self, module: &str) -> bool {
-        self.other_builds.borrow().contains(module)
+    pub fn is_other_image(&self) -> bool {
+        self.is_other_image.get()
+    }
+
+    /// The same for one build of a module.
+    pub fn reject_module(&self, module: &Module) {
+        if self.other_modules.borrow_mut().insert(build_of(module)) {
+            self.forget_answers();
+        }
+    }
+
+    pub fn is_other_module(&self, module: &Module) -> bool {
+        let others = self.other_modules.borrow();
+        !others.is_empty() && others.contains(&build_of(module))
     }
 
     pub fn reject_layout(&self) {
@@ -266,7 +280,8 @@ impl Boot {
         (self.is_slide_given, self.is_slide_stale, self.is_slide_checked) =
             (layout.slide.is_some(), false, false);
         (self.is_named, self.has_build_id) = (false, false);
-        self.other_builds.take();
+        self.is_other_image.set(false);
+        self.other_modules.take();
         self.is_other_boot.set(false);
         self.layout = layout;
         self.changed();
@@ -275,7 +290,8 @@ impl Boot {
     /// Whether the text has said anything that the next boot could not share.
     fn differs_from_given(&self) -> bool {
         let (layout, given) = (&self.layout, &self.given);
-        let has_rejected = self.is_other_boot() || !self.other_builds.borrow().is_empty();
+        let has_rejected =
+            self.is_other_boot() || self.is_other_image() || !self.other_modules.borrow().is_empty();
         has_rejected
             || (&layout.slide, &layout.build_id, &layout.modules)
                 != (&given.slide, &given.build_id, &given.modules)
@@ -285,6 +301,10 @@ impl Boot {
         self.placed.take();
         self.forget_answers();
     }
+}
+
+fn build_of(module: &Module) -> (String, Option<BuildId>) {
+    (module.name().into(), module.build_id().cloned())
 }
 
 fn contradicts(layout: &Layout, identity: &KernelIdentity) -> bool {

@@ -1,5 +1,6 @@
 //! From the facts in a text to a kernel at its addresses.
 
+mod apart;
 mod boot;
 mod infer;
 mod placed;

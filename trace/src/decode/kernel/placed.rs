@@ -1,11 +1,11 @@
 //! A kernel, ready for the questions that its logs raise.
 
+use super::apart::Searches;
 use crate::decode::warnings::Warnings;
-use elsa::FrozenMap;
 use foldhash::{HashMap, HashMapExt};
 use std::cell::OnceCell;
 use std::sync::Arc;
-use symidx_symbolizer::kernel::{Kernel, Layout, Slide};
+use symidx_symbolizer::kernel::{Kernel, KernelIdentity, Layout, ModuleSearch, Slide};
 use symidx_symbolizer::{BuildId, Indexed, Indexer, Module, Reason, WarningKind};
 
 pub struct PlacedKernel {
@@ -16,8 +16,9 @@ pub struct PlacedKernel {
     /// Positions in the kernel's modules, by name.
     positions: HashMap<String, usize>,
     bundle: Option<Indexed>,
-    /// What the store had for each build ID that the text gave.
-    stored: FrozenMap<BuildId, Box<Option<Arc<Module>>>>,
+    pub apart: Searches,
+    /// The one that its modules were built for.
+    release: Option<String>,
     /// The same kernel with `_stext` at 0, for when the slide is unknown.
     relative: OnceCell<Kernel>,
     relative_layout: Layout,
@@ -44,7 +45,12 @@ impl PlacedKernel {
             source_root: source_root(kernel.image()).unwrap_or_default(),
             lowest_address: linked_stext(kernel.image()).unwrap_or(u64::MAX).min(1 << 31),
             positions,
-            stored: FrozenMap::new(),
+            apart: Searches::default(),
+            release: kernel
+                .image()
+                .indexed()
+                .and_then(|image| KernelIdentity::of_bundle(image).release)
+                .or_else(|| Some(layout.identity().whole_release()?.into())),
             bundle: bundle.or_else(|| kernel.image().indexed().cloned()),
             kernel,
             relative: OnceCell::new(),
@@ -98,16 +104,10 @@ impl PlacedKernel {
         modules
     }
 
-    /// The module with this build ID, from the store.
-    pub fn module_with_id(&self, id: &BuildId) -> Option<&Arc<Module>> {
-        /// A log could name any number of them.
-        const MAX_STORED: usize = 4096;
-        let find = || self.indexer.store.find(id).map(|stored| Arc::new(stored.indexed.into()));
-        let has_room = self.stored.len() < MAX_STORED;
-        self.stored
-            .get(id)
-            .or_else(|| has_room.then(|| self.stored.insert(id.clone(), find().into())))?
-            .as_ref()
+    /// A search for the module `name` outside the bundle.
+    pub fn search<'s>(&'s self, name: &'s str, build_id: Option<&'s BuildId>) -> ModuleSearch<'s> {
+        let bundled = self.module(name).and_then(|module| module.indexed());
+        ModuleSearch::new(&self.indexer, name, self.release.as_deref(), build_id).beside(bundled)
     }
 
     /// Returns whether there was one.

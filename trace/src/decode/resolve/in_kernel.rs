@@ -5,7 +5,7 @@ use super::question::{PAGE_SIZE, Question};
 use crate::decode::kernel::Boot;
 use crate::decode::warnings::Topic;
 use std::sync::Arc;
-use symidx_symbolizer::{BuildId, LinkAddress, Module, Place, Reason, WarningKind};
+use symidx_symbolizer::{Answer, BuildId, LinkAddress, Miss, Module, Place, Reason, WarningKind};
 
 pub struct InKernel<'q, 'a> {
     pub question: Question<'q>,
@@ -21,7 +21,7 @@ impl<'a> InKernel<'_, 'a> {
             None => question.part(&site.module),
         };
         // A module that gives its own build ID needs no image to vouch for it.
-        if boot.is_other_build("") && site.build_id.is_none() {
+        if boot.is_other_image() && site.build_id.is_none() {
             return Err(Reason::BuildIdMismatch);
         }
         let from_stext = site.offset.filter(|_| name == Some("_stext") && site.size.is_none());
@@ -60,7 +60,7 @@ impl<'a> InKernel<'_, 'a> {
         {
             self.question.warnings.say(WarningKind::MissingIndex, miss);
         }
-        let is_rejected = place.module.is_some_and(|module| self.boot.is_other_build(module.name()));
+        let is_rejected = place.module.is_some_and(|module| self.boot.is_other_module(module));
         if is_rejected { Place::nowhere(Reason::BuildIdMismatch) } else { place }
     }
 
@@ -125,7 +125,7 @@ impl<'a> InKernel<'_, 'a> {
         };
         // bpftrace names no modules, and mail programs wrap them on to the next line.
         let mut modules = placed.modules_with(name);
-        modules.retain(|module| !self.boot.is_other_build(module.name()));
+        modules.retain(|module| !self.boot.is_other_module(module));
         let Ok(found) = self.question.by_name(name, &modules) else {
             return Err(self.check_size(name, image, reason));
         };
@@ -135,40 +135,97 @@ impl<'a> InKernel<'_, 'a> {
         if is_one_module || self.question.site.size.is_none() { Ok(found) } else { Err(Reason::Ambiguous) }
     }
 
+    /// Tries each build that the module may be: the user's files, else the bundle's and the store's, else a server's.
     fn in_module(&self, name: &str, module_name: &str) -> Outcome<'a> {
-        let (placed, Question { site, warnings, .. }) = (self.boot.placed(), self.question);
-        let build_id: Option<BuildId> = self.question.part(&site.build_id).and_then(|hex| hex.parse().ok());
-        let bundled = placed.module(module_name);
-        let is_wanted = |module: &&Arc<Module>| build_id.is_none() || module.build_id() == build_id.as_ref();
-        let module = bundled.filter(is_wanted).or_else(|| placed.module_with_id(build_id.as_ref()?));
-        match module.filter(|module| module.miss().is_none()) {
-            Some(module) if build_id.is_none() && self.boot.is_other_build(module.name()) => {
-                Err(Reason::BuildIdMismatch)
-            }
-            Some(module) => {
-                self.question.by_name(name, &[module]).map_err(|reason| self.check_size(name, module, reason))
-            }
-            None if self.explain_image() => {
-                Err(placed.kernel.image().miss().map_or(Reason::MissingSymbols, |miss| miss.reason))
-            }
-            None => match bundled.filter(|module| module.miss().is_none()) {
-                Some(other) => {
-                    let message = format_args!(
-                        "the index does not match the log: its module {module_name} is of another build"
-                    );
-                    warnings.say(WarningKind::Mismatch, message);
-                    self.boot.reject_build(other.name());
-                    Err(Reason::BuildIdMismatch)
-                }
-                None => {
-                    warnings.say(
-                        WarningKind::MissingIndex,
-                        format_args!("no index for the module {module_name}"),
-                    );
-                    Err(Reason::MissingSymbols)
-                }
-            },
+        let placed = self.boot.placed();
+        let build_id: Option<BuildId> =
+            self.question.part(&self.question.site.build_id).and_then(|hex| hex.parse().ok());
+        let search = placed.search(module_name, build_id.as_ref());
+        let apart = placed.apart.of(module_name, build_id.as_ref(), search);
+        let bundled = placed.module(module_name).filter(|module| module.miss().is_none());
+        let mut builds: Vec<_> = apart.iter().flat_map(|apart| &apart.given).collect();
+        let is_given = !builds.is_empty();
+        // Without a build ID, only its kernel says which module a name means.
+        let is_of_other_kernel =
+            placed.kernel.image().miss().is_some_and(|it| it.reason == Reason::BuildIdMismatch);
+        let apart = apart.filter(|_| !is_given && (build_id.is_some() || !is_of_other_kernel));
+        if !is_given {
+            builds.extend(
+                bundled.filter(|module| build_id.is_none() || module.build_id() == build_id.as_ref()),
+            );
+            builds.extend(apart.and_then(|apart| apart.stored.as_ref()));
+            builds.dedup_by_key(|module| module.build_id());
         }
+
+        let is_proven = build_id.is_some();
+        let mut tried: Vec<_> =
+            builds.into_iter().map(|it| (it, self.in_build(name, it, is_proven))).collect();
+        let mut absence = None;
+        let is_settled = tried.iter().any(|(_, outcome)| is_proven || outcome.is_ok());
+        match apart.filter(|_| !is_settled).map(|apart| apart.fetched(search)) {
+            Some(Ok(module)) if tried.iter().all(|(it, _)| it.build_id() != module.build_id()) => {
+                tried.push((module, self.in_build(name, module, is_proven)));
+            }
+            Some(Err(miss)) => absence = Some(miss),
+            _ => {}
+        }
+        match &tried[..] {
+            [] => Err(self.explain_module(module_name, bundled, absence)),
+            _ => self.fitting(name, tried),
+        }
+    }
+
+    fn in_build(&self, name: &str, module: &'a Arc<Module>, is_proven: bool) -> Outcome<'a> {
+        if !is_proven && self.boot.is_other_module(module) {
+            return Err(Reason::BuildIdMismatch);
+        }
+        self.question.by_name(name, &[module])
+    }
+
+    /// The places in each build that fits. Until a size tells them apart, any of them may be meant.
+    fn fitting(&self, name: &str, tried: Vec<(&'a Arc<Module>, Outcome<'a>)>) -> Outcome<'a> {
+        let has_any = tried.iter().any(|(_, outcome)| outcome.is_ok());
+        let (mut found, mut failure) = (Vec::new(), Reason::UnknownAddress);
+        for (module, outcome) in tried {
+            match outcome {
+                Ok(places)
+                    if found.iter().map(Answer::frames).zip(&places).any(|(it, new)| it.eq(new.frames())) => {
+                }
+                Ok(places) => found.extend(places),
+                Err(Reason::BuildIdMismatch | Reason::UnknownAddress) if has_any => {
+                    self.boot.reject_module(module)
+                }
+                Err(reason) if self.boot.is_other_module(module) => failure = reason,
+                Err(reason) => failure = self.check_size(name, module, reason),
+            }
+        }
+        if has_any { Ok(found) } else { Err(failure) }
+    }
+
+    /// Says why a module has no index that could be of it.
+    fn explain_module(&self, name: &str, bundled: Option<&Arc<Module>>, absence: Option<&Miss>) -> Reason {
+        let warnings = self.question.warnings;
+        if self.explain_image() {
+            return self
+                .boot
+                .placed()
+                .kernel
+                .image()
+                .miss()
+                .map_or(Reason::MissingSymbols, |miss| miss.reason);
+        }
+        if let Some(other) = bundled {
+            let message =
+                format_args!("the index does not match the log: its module {name} is of another build");
+            warnings.say(WarningKind::Mismatch, message);
+            self.boot.reject_module(other);
+            return Reason::BuildIdMismatch;
+        }
+        match absence {
+            Some(miss) => warnings.say(WarningKind::MissingIndex, miss),
+            None => warnings.say(WarningKind::MissingIndex, format_args!("no index for the module {name}")),
+        }
+        Reason::MissingSymbols
     }
 
     /// A function of another size shows that `module` is of another build. Returns `reason`.
@@ -203,8 +260,10 @@ impl<'a> InKernel<'_, 'a> {
             "the index does not match the log: its {name} is not {size:#x} bytes long; {affected} left as they are"
         );
         self.question.warnings.about(Topic::OtherSize, WarningKind::Mismatch, message);
-        if is_proof {
-            self.boot.reject_build(if is_image { "" } else { module.name() });
+        match (is_proof, is_image) {
+            (true, true) => self.boot.reject_image(),
+            (true, false) => self.boot.reject_module(module),
+            (false, _) => {}
         }
         reason
     }

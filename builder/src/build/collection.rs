@@ -1,0 +1,144 @@
+//! The files of some folders and packages, treated alike.
+
+use super::built::Built;
+use super::member::Member;
+use super::probe::Identity;
+use super::single::assumed_release;
+use super::threads;
+use super::unpack::{Passed, unpack};
+use crate::encode::Encoder;
+use crate::error::{At, Cause, Error};
+use crate::input::{Input, files_under, is_package};
+use crate::options::Options;
+use crate::unpacked::Unpacked;
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// A file of a package is known by the package's path, followed by its own.
+#[derive(Default)]
+pub struct Collection {
+    files: Vec<PathBuf>,
+    roots: Vec<PathBuf>,
+    unpacked: Unpacked,
+    passed: HashMap<PathBuf, Passed>,
+    /// Learning one may take decompressing the file.
+    identities: HashMap<PathBuf, OnceLock<Option<Identity>>>,
+    /// The unpacked files with DWARF, by build ID. They stand in for a package's `.build-id` links.
+    debug_files: OnceLock<HashMap<Vec<u8>, PathBuf>>,
+}
+
+impl Collection {
+    /// Adds the files of a folder or a package, or on an error none of them.
+    ///
+    /// A folder that has packages and no ELF file stands for its packages.
+    pub fn add(&mut self, root: &Path, options: &Options<'_>) -> Result<(), Error> {
+        if is_package(root) {
+            return self.add_packages(&[root], options);
+        }
+        let files = files_under(root)?;
+        let is_of_use = |path: &PathBuf| Input::open(path).is_ok_and(|input| input.is_elf_or_index());
+        let packages = match files.iter().any(is_of_use) {
+            true => Vec::new(),
+            false => files.iter().map(PathBuf::as_path).filter(|path| is_package(path)).collect(),
+        };
+        if !packages.is_empty() {
+            return self.add_packages(&packages, options);
+        }
+        self.list(root, files);
+        Ok(())
+    }
+
+    fn add_packages(&mut self, packages: &[&Path], options: &Options<'_>) -> Result<(), Error> {
+        let mut read = |path: &Path| {
+            let package = Input::as_stored(&File::open(path).at(path)?, path.into())?;
+            threads::run(options.threads, || unpack(&package, &mut self.unpacked, options))
+        };
+        let contents = packages.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
+        for (package, files) in packages.iter().zip(contents) {
+            self.list(package, files.iter().map(|(path, _)| path.clone()).collect());
+            self.passed.extend(files.into_iter().filter_map(|(path, passed)| Some((path, passed?))));
+        }
+        self.debug_files.take();
+        Ok(())
+    }
+
+    fn list(&mut self, root: &Path, files: Vec<PathBuf>) {
+        self.roots.push(root.into());
+        let is_new = |path: &PathBuf| self.identities.insert(path.clone(), OnceLock::new()).is_none();
+        self.files.extend(files.into_iter().filter(is_new));
+    }
+
+    /// A folder's regular files and a package's ELF files.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Opens any file but one that [has passed](Self::build_passed).
+    pub fn open(&self, path: &Path) -> Result<Input, Error> {
+        Input::open_among(path, Some(&self.unpacked))
+    }
+
+    /// What to call the files in an error.
+    pub(super) fn name(&self) -> PathBuf {
+        self.roots.iter().map(|root| root.as_os_str()).collect::<Vec<_>>().join(", ".as_ref()).into()
+    }
+
+    pub(super) fn has_packages(&self) -> bool {
+        self.roots.iter().any(|root| root.is_file())
+    }
+
+    /// How many bytes are yet to be read to index the file.
+    pub(super) fn size_to_read(&self, path: &Path) -> u64 {
+        let on_disk = || path.metadata().map_or(0, |file| file.len());
+        self.unpacked.get(path).map_or_else(on_disk, |(_, part)| part.end - part.start)
+    }
+
+    /// Whether the file came out of a package, so that only [`open`](Self::open) finds it.
+    pub fn is_unpacked(&self, path: &Path) -> bool {
+        self.unpacked.get(path).is_some()
+    }
+
+    /// Which build any file is.
+    pub fn identity(&self, path: &Path) -> Result<Identity, Error> {
+        if let Some(passed) = self.passed.get(path) {
+            return Ok(passed.identity.clone());
+        }
+        let learn = || Identity::of(&self.open(path)?);
+        let known = self.identities.get(path).and_then(|known| known.get_or_init(|| learn().ok()).clone());
+        known.map_or_else(learn, Ok)
+    }
+
+    /// Runs `work` with options under which a build finds debug info among these files.
+    pub fn with_options<T>(&self, options: &Options<'_>, work: impl FnOnce(&Options<'_>) -> T) -> T {
+        let find = |id: &[u8]| self.debug_file(id).or_else(|| options.find_debug_file?(id));
+        let mut options = Options { unpacked: Some(&self.unpacked), ..options.clone() };
+        options.debug_dirs.extend(self.roots.iter().map(|root| root.join("usr/lib/debug")));
+        options.find_debug_file = Some(&find);
+        work(&options)
+    }
+
+    fn debug_file(&self, id: &[u8]) -> Option<PathBuf> {
+        let list = || {
+            let kept = self.files.iter().filter(|path| self.is_unpacked(path));
+            let identified = kept.filter_map(|path| Some((self.identity(path).ok()?, path)));
+            identified.filter(|(it, _)| it.has_dwarf).map(|(it, path)| (it.id, path.clone())).collect()
+        };
+        self.debug_files.get_or_init(list).get(id).cloned()
+    }
+
+    pub(super) fn passed_member(&self, path: &Path) -> Option<Arc<Member>> {
+        self.passed.get(path).map(|passed| passed.member.clone())
+    }
+
+    /// The index of a kernel's file that was read as its package passed, and not kept. `None` for any other.
+    pub fn build_passed(&self, path: &Path, options: &Options<'_>) -> Option<Result<Built, Error>> {
+        let Member { object, warnings } = &*self.passed.get(path)?.member;
+        Some(threads::run(options.threads, || {
+            let mut encoder = Encoder::new(options).assuming(assumed_release(object, path, options)?);
+            let bytes: Result<_, Cause> = encoder.add(object).and_then(|()| encoder.finish());
+            Ok(Built::new(bytes.at(path)?, warnings.clone()))
+        }))
+    }
+}
