@@ -25,6 +25,6 @@ macro_rules! replay_each {
 }
 
 replay_each!(
-    reader, builder, package, snapshot, kallsyms, trace_dat, decode, demangle, pprof, profile, requests,
-    queries
+    reader, builder, package, snapshot, kallsyms, trace_dat, decode, source, demangle, pprof, profile,
+    requests, queries
 );

@@ -14,6 +14,8 @@ use symidx_reader::unwind::{Registers, StackCopy, Unwinder};
 use symidx_reader::{Error, Index, MappedIndex, Object};
 use symidx_symbolizer::kernel::index_symbol_list;
 use symidx_symbolizer::kernel::{Kernel, Layout};
+use symidx_symbolizer::report::Report;
+use symidx_symbolizer::source::{SourceFolders, SourceReader};
 use symidx_symbolizer::{Addresses, Indexed, Indexer, Space, Spelling, Store};
 use symidx_trace::{decode, pprof};
 
@@ -214,6 +216,26 @@ pub fn decode(bytes: &[u8]) {
     } else if !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
         let mut out = out.iter();
         assert!(bytes.iter().all(|byte| out.any(|written| written == byte)));
+    }
+}
+
+/// A function's name, its file's path and the text of `b.c`, with a null byte after each of the first two.
+pub fn source(bytes: &[u8]) {
+    let [function, path, text] = Vec::from_iter(bytes.splitn(3, |&byte| byte == 0))[..] else { return };
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("b.c"), text).unwrap();
+    let mut reader = SourceReader::new(SourceFolders::new(&[folder.path()], 2).unwrap());
+
+    let space = Space::from(BUNDLE.clone());
+    let address = BUNDLE.object().symbols().next().unwrap().unwrap().start;
+    let mut report = Report::new("", &space.lookup(address).unwrap(), Spelling::Demangled).unwrap();
+    report.frames.truncate(1);
+    for (line, start_line) in [(3, Some(1)), (1, None), (0, Some(0)), (u32::MAX, Some(u32::MAX))] {
+        let frame = &mut report.frames[0];
+        [frame.function, frame.file] = [function, path].map(|it| Some(String::from_utf8_lossy(it).into()));
+        (frame.line, frame.start_line) = (Some(line), start_line);
+        report.add_source(&mut reader);
+        assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'));
     }
 }
 
