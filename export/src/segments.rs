@@ -37,30 +37,29 @@ pub fn recorded(object: Object<'_>) -> Vec<Segment> {
 
 /// For an index that was made from a debug file alone: the segments that linkers make of such sections.
 pub fn inferred(sections: &[Section<'_>]) -> Vec<Segment> {
-    let mut segments: Vec<Segment> = Vec::new();
-    let mut previous_flags = 0;
-    for section in sections.iter().filter(|section| section.size > 0) {
-        let end = section.address.saturating_add(section.size);
-        let flags = elf::PF_R.0
-            | (u32::from(section.writable) * elf::PF_W.0)
-            | (u32::from(section.executable) * elf::PF_X.0);
-        let continues = |last: &&mut Segment| {
-            // Code and constants share a segment unless the linker went to a new page between them.
-            let is_packed = last.end.checked_next_multiple_of(section.alignment) == Some(section.address)
-                && !section.address.is_multiple_of(SMALLEST_PAGE);
-            let is_alike = (flags ^ previous_flags) & elf::PF_W.0 == 0;
-            section.address >= last.address && (flags == previous_flags || (is_alike && is_packed))
-        };
-        match segments.last_mut().filter(continues) {
-            Some(last) => (last.end, last.flags) = (last.end.max(end), last.flags | flags),
-            None => {
-                // The first one starts with the file's headers.
-                let headers = if segments.is_empty() { section.address % SMALLEST_PAGE } else { 0 };
-                let address = section.address - headers;
-                segments.push(Segment { address, end, file_offset: address % SMALLEST_PAGE, flags });
-            }
+    let sections: Vec<_> = sections.iter().filter(|section| section.size > 0).collect();
+    let end_of = |section: &Section<'_>| section.address.saturating_add(section.size);
+    // A linker that keeps code apart from constants goes to a new page each time, and one that does not, only by chance.
+    let is_code_mixed = sections.iter().zip(sections.iter().skip(1)).any(|(a, b)| {
+        (!a.writable && !b.writable && a.executable != b.executable)
+            && end_of(a).checked_next_multiple_of(b.alignment) == Some(b.address)
+            && !b.address.is_multiple_of(SMALLEST_PAGE)
+    });
+    let runs = sections.chunk_by(|a, b| {
+        a.address <= b.address && a.writable == b.writable && (is_code_mixed || a.executable == b.executable)
+    });
+    let segments = runs.enumerate().map(|(number, run)| {
+        // The first one starts with the file's headers.
+        let address = run[0].address - if number == 0 { run[0].address % SMALLEST_PAGE } else { 0 };
+        let is_code = run.iter().any(|section| section.executable);
+        Segment {
+            address,
+            end: run.iter().map(|section| end_of(section)).fold(address, u64::max),
+            file_offset: address % SMALLEST_PAGE,
+            flags: elf::PF_R.0
+                | (u32::from(run[0].writable) * elf::PF_W.0)
+                | (u32::from(is_code) * elf::PF_X.0),
         }
-        previous_flags = flags;
-    }
-    segments
+    });
+    segments.collect()
 }

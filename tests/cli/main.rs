@@ -6,6 +6,7 @@ mod damage;
 mod debug_files;
 mod drop_ins;
 mod example;
+mod export;
 mod fetch;
 mod healing;
 mod interruptions;

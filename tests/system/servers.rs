@@ -51,11 +51,11 @@ fn assert_serves(
     assert_eq!(sandbox.sh("find store -type f"), format!("store/buildid/{id}/v1.symidx\n"));
 }
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-fn wait_for(sandbox: &Sandbox, url: &str) {
+pub fn wait_for(sandbox: &Sandbox, url: &str) {
     sandbox.sh(&format!(
         "for _ in $(seq 300); do curl -sf -o /dev/null {url} && exit; sleep 0.2; done; cat log; exit 1"
     ));
@@ -83,12 +83,17 @@ fn debuginfod_serves_lookups_by_build_id() {
 
 /// Serves the store of `published`'s files. `options` follow nginx's `listen` address.
 fn start_nginx(sandbox: &Sandbox, port: u16, options: &str) -> Running {
+    sandbox.sh("SYMIDX_STORE=served symidx store add files");
+    serve_folder(sandbox, port, options)
+}
+
+/// Serves the folder `served` as static files.
+pub fn serve_folder(sandbox: &Sandbox, port: u16, options: &str) -> Running {
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path temporary;"))
         .concat();
     let server = format!("server {{ listen 127.0.0.1:{port} {options}; root served; }}");
     sandbox.write("nginx.conf", format!("daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} {server} }}"));
-    sandbox.sh("SYMIDX_STORE=served symidx store add files");
     Running(sandbox.command("exec nginx -p $PWD -c nginx.conf -e log").spawn().unwrap())
 }
 
@@ -166,7 +171,7 @@ fn start_squid(sandbox: &Sandbox, port: u16, tls_port: u16) -> Running {
     server
 }
 
-fn wait_for_port(sandbox: &Sandbox, port: u16) {
+pub fn wait_for_port(sandbox: &Sandbox, port: u16) {
     sandbox.sh(&format!(
         "for _ in $(seq 300); do (: </dev/tcp/127.0.0.1/{port}) && exit; sleep 0.2; done; cat log; exit 1"
     ));

@@ -5,6 +5,7 @@
 
 mod names;
 mod output;
+mod paths;
 mod stretch;
 mod unit;
 
@@ -30,6 +31,7 @@ pub fn write(image: &Image<'_>) -> Result<Vec<(&'static str, DebugSection)>, Err
         aranges: DebugSection::new(image.machine),
         strings: StringTable::default(),
         namer: names::Namer::default(),
+        root: paths::common_root(image.object)?,
     };
     let functions = image.symbols.iter().filter(|symbol| symbol.is_code && symbol.size > 0);
     let mut function_starts = functions.map(|symbol| symbol.start).peekable();

@@ -79,11 +79,11 @@ impl<'a> Stretch<'a> {
             self.chain.clear();
             self.calls.clear();
         }
-        let (mut call, mut is_same_scope) = (None, false);
+        let previous = self.chain.last().map(|&(_, scope, place)| (scope, place));
+        let mut call = None;
         for (depth, frame) in frames.iter().enumerate() {
             // What is left of the last row's chain has the same callers as this frame.
             let known = self.chain.get(depth).filter(|(last, ..)| is_same_function(last, frame)).copied();
-            is_same_scope = known.is_some();
             let scope = known.map_or_else(|| self.scope(frame, call), |(_, scope, _)| scope);
             let same_file = known.filter(|(last, ..)| last.file == frame.file);
             let file = match same_file {
@@ -103,11 +103,10 @@ impl<'a> Stretch<'a> {
             call = Some((scope, place));
         }
         let Some((_, place)) = call else { return };
-        let is_same_scope = is_same_scope && self.chain.len() == frames.len();
         self.chain.truncate(frames.len());
         match self.rows.last_mut() {
-            // The index cuts rows at every window.
-            Some((last, same)) if is_same_scope && *same == place => last.end = range.end,
+            // The index cuts rows at every window. Other cuts stay: elfutils takes the calls at a row's start.
+            Some((last, _)) if call == previous => last.end = range.end,
             _ => self.rows.push((range, place)),
         }
     }

@@ -2,6 +2,7 @@
 
 use super::names::{Language, Namer};
 use super::output::DebugSection;
+use super::paths;
 use super::stretch::{Function, Stretch};
 use crate::image::{Image, c_string};
 use gimli::write::{
@@ -16,6 +17,8 @@ pub struct UnitWriter<'a> {
     pub aranges: DebugSection,
     pub strings: StringTable,
     pub namer: Namer,
+    /// The compilation directory of every unit; empty for none.
+    pub root: Vec<u8>,
 }
 
 /// What a unit's entries refer to, by the stretch's numbers.
@@ -53,7 +56,10 @@ impl UnitWriter<'_> {
         };
         root.set(dw::DW_AT_producer, Value::StringRef(self.strings.add("symidx")));
         root.set(dw::DW_AT_language, Value::Language(language));
-        root.set(dw::DW_AT_name, Value::StringRef(self.strings.add(name)));
+        root.set(dw::DW_AT_name, Value::StringRef(self.strings.add(paths::below(&self.root, &name))));
+        if !self.root.is_empty() {
+            root.set(dw::DW_AT_comp_dir, Value::StringRef(self.strings.add(&self.root[..])));
+        }
         root.set(dw::DW_AT_low_pc, Value::Address(start));
         root.set(dw::DW_AT_high_pc, Value::Udata(size));
         self.add_scopes(&mut unit, stretch, &tables, first.start);
@@ -74,15 +80,18 @@ impl UnitWriter<'_> {
         }
     }
 
-    /// The unit has no compilation directory, so a relative path stays as the index has it.
     fn line_program(&self, stretch: &Stretch<'_>, encoding: Encoding) -> (LineProgram, Vec<FileId>) {
         let text = |bytes: &[u8]| LineString::String(bytes.into());
         let mut program =
             LineProgram::new(encoding, LineEncoding::default(), text(b""), None, text(b""), None);
         let files = stretch.files.list.iter().map(|&path| {
             let path = c_string(path);
-            let (directory, name) = split_path(&path);
-            let directory = program.add_directory(text(directory));
+            let (directory, name) = paths::split(paths::below(&self.root, &path));
+            let directory = if directory.is_empty() {
+                program.default_directory()
+            } else {
+                program.add_directory(text(directory))
+            };
             program.add_file(text(name), directory, None)
         });
         let files: Vec<_> = files.collect();
@@ -117,7 +126,7 @@ impl UnitWriter<'_> {
             });
         }
         let mut entries = Vec::with_capacity(stretch.scopes.len());
-        for (number, scope) in stretch.scopes.iter().enumerate() {
+        for scope in &stretch.scopes {
             let function = &stretch.functions[scope.function];
             let id = match scope.call.zip(origins[scope.function]) {
                 Some(((caller, place), origin)) => {
@@ -132,14 +141,6 @@ impl UnitWriter<'_> {
                         entry.set(dw::DW_AT_call_column, Value::Udata(place.column.into()));
                     }
                     id
-                }
-                // Lines that are of no function.
-                None if function.name.is_none()
-                    && function.start_line == 0
-                    && stretch.scopes.get(number + 1).is_none_or(|next| next.call.is_none()) =>
-                {
-                    entries.push(root);
-                    continue;
                 }
                 None => {
                     let id = unit.add(root, dw::DW_TAG_subprogram);
@@ -190,13 +191,5 @@ impl Tables {
         if function.start_line != 0 {
             entry.set(dw::DW_AT_decl_line, Value::Udata(function.start_line.into()));
         }
-    }
-}
-
-/// A directory, which may be empty, and a name, which every reader joins into `path` again.
-fn split_path(path: &[u8]) -> (&[u8], &[u8]) {
-    match path.iter().rposition(|&byte| byte == b'/') {
-        Some(at) if at > 0 && path[at - 1] != b'/' && at + 1 < path.len() => (&path[..at], &path[at + 1..]),
-        _ => (&[], path),
     }
 }

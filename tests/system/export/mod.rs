@@ -1,0 +1,4 @@
+//! Exported debug files, as other tools read them.
+
+mod agreement;
+mod tools;
