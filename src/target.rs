@@ -16,7 +16,7 @@ pub fn target_parser() -> impl TypedValueParser<Value = Target> {
 
 #[derive(clap::Args, Default)]
 pub struct LayoutFlags {
-    /// Where the kernel was loaded: a snapshot, log, trace, trace.dat, perf.data or kallsyms file, SYMBOL=ADDRESS or [MODULE]=ADDRESS
+    /// Where the kernel was loaded: a snapshot, log, trace, trace.dat, perf.data, vmcore or kallsyms file, SYMBOL=ADDRESS or [MODULE]=ADDRESS
     #[arg(long, value_name = "FILE")]
     pub layout: Vec<PathBuf>,
 }

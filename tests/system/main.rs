@@ -9,6 +9,7 @@ mod bindings;
 mod corpus;
 mod demangling;
 mod drop_ins;
+mod dumps;
 mod export;
 mod go;
 mod kernel;

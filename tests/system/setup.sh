@@ -8,7 +8,7 @@ packages=(
   gcc-{i686,aarch64,riscv64,s390x,powerpc64le}-linux-gnu gcc-arm-linux-gnueabihf
   libc6-dev-{i386,arm64,riscv64,s390x,armhf}-cross libc6-arm64-cross qemu-user python3
   # Booting kernels.
-  qemu-system-x86 qemu-system-arm busybox-static cpio kmod
+  qemu-system-x86 qemu-system-arm busybox-static cpio kmod makedumpfile
   # Servers.
   debuginfod nginx-light squid microsocks curl openssl
   # Bindings and namespaces.

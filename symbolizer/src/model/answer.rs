@@ -37,13 +37,10 @@ impl<'a> Answer<'a> {
         let mut frames =
             indexed.zip(self.link_address).map(|(indexed, address)| indexed.object().frames(address.0));
         let mut name = self.symbol.filter(|_| indexed.is_none()).map(|symbol| symbol.name);
+        let (module, address) = (self.module, self.link_address);
         std::iter::from_fn(move || match &mut frames {
             Some(frames) => frames.next(),
-            None => {
-                let mut frame = Frame::default();
-                frame.function = Some(name.take()?);
-                Some(Ok(frame))
-            }
+            None => Some(Ok(module?.listed_frame(name.take()?, address))),
         })
     }
 }

@@ -19,7 +19,7 @@ pub fn parse_perf_map(text: &str) -> NameTable {
         {
             ranges.remove(&old);
         }
-        ranges.insert(start, NamedRange { name: name.trim_start().into(), start, extent, kind: b't' });
+        ranges.insert(start, NamedRange::new(name.trim_start(), start, extent, b't'));
     }
     NameTable { ranges: ranges.into_values().collect(), is_sized: true }
 }

@@ -36,7 +36,7 @@ pub use log_entry::{LogEntry, LogLevel};
 pub use miss::{Miss, Reason};
 pub use module::Module;
 pub(crate) use module::{LTO_SUFFIX, NameSource, same_module_name};
-pub(crate) use name_table::{NameTable, NamedRange, is_code};
+pub(crate) use name_table::{NameTable, NamedRange, SourceLine, is_code};
 pub use place::Place;
 pub(crate) use segment::Segment;
 pub use spelled::Spelled;

@@ -13,7 +13,7 @@ use super::spellings::SpelledMemory;
 use super::symbol::Symbol;
 use crate::text::{Pattern, Spelling};
 use symidx_format::symbols::PADDING_PREFIX;
-use symidx_reader::{Binding, Object, Text};
+use symidx_reader::{Binding, Frame, Object, Text};
 
 /// How far past its size a symbol's offset may point, as it does in a kernel's output.
 const MAX_PADDING: u64 = 4096;
@@ -121,6 +121,20 @@ impl Module {
             NameSource::Names(table) => table.find(address.0).map(|range| table.symbol(range)),
             NameSource::Missing(_) => None,
         })
+    }
+
+    /// The one frame of `function`, which is at `address` in a module without an index.
+    pub(crate) fn listed_frame<'a>(&'a self, function: Text<'a>, address: Option<LinkAddress>) -> Frame<'a> {
+        let mut frame = Frame::default();
+        frame.function = Some(function);
+        if let (NameSource::Names(table), Some(LinkAddress(address))) = (&self.source, address)
+            && let Some(row) = table.find(address).and_then(|range| range.line_at(address - range.start))
+        {
+            let known = |number: u32| (number != 0 && row.line != 0).then_some(number);
+            frame.file = Some((*row.file).into()).filter(|_| !row.file.is_empty());
+            (frame.line, frame.column) = (known(row.line), known(row.column));
+        }
+        frame
     }
 
     /// Every symbol, by address.

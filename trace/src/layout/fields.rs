@@ -73,6 +73,18 @@ impl<R: Read + Seek> Fields<R> {
         Ok(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
+    /// An unsigned number of `N` bytes, at `position`.
+    pub fn number_at<const N: usize>(&mut self, position: u64) -> Result<u64, Error> {
+        self.go_to(position)?;
+        self.number::<N>()
+    }
+
+    /// Whether `expected` stands at `position`.
+    pub fn has_at(&mut self, position: u64, expected: &[u8]) -> Result<bool, Error> {
+        self.go_to(position)?;
+        Ok(self.bytes(expected.len() as u64)? == expected)
+    }
+
     /// A string that ends with a NUL.
     pub fn string(&mut self) -> Result<String, Error> {
         let mut bytes = Vec::new();

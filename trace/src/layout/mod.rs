@@ -1,5 +1,6 @@
-//! Kernel layouts from tracers' own files, beside those that [`Layout`] reads itself.
+//! Kernel layouts from tracers' own files and crash dumps, beside those that [`Layout`] reads itself.
 
+mod dump;
 mod error;
 mod fields;
 mod trace_dat;
@@ -11,15 +12,17 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use symidx_symbolizer::kernel::Layout;
 
-/// Adds what `--layout` takes: trace-cmd's `trace.dat`, with the feature `profile` a `perf.data`, or any source of [`Layout::read_source`].
+/// Adds what `--layout` takes: a crash dump, trace-cmd's `trace.dat`, with the feature `profile` a `perf.data`,
+/// or any source of [`Layout::read_source`].
 ///
-/// The first two must be regular files. An error leaves `layout` as it was, and leaves naming `source` to
+/// The first three must be regular files. An error leaves `layout` as it was, and leaves naming `source` to
 /// the caller.
 pub fn read_source(layout: &mut Layout, source: &Path) -> Result<(), Error> {
     match open_regular(source) {
         Some((start, file)) if start.starts_with(trace_dat::MAGIC) => {
             trace_dat::read(layout, BufReader::new(file))
         }
+        Some((start, file)) if dump::is_dump(&start) => dump::read(layout, file),
         #[cfg(feature = "profile")]
         Some((start, file)) if crate::profile::is_perf_data(&start) => {
             layout.merge(crate::profile::read_layout(&start, file)?);

@@ -73,12 +73,7 @@ impl SymbolList {
         while let Some(aliases) = groups.next() {
             let next = groups.peek().map(|next| &next[0]);
             for line in aliases {
-                let range = NamedRange {
-                    name: line.name.into(),
-                    start: line.address,
-                    extent: extent(line, next),
-                    kind: line.kind,
-                };
+                let range = NamedRange::new(line.name, line.address, extent(line, next), line.kind);
                 list.modules[positions[line.module]].symbols.push(range);
             }
         }

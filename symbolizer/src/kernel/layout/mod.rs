@@ -1,5 +1,6 @@
 //! Where a kernel and its modules are loaded, as far as it is known.
 
+mod bpf;
 #[cfg(feature = "snapshot")]
 mod json_log;
 mod kallsyms;
@@ -8,6 +9,8 @@ mod parts;
 mod root;
 #[cfg(feature = "snapshot")]
 mod snapshot;
+#[cfg(feature = "snapshot")]
+mod snapshot_lines;
 mod stays;
 mod text;
 mod vmcoreinfo;
@@ -246,9 +249,12 @@ impl Layout {
             return self.read_text(text);
         }
         let mut bytes = Vec::new();
-        let read =
-            std::fs::File::open(source).and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| Reason::MissingComponent.because(error))? as u64 > MAX_SIZE {
+        let unreadable = |error| Reason::MissingComponent.because(error);
+        let mut file = std::fs::File::open(source).map_err(unreadable)?.take(MAX_SIZE + 1);
+        (&mut file).take(16).read_to_end(&mut bytes).map_err(unreadable)?;
+        text::refuse_binary(&bytes)?;
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() as u64 > MAX_SIZE {
             return Err(Reason::MissingComponent.because("too large: a layout has at most 256 MiB"));
         }
         if !Snapshot::is_binary(&bytes) {

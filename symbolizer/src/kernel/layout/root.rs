@@ -1,5 +1,6 @@
 //! The layout of a running kernel, from `proc` and `sys` or a saved copy of them.
 
+use super::bpf::describe_programs;
 use super::kallsyms::SymbolList;
 use super::parts::{LoadedModule, Statement};
 use super::text::proc_modules_line;
@@ -33,7 +34,12 @@ pub fn read_root(root: &Path) -> Vec<Statement> {
         std::io::ErrorKind::PermissionDenied => Reason::PermissionDenied.because(error),
         _ => Reason::MissingComponent.because(error),
     });
-    let list = text.and_then(|text| SymbolList::parse(&text)).map(SymbolList::into_statements);
+    let list = text.and_then(|text| SymbolList::parse(&text)).map(|mut list| {
+        if root == Path::new("/") {
+            describe_programs(&mut list.modules);
+        }
+        list.into_statements()
+    });
     let miss = match &list {
         Ok(list) if matches!(list[..], [Statement::Slide(_), ..]) => None,
         Ok(_) => Some(

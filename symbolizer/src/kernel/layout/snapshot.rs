@@ -1,6 +1,7 @@
 //! A layout as a file, in the two forms of `spec/snapshot.md`.
 
 use super::parts::{ListedModule, LoadedModule, Slide};
+use super::snapshot_lines::{self, Table};
 use crate::model::{BuildId, NamedRange};
 use crate::text::{decode_text, parse_hex};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -107,6 +108,14 @@ struct Json {
     header: Header,
     #[serde(flatten)]
     body: Body,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lines: Vec<Table>,
+}
+
+/// What the JSON form has beside a [`Body`].
+#[derive(Deserialize)]
+struct OptionalParts {
+    lines: Option<Vec<Table>>,
 }
 
 fn binary_config() -> impl bincode::config::Config {
@@ -131,11 +140,11 @@ impl Snapshot {
                 "snapshot has version {version}, and this symidx reads version {VERSION}"
             ))),
         };
-        let body = if let Some(rest) = bytes.strip_prefix(BINARY_MAGIC) {
+        let (body, lines) = if let Some(rest) = bytes.strip_prefix(BINARY_MAGIC) {
             let (version, rest) = rest.split_first_chunk().ok_or_else(|| malformed("it is truncated"))?;
             check(u32::from_le_bytes(*version))?;
             match bincode::serde::decode_from_slice(rest, binary_config()) {
-                Ok((body, length)) if length == rest.len() => body,
+                Ok((body, length)) if length == rest.len() => (body, None),
                 Ok(_) => return Err(malformed("bytes follow its end")),
                 Err(bincode::error::DecodeError::UnexpectedEnd { .. }) => {
                     return Err(malformed("it is truncated"));
@@ -149,19 +158,25 @@ impl Snapshot {
                 return Err(malformed(format_args!("its format is not {JSON_FORMAT}")));
             }
             check(header.version)?;
-            serde_json::from_str(&json).map_err(malformed)?
+            let OptionalParts { lines } = serde_json::from_str(&json).map_err(malformed)?;
+            (serde_json::from_str(&json).map_err(malformed)?, lines)
         };
-        Self::from_body(body)
+        Self::from_body(body, lines.unwrap_or_default())
     }
 
     pub fn to_json(&self) -> Result<Vec<u8>, SnapshotError> {
-        let json =
-            Json { header: Header { format: JSON_FORMAT.into(), version: VERSION }, body: self.to_body() };
+        let header = Header { format: JSON_FORMAT.into(), version: VERSION };
+        let json = Json { header, body: self.to_body(), lines: snapshot_lines::tables_of(&self.names) };
         Ok([serde_json::to_vec(&json).map_err(malformed)?, vec![b'\n']].concat())
     }
 
     pub fn to_binary(&self) -> Result<Vec<u8>, SnapshotError> {
-        let body = bincode::serde::encode_to_vec(self.to_body(), binary_config()).map_err(malformed)?;
+        let (mut body, lines) = (self.to_body(), snapshot_lines::tables_of(&self.names));
+        if !lines.is_empty() {
+            let module = snapshot_lines::carrier_name(&lines).map_err(malformed)?;
+            body.names.push(WireNames { module, symbols: Vec::new() });
+        }
+        let body = bincode::serde::encode_to_vec(body, binary_config()).map_err(malformed)?;
         Ok([BINARY_MAGIC, &VERSION.to_le_bytes(), &body].concat())
     }
 
@@ -205,7 +220,7 @@ impl Snapshot {
         }
     }
 
-    fn from_body(body: Body) -> Result<Self, SnapshotError> {
+    fn from_body(body: Body, lines: Vec<Table>) -> Result<Self, SnapshotError> {
         let build_id =
             |hex: Option<String>| hex.map(|hex| hex.parse::<BuildId>().map_err(malformed)).transpose();
         let modules = body.modules.into_iter().map(|module| {
@@ -224,16 +239,14 @@ impl Snapshot {
             })
         });
         let names = body.names.into_iter().map(|listed| {
-            let symbols = listed.symbols.into_iter().map(|(start, extent, kind, name)| NamedRange {
-                name,
-                start: start.0,
-                extent,
-                kind: kind as u8,
-            });
-            let mut symbols: Vec<_> = symbols.collect();
-            symbols.sort_by_key(|symbol| symbol.start);
-            ListedModule { name: listed.module, symbols }
+            let symbols = listed.symbols.into_iter();
+            let symbols =
+                symbols.map(|(start, extent, kind, name)| NamedRange::new(name, start.0, extent, kind as u8));
+            ListedModule { name: listed.module, symbols: symbols.collect() }
         });
+        let mut names = names.collect();
+        snapshot_lines::attach(lines, &mut names).map_err(malformed)?;
+        names.iter_mut().for_each(|listed| listed.symbols.sort_by_key(|symbol| symbol.start));
         Ok(Self {
             release: body.release,
             build_id: build_id(body.build_id)?,
@@ -243,7 +256,7 @@ impl Snapshot {
                 body.stext.map(|stext| Slide::Symbol("_stext".into(), stext.0))
             },
             modules: modules.collect::<Result<_, _>>()?,
-            names: names.collect(),
+            names,
         })
     }
 }

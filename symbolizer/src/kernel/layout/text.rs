@@ -56,6 +56,20 @@ pub fn parse_text(text: &str) -> Result<Vec<Statement>, Miss> {
     Ok(statements)
 }
 
+/// Says what is wrong with a file that starts with `start`, if that shows it to be no text.
+#[cfg(feature = "snapshot")]
+pub fn refuse_binary(start: &[u8]) -> Result<(), Miss> {
+    let is_any = |magics: &[&[u8]]| magics.iter().any(|magic| start.starts_with(magic));
+    if is_any(&[b"\x7fELF", b"KDUMP   ", b"makedumpfile\0"]) {
+        let why = "a crash dump must be a regular file, not a pipe; from C or Go, give its VMCOREINFO text";
+        return Err(Reason::MissingComponent.because(why));
+    }
+    if is_any(&[b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"]) {
+        return Err(Reason::MissingComponent.because("it is compressed: unpack it first"));
+    }
+    Ok(())
+}
+
 /// `is_table` is whether the whole text has nothing but such lines.
 fn parse_table_line(line: &str, is_table: bool) -> Option<Statement> {
     if let Some(delta) = line.strip_prefix("text delta:") {

@@ -1,0 +1,110 @@
+//! The flattened form, in which QEMU and `makedumpfile -F` write a dump to a stream.
+//!
+//! It is a list of writes: an offset, a size and that many bytes. They come in no order, and
+//! `makedumpfile -F -E` writes the program headers last.
+
+use crate::layout::error::Error;
+use crate::layout::fields::Fields;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+pub const MAGIC: &[u8] = b"makedumpfile";
+const FIRST_WRITE: u64 = 4096;
+/// The offset that ends the list.
+const END: u64 = u64::MAX;
+/// How often the list may be gone through. That keeps the time linear, with no table of writes.
+const MAX_PASSES: u32 = 8;
+
+/// The dump that the writes would make.
+pub struct Flattened<R> {
+    file: Fields<R>,
+    position: u64,
+    /// What the write at hand covers in the dump.
+    covered: Range<u64>,
+    /// Where its bytes end in the file, which is where the next write starts.
+    next_write: u64,
+    passes: u32,
+}
+
+/// Takes an error of [`Flattened`]'s out of the I/O error that carried it.
+pub fn uncover(error: Error) -> Error {
+    match error {
+        Error::Io(error) => error.downcast().unwrap_or_else(Error::Io),
+        other => other,
+    }
+}
+
+impl<R: Read + Seek> Flattened<R> {
+    pub fn new(mut file: Fields<R>) -> Result<Self, Error> {
+        file.is_big_endian = true;
+        match (file.number_at::<8>(16)?, file.number::<8>()?) {
+            (1, 1) => file.part = "flattened data",
+            (kind, version) => {
+                return Err(Error::Unsupported(format!(
+                    "a flattened dump of type {kind}, version {version}"
+                )));
+            }
+        }
+        Ok(Self { file, position: 0, covered: 0..0, next_write: FIRST_WRITE, passes: 1 })
+    }
+
+    /// Goes on through the list, and round again, to a write that covers the position.
+    fn find_write(&mut self) -> Result<(), Error> {
+        let mut has_restarted = false;
+        while !self.covered.contains(&self.position) {
+            if self.step()? {
+                continue;
+            }
+            if has_restarted {
+                return Err(self.file.malformed("bytes are missing"));
+            }
+            if self.passes >= MAX_PASSES {
+                let why = "a flattened dump's headers are too scattered; rearrange it with `makedumpfile -R`";
+                return Err(Error::TooLarge(why.into()));
+            }
+            (self.covered, self.next_write, has_restarted) = (0..0, FIRST_WRITE, true);
+            self.passes += 1;
+        }
+        Ok(())
+    }
+
+    /// Returns false at the list's end, or where the file was cut.
+    fn step(&mut self) -> Result<bool, Error> {
+        let Ok(bytes) = self.file.end_of(self.next_write, 16) else { return Ok(false) };
+        let (offset, size) = (self.file.number_at::<8>(self.next_write)?, self.file.number::<8>()?);
+        // Zeros are what a file that was never finished may end in.
+        if offset == END || (offset, size) == (0, 0) {
+            return Ok(false);
+        }
+        let (Some(end), Ok(next)) = (offset.checked_add(size), self.file.end_of(bytes, size)) else {
+            return Ok(false);
+        };
+        (self.covered, self.next_write) = (offset..end, next);
+        Ok(true)
+    }
+
+    fn take(&mut self, most: u64) -> Result<Vec<u8>, Error> {
+        self.find_write()?;
+        let left = self.covered.end - self.position;
+        self.file.go_to(self.next_write - left)?;
+        self.file.bytes(left.min(most)).inspect(|bytes| self.position += bytes.len() as u64)
+    }
+}
+
+impl<R: Read + Seek> Read for Flattened<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.take(buffer.len() as u64).map_err(io::Error::other)?[..]).read(buffer)
+    }
+}
+
+impl<R> Seek for Flattened<R> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.position = match to {
+            SeekFrom::Start(position) => position,
+            SeekFrom::Current(distance) => self.position.wrapping_add_signed(distance),
+            // Only the whole list would give the size. What is not there fails as it is read.
+            SeekFrom::End(distance) => (i64::MAX as u64).wrapping_add_signed(distance),
+        };
+        Ok(self.position)
+    }
+}
