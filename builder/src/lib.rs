@@ -53,7 +53,7 @@ pub use warning::{Warning, WarningKind};
 pub mod internal {
     pub use crate::build::{
         Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, build_bundle,
-        build_from_list, build_symbols, build_walker_data, code_samples, default_threads, kernels_in,
+        build_from_list, build_symbols, build_walker_data, code_samples, debug_section, default_threads, kernels_in,
         start_threads, with_segments_of, write_atomically,
     };
     pub use crate::input::{files_under, is_package, read_package};

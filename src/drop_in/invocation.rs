@@ -3,13 +3,17 @@
 use super::parse::words;
 use crate::messages;
 use anyhow::{Context, Result, ensure};
+use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::{env, fs};
 
 /// Stops a response file that names itself.
 const MAX_RESPONSE_FILES: usize = 2000;
+/// Of all of them together. A command line has at most 2 MiB.
+const MAX_RESPONSE_SIZE: u64 = 16 << 20;
 
 /// Each tool, with the variable that holds its first flags. A name comes before any that it contains.
 const TOOLS: [(&str, Option<&str>); 3] = [
@@ -51,14 +55,21 @@ impl Invocation {
 
 /// Replaces each `@FILE` with the file's words. As in the originals, it stays if there is no such file.
 fn expand_response_files(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
-    let (mut expanded, mut files) = (Vec::new(), 0);
+    let (mut expanded, mut files, mut size) = (Vec::new(), 0, 0);
     pending.reverse();
     while let Some(argument) = pending.pop() {
         match argument.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes).map(Path::new) {
             Some(path) if path.is_file() => {
                 files += 1;
                 ensure!(files <= MAX_RESPONSE_FILES, "{}: too many response files", path.display());
-                let text = fs::read(path).with_context(|| path.display().to_string())?;
+                let mut text = Vec::new();
+                let read = |file: File| file.take(MAX_RESPONSE_SIZE + 1).read_to_end(&mut text);
+                size += File::open(path).and_then(read).with_context(|| path.display().to_string())? as u64;
+                ensure!(
+                    size <= MAX_RESPONSE_SIZE,
+                    "{}: too large: response files have at most 16 MiB",
+                    path.display()
+                );
                 pending.extend(words::split(&text).into_iter().rev());
             }
             _ => expanded.push(argument),

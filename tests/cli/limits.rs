@@ -114,3 +114,68 @@ fn a_layout_may_not_be_endless_or_claim_to_be() {
         assert!(error.contains("claim: malformed snapshot"), "{error}");
     }
 }
+
+/// Little-endian numbers, each with its size, after `start`.
+fn packed(start: &[u8], numbers: &[(u64, usize)]) -> Vec<u8> {
+    let numbers = numbers.iter().flat_map(|&(value, size)| value.to_le_bytes().into_iter().take(size));
+    start.iter().copied().chain(numbers).collect()
+}
+
+#[test]
+fn a_dump_may_be_of_any_size_and_its_vmcoreinfo_may_not() {
+    let (sandbox, _) = app("");
+    let dump = |size: u64| {
+        let header = [(4, 8), (0, 8), (64, 8), (0, 8), (0, 6), (56, 2), (1, 8)];
+        let segment =
+            [(4, 8), (120, 8), (0, 8), (0, 8), (1 << 39, 8), (0, 8), (0, 8), (11, 4), (size, 4), (0, 4)];
+        let start = packed(&packed(b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0", &header), &segment);
+        [&start[..], b"VMCOREINFO\0\0OSRELEASE=6\nKERNELOFFSET=0\n"].concat()
+    };
+    let lookup = format!("truncate -s 1T dump; {CAPS} symidx lookup app 0 --layout dump");
+    sandbox.write("dump", dump(1 << 20)).sh(&lookup);
+    let error = sandbox.write("dump", dump(u32::MAX.into())).fails(&lookup);
+    assert!(error.contains("dump: too large: a dump's VMCOREINFO has at most 1 MiB"), "{error}");
+
+    // A flattened dump without a single write.
+    let flattened = packed(b"makedumpfile\0\0\0\0", &[(1 << 56, 8), (1 << 56, 8)]);
+    assert!(sandbox.write("dump", flattened).fails(&lookup).contains("dump: cut short or damaged"));
+    let error = sandbox.fails("head -c 1M dump | gzip >dump.gz; symidx lookup app 0 --layout dump.gz");
+    assert!(error.contains("dump.gz: it is compressed"), "{error}");
+}
+
+#[test]
+fn a_compressed_record_of_perf_s_may_not_expand_without_end() {
+    // A zstd frame, whose every block of 4 bytes repeats one byte for 128 KiB: 2 GB in all.
+    let frame = [&b"\x28\xb5\x2f\xfd\0\x38"[..], &b"\x02\0\x10\x09".repeat(16_000)].concat();
+    let event =
+        [(16, 8), (64, 6), (72, 2), (1, 4), (64, 4), (0, 8), (1, 8), (7, 8), (0, 8), (0, 8), (0, 8), (0, 8)];
+    let start = packed(&packed(b"PERFILE2", &event), &[(81, 6), (8 + frame.len() as u64, 2)]);
+    let sandbox = Sandbox::default();
+    sandbox.write("bomb", [start, frame].concat());
+    for command in ["profile bomb -o out.svg", "lookup kernel 0 --layout bomb"] {
+        let error = sandbox.fails(&format!("{CAPS} symidx {command}"));
+        assert!(error.contains("bomb: too large: a compressed record expands to at most 64 MiB"), "{error}");
+    }
+    assert!(!sandbox.path("out.svg").exists());
+}
+
+#[test]
+fn what_the_drop_ins_read_themselves_has_limits_too() {
+    let (sandbox, leaf) = app("-gz=zlib");
+    let error = sandbox.fails(&format!("truncate -s 8G flags; {CAPS} symidx addr2line @flags"));
+    assert!(error.contains("flags: too large: response files have at most 16 MiB"), "{error}");
+
+    let context = format!(
+        "truncate -s 8G app.c; {CAPS} symidx llvm-symbolizer --obj app --print-source-context-lines 40"
+    );
+    assert!(sandbox.sh(&format!("{context} {leaf:#x} --no-inlines | cut -c -80")).contains("sink = x;"));
+}
+
+#[test]
+fn a_file_of_headers_may_not_be_endless() {
+    let settings =
+        "mkdir server; export DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_HEADERS_FILE=/dev/zero;";
+    let output = Sandbox::default().run(&format!("{settings} {CAPS} symidx store fetch abcd"));
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert!(error.contains("/dev/zero: larger than 1048576 bytes"), "{error}");
+}

@@ -4,6 +4,8 @@ mod targets;
 
 use std::fs;
 use std::path::Path;
+// `elf_image.rs` looks for it at the crate's root.
+use targets::model;
 
 fn replay(name: &str, target: fn(&[u8])) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz_cases/cases").join(name);
@@ -25,6 +27,21 @@ macro_rules! replay_each {
 }
 
 replay_each!(
-    reader, builder, package, snapshot, kallsyms, trace_dat, decode, source, demangle, pprof, profile,
-    requests, queries
+    reader,
+    builder,
+    package,
+    snapshot,
+    kallsyms,
+    trace_dat,
+    decode,
+    source,
+    demangle,
+    pprof,
+    profile,
+    requests,
+    queries,
+    dump,
+    elf_image,
+    drop_in_file,
+    servers
 );

@@ -1,11 +1,24 @@
 //! What each fuzz target does with its bytes. `fuzz/` searches with these, and the tests replay its finds.
 
 // The command has no library to import these from.
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/drop_in/binary/mod.rs"]
+mod binary;
 #[path = "../../src/drop_in/parse/mod.rs"]
 mod parse;
+#[path = "../../src/saved_text.rs"]
+mod saved_text;
+
+// These are private to the symbolizer, and only a process or a kernel could feed them there.
+#[path = "../../symbolizer/src/kernel/layout/bpf/btf.rs"]
+mod btf;
+#[path = "../../symbolizer/src/procfs/elf_image.rs"]
+mod elf_image;
+#[path = "model.rs"]
+pub(crate) mod model;
 
 use std::hint::black_box;
-use std::io::Cursor;
+use std::io::{BufReader, Cursor, Write, read_to_string};
 use std::sync::LazyLock;
 use symidx_builder::internal::build_walker_data;
 use symidx_builder::{Input, Options};
@@ -16,7 +29,9 @@ use symidx_symbolizer::kernel::index_symbol_list;
 use symidx_symbolizer::kernel::{Kernel, Layout};
 use symidx_symbolizer::report::Report;
 use symidx_symbolizer::source::{SourceFolders, SourceReader};
-use symidx_symbolizer::{Addresses, Indexed, Indexer, Space, Spelling, Store};
+use symidx_symbolizer::{
+    Addresses, Config, Indexed, Indexer, Mode, OpenOptions, Servers, Space, Spelling, Store, Symbolizer,
+};
 use symidx_trace::{decode, pprof};
 
 /// A few bytes can claim a great many items. Taking this many of each keeps a run short.
@@ -183,11 +198,15 @@ pub fn kallsyms(bytes: &[u8]) {
     }
 }
 
-/// A tracer's file is refused and changes nothing, or gives a layout.
+fn file_of(bytes: &[u8]) -> tempfile::NamedTempFile {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    file
+}
+
+/// A tracer's file or a log in JSON is refused and changes nothing, or gives a layout.
 pub fn trace_dat(bytes: &[u8]) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    let mut layout = Layout::default();
+    let (file, mut layout) = (file_of(bytes), Layout::default());
     match symidx_trace::layout::read_source(&mut layout, file.path()) {
         Ok(()) => use_layout(layout),
         Err(_) => assert_eq!(layout, Layout::default()),
@@ -266,10 +285,10 @@ pub fn pprof(bytes: &[u8]) {
 /// A recording is refused, or gives stacks that hold all of its samples.
 pub fn profile(bytes: &[u8]) {
     let mut file = tempfile::tempfile().unwrap();
-    std::io::Write::write_all(&mut file, bytes).unwrap();
+    file.write_all(bytes).unwrap();
     let mut options = symidx_trace::profile::Options::new(indexer());
     (options.kernel_root, options.perf_cache) = ("/nonexistent".into(), None);
-    options.indexer.mode = symidx_symbolizer::Mode::StoreOnly;
+    options.indexer.mode = Mode::StoreOnly;
     options.layout = (bytes.len() % 2 == 1).then(|| BOOT.clone());
     if let Ok(profile) = symidx_trace::profile::read(file, &options) {
         let stacks = profile.folded(Default::default()).inspect(|(stack, _)| assert!(!stack.contains('\n')));
@@ -281,6 +300,9 @@ pub fn profile(bytes: &[u8]) {
 /// Any line may be put to a drop-in. One without markup stays whole.
 pub fn requests(bytes: &[u8]) {
     black_box(parse::words::split(bytes));
+    let saved =
+        |step| read_to_string(saved_text::SavedText::new(BufReader::with_capacity(step, bytes))).unwrap();
+    assert_eq!(saved(1), saved(4096));
     for line in bytes.split(|&byte| byte == b'\n') {
         black_box(parse::gnu::Request::parse(&String::from_utf8_lossy(line)));
         for tool in [parse::llvm::Tool::Symbolizer, parse::llvm::Tool::Addr2line] {
@@ -308,4 +330,62 @@ pub fn package(bytes: &[u8]) {
         contents.read(&mut [0; 64]).map(drop)
     });
     black_box(read.is_ok());
+}
+
+/// What a kernel gives in binary: a crash dump, which is read as a tracer's file is, or BTF.
+pub fn dump(bytes: &[u8]) {
+    trace_dat(bytes);
+    (0..16).for_each(|offset| drop(black_box(btf::string(bytes, offset))));
+}
+
+/// It builds nothing, which leaves the time to the parsers that are not the builder's.
+fn reading_symbolizer() -> Symbolizer {
+    let mut indexer = indexer();
+    indexer.mode = Mode::StoreOnly;
+    Symbolizer::new(Config::new(indexer))
+}
+
+/// What a process has mapped: an ELF image in memory or in a file, a zip file of them, or a JIT's map.
+pub fn elf_image(bytes: &[u8]) {
+    use elf_image::{ElfBytes, ElfImage};
+    let file = file_of(bytes);
+    let read = |bytes| {
+        let image = ElfImage::parse(bytes)?;
+        let starts = image.segments.iter().map(|segment| segment.address);
+        let starts = starts.chain(image.code_sections().into_iter().map(|code| code.start)).take(ITEMS);
+        let code: Vec<_> = starts.map(|start| image.loaded_at(start, 64)).collect();
+        Some((image.build_id(), image.is_relocatable(), image.is_debug_only(), image.some_functions(), code))
+    };
+    assert_eq!(read(ElfBytes::Slice(bytes)), read(ElfBytes::File(file.as_file(), 0)));
+    black_box(read(ElfBytes::Memory(file.as_file(), 0)));
+    black_box(reading_symbolizer().module_of_file(file.path(), BUNDLE.build_id().as_ref()));
+    black_box(symidx_symbolizer::Module::from_jit_map("map", &String::from_utf8_lossy(bytes)));
+}
+
+/// The drop-ins read a file's own sections, symbols and variables.
+pub fn drop_in_file(bytes: &[u8]) {
+    let opened = binary::Binary::open(file_of(bytes).path(), &reading_symbolizer(), &OpenOptions::default());
+    let Ok(binary) = opened else { return };
+    let starts = binary.all_file_symbols().map(|symbol| symbol.start);
+    for address in starts.chain(binary.sections.iter().map(|it| it.address)).take(ITEMS).chain([0, u64::MAX])
+    {
+        assert!(binary.file_symbols(address).iter().all(|symbol| symbol.start <= address));
+        black_box((
+            binary.file_address(address),
+            binary.follows_code_symbol(address),
+            binary.declaration(address),
+        ));
+    }
+    black_box((binary.relative_path("/a.c"), binary.symbols_named("main"), binary.has_section(".text")));
+}
+
+/// Any text may be a list of servers or of headers. Nothing connects to them.
+pub fn servers(bytes: &[u8]) {
+    let (text, mut servers) = (String::from_utf8_lossy(bytes), Servers::default());
+    servers.set_urls(&text, &text);
+    servers.set_headers(&text);
+    assert!(servers.index_urls.iter().all(|url| !url.contains(char::is_whitespace)));
+    // A line end would start another header.
+    assert!(servers.headers.iter().all(|(name, value)| !format!("{name}{value}").contains(['\r', '\n'])));
+    black_box(format!("{servers:?}"));
 }

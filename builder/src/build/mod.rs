@@ -19,7 +19,7 @@ pub use bundle::{build_bundle, build_kernel, build_kernel_from};
 pub use collection::Collection;
 pub use kernels::{KernelFiles, kernels_in};
 pub use output::write_atomically;
-pub use probe::{Available, DebugInfo, Identity, code_samples};
+pub use probe::{Available, DebugInfo, Identity, code_samples, debug_section};
 pub use segments::with_segments_of;
 pub use single::{build, build_symbols, build_walker_data};
 pub use symbol_list::{ListedModule, ListedSymbol, build_from_list};

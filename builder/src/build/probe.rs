@@ -3,11 +3,13 @@
 use super::threads;
 use crate::error::Error;
 use crate::input::Input;
+use crate::input::elf::decompressed;
 use crate::input::elf::{Elf, identity};
 use crate::locate::{DebugFiles, Supplement};
 use crate::options::Options;
 use crate::read::elf::{descriptors, kernel};
 use crate::read::{dwarf, go};
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
 use symidx_format::records::CodeSample;
@@ -109,6 +111,12 @@ impl Identity {
 /// The code samples that an index of `input` would record.
 pub fn code_samples(input: &Input) -> Result<Vec<CodeSample>, Error> {
     Ok(crate::read::elf::code_samples::read(&Elf::parse(input)?))
+}
+
+/// The contents of a section such as `.debug_info`, expanded within the limit. `None` if that fails.
+pub fn debug_section<'a>(input: &'a Input, name: &str) -> Option<Cow<'a, [u8]>> {
+    let file = Elf::parse(input).ok()?;
+    decompressed(&file, file.debug_section(name)?).ok()
 }
 
 impl Available {

@@ -1,11 +1,13 @@
 //! What a few requests need of a linked file's own DWARF, and an index leaves out.
 
 use gimli::{AttributeValue, DwarfSections, EndianSlice, FileEntry, Operation, RunTimeEndian, UnitRef};
-use object::{Object, ObjectKind, ObjectSection};
+use object::{Object, ObjectKind};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::path::PathBuf;
+use symidx_builder::Input;
+use symidx_builder::internal::debug_section;
 
 type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
@@ -17,9 +19,9 @@ pub struct Declaration {
 }
 
 /// Where each variable with a fixed address is declared.
-pub fn declarations(bytes: &[u8]) -> BTreeMap<u64, Declaration> {
+pub fn declarations(input: &Input) -> BTreeMap<u64, Declaration> {
     let mut found = BTreeMap::new();
-    for_each_unit(bytes, |unit| {
+    for_each_unit(input, |unit| {
         let mut entries = unit.entries();
         while let Ok(Some(entry)) = entries.next_dfs() {
             if entry.tag() == gimli::DW_TAG_variable {
@@ -31,9 +33,9 @@ pub fn declarations(bytes: &[u8]) -> BTreeMap<u64, Declaration> {
 }
 
 /// Each source file's path as a frame has it, and as the compiler was given it.
-pub fn relative_paths(bytes: &[u8]) -> HashMap<String, String> {
+pub fn relative_paths(input: &Input) -> HashMap<String, String> {
     let mut paths = HashMap::new();
-    for_each_unit(bytes, |unit| {
+    for_each_unit(input, |unit| {
         let files = unit.line_program.iter().flat_map(|program| program.header().file_names());
         paths.extend(files.filter_map(|file| source_paths(unit, file)));
     });
@@ -41,14 +43,13 @@ pub fn relative_paths(bytes: &[u8]) -> HashMap<String, String> {
 }
 
 /// Skips whatever cannot be read.
-fn for_each_unit(bytes: &[u8], mut visit: impl FnMut(UnitRef<'_, Reader<'_>>)) {
-    let Ok(file) = object::File::parse(bytes) else { return };
+fn for_each_unit(input: &Input, mut visit: impl FnMut(UnitRef<'_, Reader<'_>>)) {
+    let Ok(file) = object::File::parse(input.bytes()) else { return };
     if file.kind() == ObjectKind::Relocatable {
         return;
     }
     let Ok(sections) = DwarfSections::load(|id| {
-        let contents = file.section_by_name(id.name()).and_then(|section| section.uncompressed_data().ok());
-        Ok::<Cow<'_, [u8]>, Infallible>(contents.unwrap_or_default())
+        Ok::<Cow<'_, [u8]>, Infallible>(debug_section(input, id.name()).unwrap_or_default())
     });
     let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
     let dwarf = sections.borrow(|contents| EndianSlice::new(contents, endian));

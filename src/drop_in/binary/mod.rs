@@ -163,12 +163,16 @@ impl Binary {
 
     /// Where the variable that starts at `address` is declared. The first call reads all the file's DWARF.
     pub fn declaration(&self, address: u64) -> Option<&Declaration> {
-        self.declarations.get_or_init(|| dwarf::declarations(self.bytes())).get(&address)
+        self.declarations
+            .get_or_init(|| self.file.as_ref().map(dwarf::declarations).unwrap_or_default())
+            .get(&address)
     }
 
     /// A source file's path without the folder in which it was compiled.
     pub fn relative_path<'a>(&'a self, path: &'a str) -> &'a str {
-        let paths = self.relative_paths.get_or_init(|| dwarf::relative_paths(self.bytes()));
+        let paths = self
+            .relative_paths
+            .get_or_init(|| self.file.as_ref().map(dwarf::relative_paths).unwrap_or_default());
         paths.get(path).map_or(path, String::as_str)
     }
 }

@@ -1,9 +1,12 @@
 //! The lines of source that `--print-source-context-lines` adds to a frame.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use symidx_symbolizer::printable;
+
+/// How much of a source file is read.
+const MAX_SIZE: u64 = 64 << 20;
 
 /// `count` numbered lines around `line`; none if the file cannot be read.
 pub fn context(path: &str, line: u32, count: u64) -> String {
@@ -14,7 +17,7 @@ pub fn context(path: &str, line: u32, count: u64) -> String {
     let last = first.saturating_add(count - 1);
     // The original's column is a digit short when the last line is a power of ten.
     let width = (last - 1).checked_ilog10().map_or(0, |log| log as usize + 1);
-    let lines = (1..=last).zip(BufReader::new(file).split(b'\n').map_while(Result::ok));
+    let lines = (1..=last).zip(BufReader::new(file.take(MAX_SIZE)).split(b'\n').map_while(Result::ok));
     let mut context = String::new();
     for (number, text) in lines.filter(|(number, _)| *number >= first) {
         let text = String::from_utf8_lossy(text.strip_suffix(b"\r").unwrap_or(&text));

@@ -234,6 +234,17 @@ mod tests {
     }
 
     #[test]
+    fn a_table_past_the_limit_is_not_read() {
+        let (_, mut bytes) = library();
+        bytes.resize(8 << 20, 0);
+        for (count, is_read) in [(1024u16, true), (1025, false)] {
+            // The size and the number of the program headers.
+            bytes[54..58].copy_from_slice(&[4096, count].map(u16::to_ne_bytes).concat());
+            assert_eq!(!ElfImage::parse(ElfBytes::Slice(&bytes)).unwrap().segments.is_empty(), is_read);
+        }
+    }
+
+    #[test]
     fn no_changed_byte_causes_a_panic() {
         let (_, mut bytes) = library();
         let mut identified = 0;

@@ -1,9 +1,10 @@
 //! The files that a recording's processes had mapped, and how to get at the same builds here.
 
 use super::options::Options;
-use super::recording::Numbered;
 use foldhash::HashMap;
+use std::cell::OnceCell;
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use symidx_symbolizer::{BuildId, Config, FileOffset, Module, OpenOptions, Part, 
 pub const VDSO: &str = "[vdso]";
 /// A JVM is often asked for its map only once the recording is over.
 const JIT_MAP_DELAY: Duration = Duration::from_secs(600);
+const MAX_JIT_MAP_SIZE: u64 = 1 << 30;
 
 /// What tells whether a file here is the one that was recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +28,7 @@ pub enum Evidence {
     Jit(u32),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub struct RecordedFile {
     pub path: PathBuf,
     pub evidence: Evidence,
@@ -35,6 +37,23 @@ pub struct RecordedFile {
 /// Rows by address, and how far those addresses are from the link-time ones.
 type Rows = Result<(Vec<UnwindRow>, u64), String>;
 
+/// A file, and what has been found of it so far.
+struct Entry {
+    recorded: RecordedFile,
+    local_copy: OnceCell<Option<PathBuf>>,
+    module: OnceCell<Result<Arc<Module>, String>>,
+    rows: OnceCell<Rows>,
+    /// By offset. Most frames of a stack are those of the stack before.
+    rules: HashMap<u64, Option<Rule>>,
+}
+
+impl Entry {
+    fn new(path: PathBuf, evidence: Evidence) -> Self {
+        let (local_copy, module, rows, rules) = Default::default();
+        Self { recorded: RecordedFile { path, evidence }, local_copy, module, rows, rules }
+    }
+}
+
 pub struct Files {
     symbolizer: Symbolizer,
     perf_cache: Option<PathBuf>,
@@ -42,13 +61,9 @@ pub struct Files {
     pub recorded_at: Option<SystemTime>,
     /// False if the recording names another machine.
     pub is_from_here: bool,
-    list: Numbered<RecordedFile>,
-    /// By position in the list, what has taken an entry's place.
-    identified: HashMap<usize, RecordedFile>,
-    modules: HashMap<usize, Result<Arc<Module>, String>>,
-    rows: HashMap<usize, Rows>,
-    /// By file and offset. Most frames of a stack are those of the stack before.
-    rules: HashMap<(usize, u64), Option<Rule>>,
+    entries: Vec<Entry>,
+    /// Their positions, by what their mappings said of them.
+    numbers: HashMap<PathBuf, HashMap<Evidence, usize>>,
     /// Once it has been sought.
     own_vdso_id: Option<Option<BuildId>>,
 }
@@ -59,74 +74,68 @@ pub fn unpadded_build_id(bytes: &[u8]) -> Option<BuildId> {
     BuildId::new(&bytes[..[0, 8, 16].into_iter().find(is_padding).unwrap_or(bytes.len())])
 }
 
-fn own_vdso_address() -> Option<u64> {
-    let maps = fs::read_to_string("/proc/self/maps").ok()?;
-    u64::from_str_radix(maps.lines().find(|line| line.ends_with(VDSO))?.split('-').next()?, 16).ok()
+/// 0 if there is none.
+#[allow(unsafe_code)]
+fn own_vdso_address() -> u64 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) as u64 }
 }
 
 impl Files {
     pub fn new(options: &Options, recorded_at: Option<SystemTime>) -> Self {
-        let (symbolizer, perf_cache) =
-            (Symbolizer::new(Config::new(options.indexer.clone())), options.perf_cache.clone());
-        let (list, identified, modules, rows, rules) = Default::default();
         Self {
-            symbolizer,
-            perf_cache,
+            symbolizer: Symbolizer::new(Config::new(options.indexer.clone())),
+            perf_cache: options.perf_cache.clone(),
             recorded_at,
             is_from_here: true,
-            list,
-            identified,
-            modules,
-            rows,
-            rules,
+            entries: Vec::new(),
+            numbers: HashMap::default(),
             own_vdso_id: None,
         }
     }
 
     pub fn number(&mut self, path: impl Into<PathBuf>, evidence: Evidence) -> usize {
-        self.list.insert_full(RecordedFile { path: path.into(), evidence }).0
+        let path = path.into();
+        if let Some(&known) = self.numbers.get(&path).and_then(|numbers| numbers.get(&evidence)) {
+            return known;
+        }
+        self.numbers.entry(path.clone()).or_default().insert(evidence.clone(), self.entries.len());
+        self.entries.push(Entry::new(path, evidence));
+        self.entries.len() - 1
     }
 
     /// Gives an ID to the files at `path` that lack one. `perf inject -b` writes it after their mappings.
     pub fn identify(&mut self, path: &Path, id: &BuildId) {
-        for file in 0..self.list.len() {
-            if let RecordedFile { path: own, evidence: Evidence::Inode(_) } = &self.list[file]
-                && own == path
-            {
-                let identified = RecordedFile { path: path.into(), evidence: Evidence::BuildId(id.clone()) };
-                self.identified.insert(file, identified);
-                self.modules.remove(&file);
-                self.rows.remove(&file);
-                self.rules.retain(|(known, _), _| *known != file);
+        for (evidence, &file) in self.numbers.get(path).into_iter().flatten() {
+            if matches!(evidence, Evidence::Inode(_)) {
+                self.entries[file] = Entry::new(path.into(), Evidence::BuildId(id.clone()));
             }
         }
     }
 
     pub fn get(&self, file: usize) -> &RecordedFile {
-        self.identified.get(&file).unwrap_or(&self.list[file])
+        &self.entries[file].recorded
     }
 
     /// The error says why there is none, and what to do.
-    pub fn module(&mut self, file: usize) -> &Result<Arc<Module>, String> {
-        if !self.modules.contains_key(&file) {
-            let module = self
-                .open(self.get(file))
-                .and_then(|it| it.miss().map_or(Ok(it.clone()), |miss| Err(miss.to_string())));
-            self.modules.insert(file, module);
-        }
-        &self.modules[&file]
+    pub fn module(&self, file: usize) -> &Result<Arc<Module>, String> {
+        let entry = &self.entries[file];
+        entry.module.get_or_init(|| {
+            self.open(entry).and_then(|it| it.miss().map_or(Ok(it.clone()), |miss| Err(miss.to_string())))
+        })
     }
 
-    fn open(&self, file: &RecordedFile) -> Result<Arc<Module>, String> {
-        if let Some((_, module)) = self.own_vdso(file) {
+    fn open(&self, entry: &Entry) -> Result<Arc<Module>, String> {
+        let file = &entry.recorded;
+        if let Some(module) = self.own_vdso(file) {
             return Ok(module);
         }
-        match (&file.evidence, self.local_copy(file)) {
+        match (&file.evidence, self.local_copy(entry)) {
             (Evidence::Jit(pid), _) => self.jit_map(*pid),
             (Evidence::BuildId(id), copy) => {
-                Ok(self.symbolizer.module_of_file(copy.as_ref().unwrap_or(&file.path), Some(id)))
+                Ok(self.symbolizer.module_of_file(copy.unwrap_or(&file.path), Some(id)))
             }
-            (_, Some(copy)) => Ok(self.symbolizer.module_of_file(&copy, None)),
+            (_, Some(copy)) => Ok(self.symbolizer.module_of_file(copy, None)),
             (_, None) => {
                 Err("the recording has no build ID for it, and no file here is known to be the same; \
                               record with --buildid-mmap"
@@ -136,7 +145,11 @@ impl Files {
     }
 
     /// A file on this machine that is the one recorded.
-    fn local_copy(&self, RecordedFile { path, evidence }: &RecordedFile) -> Option<PathBuf> {
+    fn local_copy<'a>(&self, entry: &'a Entry) -> Option<&'a Path> {
+        entry.local_copy.get_or_init(|| self.seek_copy(&entry.recorded)).as_deref()
+    }
+
+    fn seek_copy(&self, RecordedFile { path, evidence }: &RecordedFile) -> Option<PathBuf> {
         match evidence {
             Evidence::BuildId(id) => {
                 let hex = id.to_string();
@@ -162,18 +175,16 @@ impl Files {
         }
     }
 
-    /// This process's vDSO and its address, if `file` is the same build.
-    fn own_vdso(&self, file: &RecordedFile) -> Option<(u64, Arc<Module>)> {
+    /// This process's vDSO, if `file` is the same build.
+    fn own_vdso(&self, file: &RecordedFile) -> Option<Arc<Module>> {
         let Evidence::BuildId(id) = &file.evidence else { return None };
-        (file.path == Path::new(VDSO))
-            .then(|| self.open_own_vdso())?
-            .filter(|(_, it)| it.build_id() == Some(id))
+        (file.path == Path::new(VDSO)).then(|| self.open_own_vdso())?.filter(|it| it.build_id() == Some(id))
     }
 
-    fn open_own_vdso(&self) -> Option<(u64, Arc<Module>)> {
+    fn open_own_vdso(&self) -> Option<Arc<Module>> {
         let space =
             self.symbolizer.open(&Target::Process(std::process::id()), &OpenOptions::default()).ok()?;
-        own_vdso_address().and_then(|address| Some((address, space.locate(address).module?.clone())))
+        space.locate(own_vdso_address()).module.cloned()
     }
 
     /// The kernel gives a vDSO no build ID in a recording. A 64-bit one of this very kernel is this process's own.
@@ -183,7 +194,7 @@ impl Files {
             let own = (self.is_from_here && release == Some(running.trim_end()))
                 .then(|| self.open_own_vdso())
                 .flatten();
-            self.own_vdso_id = Some(own.and_then(|(_, module)| module.build_id().cloned()));
+            self.own_vdso_id = Some(own.and_then(|module| module.build_id().cloned()));
         }
         self.own_vdso_id.clone()?.filter(|_| start >> 32 != 0)
     }
@@ -200,7 +211,9 @@ impl Files {
                     .is_none_or(|(made, recorded)| made <= recorded + JIT_MAP_DELAY)
         };
         let is_its_own = self.is_from_here && fs::symlink_metadata(&path).is_ok_and(is_timely);
-        let bytes = is_its_own.then(|| fs::read(&path).ok()).flatten().ok_or_else(|| {
+        let mut bytes = Vec::new();
+        let read = || fs::File::open(&path).ok()?.take(MAX_JIT_MAP_SIZE).read_to_end(&mut bytes).ok();
+        is_its_own.then(read).flatten().ok_or_else(|| {
             format!("compiled code is named by {}, on the machine that recorded it; a JVM writes that on `jcmd {pid} Compiler.perfmap`", path.display())
         })?;
         Ok(Module::from_jit_map(&path.to_string_lossy(), &String::from_utf8_lossy(&bytes)).into())
@@ -208,40 +221,38 @@ impl Files {
 
     /// How to unwind from `offset` in a file. Its rows are made when they are first needed.
     pub fn rule(&mut self, file: usize, offset: u64) -> Option<Rule> {
-        if let Some(known) = self.rules.get(&(file, offset)) {
+        if let Some(known) = self.entries[file].rules.get(&offset) {
             return *known;
         }
         let rule = self.find_rule(file, offset);
-        self.rules.insert((file, offset), rule);
+        self.entries[file].rules.insert(offset, rule);
         rule
     }
 
-    fn find_rule(&mut self, file: usize, offset: u64) -> Option<Rule> {
+    fn find_rule(&self, file: usize, offset: u64) -> Option<Rule> {
         let module = self.module(file).as_ref().ok()?;
         let address = module.address_of_file_offset(FileOffset(offset)).ok()?.0;
         if let Some(object) = module.indexed().map(|it| it.object()).filter(|object| object.has_unwind_rows())
         {
             return object.unwind_rule(address).ok()?;
         }
-        if !self.rows.contains_key(&file) {
-            self.rows.insert(file, self.make_rows(self.get(file)));
-        }
-        let (rows, bias) = self.rows[&file].as_ref().ok()?;
+        let entry = &self.entries[file];
+        let (rows, bias) = entry.rows.get_or_init(|| self.make_rows(entry)).as_ref().ok()?;
         let address = address.wrapping_add(*bias);
         rows.get(rows.partition_point(|row| row.end <= address))
             .filter(|row| row.start <= address)
             .map(|row| row.rule)
     }
 
-    fn make_rows(&self, file: &RecordedFile) -> Rows {
+    fn make_rows(&self, entry: &Entry) -> Rows {
         let mut part = Part::default();
-        let (target, bias) = match (self.own_vdso(file), self.local_copy(file)) {
-            (Some((start, module)), _) => {
+        let (target, bias) = match (self.own_vdso(&entry.recorded), self.local_copy(entry)) {
+            (Some(module), _) => {
                 part.module = Some(VDSO.into());
                 let linked = module.address_of_file_offset(FileOffset(0)).map_or(0, |address| address.0);
-                (Target::Process(std::process::id()), start.wrapping_sub(linked))
+                (Target::Process(std::process::id()), own_vdso_address().wrapping_sub(linked))
             }
-            (_, Some(copy)) => (Target::File(copy), 0),
+            (_, Some(copy)) => (Target::File(copy.into()), 0),
             _ => return Err("the file is not here, and its index has no unwind rows; run `symidx store add --unwind` on it".into()),
         };
         let made = self.symbolizer.unwind_rows(&target, &OpenOptions::default(), &part);
@@ -250,10 +261,10 @@ impl Files {
 
     /// Each file that stacks could not be unwound through, and why.
     pub fn unwinding_failures(&self) -> Vec<String> {
-        let failed = |(file, rows): (&usize, &Rows)| {
-            Some(format!("{}: stacks end there: {}", self.list[*file].path.display(), rows.as_ref().err()?))
+        let failed = |Entry { recorded, rows, .. }: &Entry| {
+            Some(format!("{}: stacks end there: {}", recorded.path.display(), rows.get()?.as_ref().err()?))
         };
-        let mut failures: Vec<_> = self.rows.iter().filter_map(failed).collect();
+        let mut failures: Vec<_> = self.entries.iter().filter_map(failed).collect();
         failures.sort();
         failures
     }

@@ -9,5 +9,5 @@ mod spill;
 pub mod tables;
 
 pub use file::{Elf, Section};
-pub use section_data::SectionStream;
+pub use section_data::{SectionStream, decompressed};
 pub use spill::spill;

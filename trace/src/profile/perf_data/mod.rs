@@ -1,5 +1,6 @@
 //! Reads perf.data, in its file and pipe forms, compressed or not.
 
+mod expansion;
 mod fields;
 mod machine;
 mod records;
@@ -78,7 +79,7 @@ fn read_records(
     let is_cut = Cell::new(false);
     let stream = WholeRecords::new(parts.start, options.watched(parts.records), endian, &is_cut);
     let PerfFileReader { mut perf_file, mut record_iter } =
-        PerfFileReader::parse_pipe(stream).map_err(|error| damaged(&error))?;
+        PerfFileReader::parse_pipe(stream).map_err(|error| fatal(error).unwrap_or_else(|it| damaged(&it)))?;
     let described = parts.end.as_ref().unwrap_or(&perf_file);
     if described.feature_section_data(Feature::DIR_FORMAT).is_some() {
         return Err(Error::Malformed(
@@ -120,11 +121,9 @@ fn read_records(
     }
 
     let Records { recording, lost_samples, damaged_records, .. } = records;
-    match failure {
-        Some(linux_perf_data::Error::IoError(error)) if error.raw_os_error().is_some() => {
-            return Err(error.into());
-        }
-        Some(error) => recording.warn(
+    match failure.map(fatal) {
+        Some(Ok(error)) => return Err(error),
+        Some(Err(error)) => recording.warn(
             WarningKind::Incomplete,
             format_args!("the recording is damaged ({error}), and only the samples before that are used"),
         ),
@@ -147,6 +146,18 @@ fn read_records(
         );
     }
     Ok(())
+}
+
+/// The error for a failure to read, or for a limit. Mere damage is given back.
+fn fatal(error: linux_perf_data::Error) -> Result<Error, linux_perf_data::Error> {
+    match error {
+        linux_perf_data::Error::IoError(error)
+            if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::FileTooLarge =>
+        {
+            Ok(error.into())
+        }
+        damage => Err(damage),
+    }
 }
 
 /// The file form has what is needed first at its end, so a pipe of one is copied.

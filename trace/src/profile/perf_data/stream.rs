@@ -1,8 +1,9 @@
 //! Any perf.data as a stream in the pipe form, made of whole records.
 //!
 //! linux-perf-data reads a file's records only if the file is whole, and trusts the sizes in its header. It also takes
-//! the payload after a tracing record for more records.
+//! the payload after a tracing record for more records, and expands a compressed record without a limit.
 
+use super::expansion::Expansion;
 use super::fields::{Fields, put_number};
 use linux_perf_data::{Endianness, PerfFile, PerfFileReader};
 use std::cell::Cell;
@@ -18,10 +19,15 @@ const TRACING_DATA: u64 = 66;
 const FINISHED_ROUND: u64 = 68;
 const AUXTRACE: u64 = 71;
 const FEATURE: u64 = 80;
+const COMPRESSED: u64 = 81;
+/// It starts with the size of its contents, since it is padded.
+const COMPRESSED_2: u64 = 83;
 /// The feature that names the events.
 const EVENT_DESC: u64 = 12;
 /// Records are sorted in memory, a round at a time. A longer round than this is ended early.
 const MAX_ROUND_SIZE: usize = 256 << 20;
+/// What sorting takes for each record, beside its bytes.
+const RECORD_OVERHEAD: usize = 128;
 /// For all events together, and for each of the header's other parts.
 const MAX_HEADER_PART: u64 = 64 << 20;
 const IDS_PER_RECORD: usize = 4096;
@@ -131,6 +137,7 @@ pub struct WholeRecords<'a, R> {
     record: Vec<u8>,
     given: usize,
     round_size: usize,
+    expansion: Expansion,
     is_cut: &'a Cell<bool>,
 }
 
@@ -143,6 +150,7 @@ impl<'a, R: Read> WholeRecords<'a, R> {
             record: start,
             given: 0,
             round_size: 0,
+            expansion: Expansion::default(),
             is_cut,
         }
     }
@@ -155,6 +163,11 @@ impl<'a, R: Read> WholeRecords<'a, R> {
             if self.round_size > MAX_ROUND_SIZE {
                 self.round_size = 0;
                 put_header(&mut self.record, FINISHED_ROUND, 0, self.endian);
+                return Ok(());
+            }
+            if let Some(record) = self.expansion.next_record(self.endian)? {
+                self.record.extend_from_slice(record);
+                self.round_size += record.len() + RECORD_OVERHEAD;
                 return Ok(());
             }
             if io::BufRead::fill_buf(&mut self.input)?.is_empty() {
@@ -180,9 +193,18 @@ impl<'a, R: Read> WholeRecords<'a, R> {
         let size = size.map(|size| size as usize).filter(|&size| size >= RECORD_HEADER_SIZE);
         self.record.resize(size.ok_or(io::ErrorKind::UnexpectedEof)?, 0);
         self.input.read_exact(&mut self.record[RECORD_HEADER_SIZE..])?;
-        self.round_size = if kind == Some(FINISHED_ROUND) { 0 } else { self.round_size + self.record.len() };
+        self.round_size += self.record.len() + RECORD_OVERHEAD;
         let mut body = Fields { rest: &self.record[RECORD_HEADER_SIZE..], endian: self.endian };
         let payload_size = match kind {
+            Some(FINISHED_ROUND) => {
+                self.round_size = 0;
+                return Ok(true);
+            }
+            Some(COMPRESSED) => return self.expansion.add(body.rest).map(|()| false),
+            Some(COMPRESSED_2) => {
+                let contents = body.word().and_then(|size| body.bytes(size));
+                return self.expansion.add(contents.ok_or(io::ErrorKind::UnexpectedEof)?).map(|()| false);
+            }
             Some(TRACING_DATA) => body.number::<4>(),
             Some(AUXTRACE) => body.word(),
             // The crate reads only the low half of the feature's number.
@@ -199,7 +221,7 @@ impl<'a, R: Read> WholeRecords<'a, R> {
 impl<R: Read> Read for WholeRecords<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.given == self.record.len() {
-            self.advance()?;
+            self.advance().inspect_err(|_| self.record.clear())?;
         }
         (&self.record[self.given..]).read(buffer).inspect(|size| self.given += size)
     }
