@@ -6,7 +6,7 @@ use std::path::Path;
 use symidx_symbolizer::printable;
 
 /// How much of a source file is read.
-const MAX_SIZE: u64 = 64 << 20;
+const MAX_SIZE: u64 = 16 << 20;
 
 /// `count` numbered lines around `line`; none if the file cannot be read.
 pub fn context(path: &str, line: u32, count: u64) -> String {
