@@ -2,29 +2,11 @@
 
 use crate::messages;
 use anyhow::{Context, Result, bail};
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use symidx_symbolizer::{Warning, WarningKind};
 
-/// Whether `path` is a regular file that starts with `magic`.
-pub fn starts_with(path: &Path, magic: &[u8]) -> bool {
-    let mut start = Vec::new();
-    let read = |file: File| file.take(magic.len() as u64).read_to_end(&mut start);
-    path.is_file() && File::open(path).and_then(read).is_ok() && start == magic
-}
-
-/// Refuses an output that would destroy one of the inputs, or any ELF file, since a build finds inputs by itself too.
-pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let real = output.canonicalize().ok();
-    if real.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == real) {
-        bail!("{}: the output would replace the input", output.display());
-    }
-    if starts_with(output, b"\x7fELF") {
-        bail!("{}: the output would replace an ELF file", output.display());
-    }
-    Ok(())
-}
+pub use symidx_builder::internal::check_output;
 
 /// Writes a finished file, or for `-` standard output, with its warnings.
 pub fn write_output(output: &Path, bytes: &[u8], warnings: impl IntoIterator<Item = Warning>) -> Result<()> {

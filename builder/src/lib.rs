@@ -52,11 +52,12 @@ pub use warning::{Warning, WarningKind};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::build::{
-        Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, build_bundle,
-        build_from_list, build_symbols, build_walker_data, code_samples, debug_section, default_threads, kernels_in,
-        start_threads, with_segments_of, write_atomically,
+        Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, Refusal,
+        build_bundle, build_from_list, build_symbols, build_walker_data, check_list_options, check_output,
+        code_samples, debug_section, default_output, default_threads, kernels_in, start_threads,
+        with_segments_of, write_atomically,
     };
-    pub use crate::input::{files_under, is_package, read_package};
+    pub use crate::input::{files_under, is_package, read_package, starts_with};
     pub use crate::memory::give_back as give_memory_back;
     pub use crate::os_thread::{Thread, run_elsewhere};
     pub use crate::read::elf::kernel::{module_in_path, release_in_path};

@@ -1,9 +1,10 @@
 use crate::build_flags::BuildFlags;
 use crate::output::{check_output, write_output};
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
 use symidx_builder::Input;
+use symidx_builder::internal::{check_list_options, default_output};
 use symidx_symbolizer::kernel::index_symbol_list;
 
 #[derive(clap::Args)]
@@ -29,23 +30,16 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Result<()> {
-        let output = self.output.unwrap_or_else(|| {
-            [self.input.file_name().unwrap_or_default(), "symidx".as_ref()].join(".".as_ref()).into()
-        });
+        let output = self.output.unwrap_or_else(|| default_output(&self.input));
         check_output(&output, [&self.input].into_iter().chain(&self.flags.search.debug_file))?;
         let input = Input::open(&self.input)?;
-        if let Some(bytes) = index_symbol_list(&input)? {
-            if self.unwind || !self.types.is_empty() {
-                bail!(
-                    "{}: a list of symbols has no unwind info or types; give an ELF file",
-                    self.input.display()
-                );
-            }
-            return write_output(&output, &bytes, []);
-        }
         let mut options = self.flags.options()?;
         (options.unwind, options.types) = (self.unwind, self.types);
         options.keep_going = self.keep_going;
+        if let Some(bytes) = index_symbol_list(&input)? {
+            check_list_options(&self.input, &options)?;
+            return write_output(&output, &bytes, []);
+        }
         let built = symidx_builder::build(&input, &options)?;
         write_output(&output, &built.bytes, built.typed_warnings.iter().map(Into::into))
     }

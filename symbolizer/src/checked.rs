@@ -1,8 +1,6 @@
 //! Opens a file only if it is what it should be.
 
 use crate::model::{BuildId, Indexed};
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use symidx_builder::internal::Identity;
 use symidx_builder::{Cause, Error, Input};
@@ -22,12 +20,4 @@ pub fn open_build(path: &Path, id: &BuildId) -> Option<Input> {
 
 pub(crate) fn is_build(input: &Input, id: &BuildId) -> bool {
     Identity::of(input).is_ok_and(|identity| identity.id == id.as_bytes())
-}
-
-/// Whether `path` is a regular file that starts with `magic`.
-pub fn starts_with(path: &Path, magic: &[u8]) -> bool {
-    let mut start = vec![0; magic.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == magic
 }

@@ -5,11 +5,9 @@ use crate::call::Warnings;
 use crate::errors::Failure;
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use symidx_builder::internal::write_atomically;
+use symidx_builder::internal::{check_list_options, check_output, default_output, write_atomically};
 use symidx_builder::{Built, Input, Options, PathMap};
 use symidx_symbolizer::kernel::index_symbol_list;
 
@@ -45,20 +43,13 @@ pub fn build(
     options.debug_file = debug_file.map(|path| path.0);
     (options.unwind, options.types) = (unwind, Many::or_none(types));
     refuse(options.types.iter().any(String::is_empty), "a type's name cannot be empty")?;
-    let output = output.map(|path| path.0).unwrap_or_else(|| {
-        let mut name = input.file_name().unwrap_or_default().to_owned();
-        name.push(".symidx");
-        name.into()
-    });
+    let output = output.map_or_else(|| default_output(&input), |path| path.0);
     let inputs = Vec::from_iter([&input].into_iter().chain(&options.debug_file));
     write_index(py, output, &inputs, |warnings| {
         let file = Input::open(&input)?;
         match index_symbol_list(&file)? {
             None => Ok(bytes_of(symidx_builder::build(&file, &options)?, warnings)),
-            Some(_) if unwind || !options.types.is_empty() => {
-                Err(refused(&input, "a list of symbols has no unwind info or types; give an ELF file"))
-            }
-            Some(bytes) => Ok(bytes),
+            Some(bytes) => Ok(check_list_options(&input, &options).map(|()| bytes)?),
         }
     })
 }
@@ -131,25 +122,10 @@ fn write_index(
 ) -> PyResult<PathBuf> {
     let warnings = Warnings::default();
     warnings.after(py, || {
-        check_output(&output, inputs)?;
+        check_output(&output, inputs.iter().copied())?;
         Ok(write_atomically(&output, &make(&warnings)?, 0o666)?)
     })?;
     Ok(output)
-}
-
-/// No ELF file is replaced, since a build also finds inputs by itself.
-fn check_output(output: &Path, inputs: &[&PathBuf]) -> Result<(), Failure> {
-    let Ok(real) = output.canonicalize() else { return Ok(()) };
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
-        return Err(refused(output, "the output would replace the input"));
-    }
-    let mut magic = [0; 4];
-    let is_read =
-        real.is_file() && File::open(&real).and_then(|mut file| file.read_exact(&mut magic)).is_ok();
-    if is_read && magic == *b"\x7fELF" {
-        return Err(refused(output, "the output would replace an ELF file"));
-    }
-    Ok(())
 }
 
 fn bytes_of(built: Built, warnings: &Warnings) -> Vec<u8> {

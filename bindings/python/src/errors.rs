@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use std::io;
 use std::path::PathBuf;
 use symidx_builder::Cause;
+use symidx_builder::internal::Refusal;
 use symidx_reader::OpenError;
 use symidx_symbolizer::{Error, Miss, printable};
 
@@ -62,6 +63,12 @@ fn file_exception<'py>(py: Python<'py>, path: PathBuf, error: &io::Error) -> PyR
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         Python::attach(|py| failure.exception(py).map_or_else(|error| error, Self::from_value))
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Other(refusal.to_string())
     }
 }
 

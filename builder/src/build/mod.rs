@@ -18,7 +18,7 @@ pub use built::Built;
 pub use bundle::{build_bundle, build_kernel, build_kernel_from};
 pub use collection::Collection;
 pub use kernels::{KernelFiles, kernels_in};
-pub use output::write_atomically;
+pub use output::{Refusal, check_list_options, check_output, default_output, write_atomically};
 pub use probe::{Available, DebugInfo, Identity, code_samples, debug_section};
 pub use segments::with_segments_of;
 pub use single::{build, build_symbols, build_walker_data};

@@ -1,13 +1,50 @@
-//! Writing a file so that readers see all of it or none.
+//! Where an index may go, and writing it so that readers see all of it or none.
 
 use crate::error::{At, Error};
+use crate::input::starts_with;
+use crate::options::Options;
 use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Starts the name of every temporary file, so that leftovers can be found.
 const TEMPORARY_PREFIX: &str = ".symidx-tmp-";
+
+/// Why what was asked for will not be written, though no file is at fault.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {why}", path.display())]
+pub struct Refusal {
+    path: PathBuf,
+    why: &'static str,
+}
+
+/// The input's name plus `.symidx`, in the current folder.
+pub fn default_output(input: &Path) -> PathBuf {
+    [input.file_name().unwrap_or_default(), "symidx".as_ref()].join(".".as_ref()).into()
+}
+
+/// Refuses an output that would destroy one of the inputs, or any ELF file, since a build finds inputs by itself too.
+pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Refusal> {
+    let refuse = |why| Err(Refusal { path: output.into(), why });
+    let real = output.canonicalize().ok();
+    if real.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == real) {
+        return refuse("the output would replace the input");
+    }
+    if starts_with(output, b"\x7fELF") {
+        return refuse("the output would replace an ELF file");
+    }
+    Ok(())
+}
+
+/// Refuses options that ask more of the symbol list at `path` than its index can have.
+pub fn check_list_options(path: &Path, options: &Options<'_>) -> Result<(), Refusal> {
+    if options.unwind || !options.types.is_empty() {
+        let why = "a list of symbols has no unwind info or types; give an ELF file";
+        return Err(Refusal { path: path.into(), why });
+    }
+    Ok(())
+}
 
 /// Replaces `path` with `bytes`. On failure an existing file is untouched.
 ///

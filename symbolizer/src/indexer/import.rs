@@ -5,13 +5,13 @@ use super::from_file::index_of_file;
 use super::import_kernels::{add_kernels, file};
 use super::open_elf::OpenElf;
 use super::sources::Sources;
-use crate::checked::{open_checked, starts_with};
+use crate::checked::open_checked;
 use crate::model::{BuildId, Indexed, WarningKind};
 use crate::store::{Check, StoreError, as_chosen};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use symidx_builder::internal::{
-    Available, Collection, Identity, code_samples, is_package, module_in_path, release_in_path,
+    Available, Collection, Identity, code_samples, is_package, module_in_path, release_in_path, starts_with,
 };
 use symidx_builder::{Cause, Error, Options};
 use symidx_format::container::MAGIC;
