@@ -16,7 +16,7 @@ monitor qmp_capabilities start ''
 dump bare.elf '"begin": 0, "length": 4096'
 modprobe qemu_fw_cfg
 dump qemu.elf '"format": "elf"'
-dump qemu.flat '"format": "kdump-lzo"'
+dump qemu.flat '"format": "kdump-zlib"'
 
 load >calls
 cat /proc/kallsyms >kallsyms
@@ -24,5 +24,5 @@ symidx lookup --json kernel <calls >live.json
 symidx snapshot -o snapshot.json
 symidx snapshot --binary -o snapshot.binary
 symidx snapshot --binary --relative -o snapshot.relative
-head -c 1M /proc/kcore >kcore.start
-symidx lookup --json kernel --layout /proc/kcore 0 >kcore.json
+symidx lookup --json kernel --layout /proc/kcore <calls >kcore.json
+head -c 65536 /proc/kcore >kcore.start

@@ -91,7 +91,9 @@ fn check_dumps(sandbox: &Sandbox, kallsyms: &Kallsyms, bundle: &str) {
         }
         println!("{dump}: {} functions are where kallsyms has them", answers.len());
     }
-    assert_eq!(json_lines(&sandbox.sh("cat out/kcore.json")).len(), 1);
+    // The guest has no bundle, and says which one it lacks.
+    let in_guest = json_lines(&sandbox.sh("cat out/kcore.json"));
+    assert!(in_guest.iter().any(|answer| answer["build_id"] == build_id), "{in_guest:?}");
 
     let error = sandbox.fails("symidx lookup kernel --layout bare.elf 0");
     assert!(error.contains("bare.elf: ") && error.contains("-device vmcoreinfo"), "{error}");

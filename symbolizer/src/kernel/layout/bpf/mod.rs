@@ -42,8 +42,10 @@ fn describe(program: &Program, btf: &[u8], symbols: &mut [NamedRange]) {
     for function in &program.functions {
         let position = symbols.partition_point(|symbol| symbol.start < function.start);
         // Since kallsyms was read, another program may have taken the memory.
-        let prefix = format!("bpf_prog_{}", hex::encode(function.tag));
-        let is_its_own = |it: &&mut NamedRange| it.start == function.start && it.name.starts_with(&prefix);
+        let prefixes = [function.tag, program.tag].map(|tag| format!("bpf_prog_{}", hex::encode(tag)));
+        let is_its_own = |it: &&mut NamedRange| {
+            it.start == function.start && prefixes.iter().any(|prefix| it.name.starts_with(prefix))
+        };
         let Some(symbol) = symbols.get_mut(position).filter(is_its_own) else { continue };
         let lines = program.lines.iter().filter_map(|line| {
             let offset = line.address.checked_sub(function.start).filter(|&it| it < function.size.into())?;
@@ -70,6 +72,7 @@ mod tests {
         let function = |start| Function { start, size: 0x20, tag: [0xab; 8] };
         let line = |address, file, line: u32| Line { address, file, position: line << 10 | 3 };
         let program = Program {
+            tag: [0xef; 8],
             btf_id: 1,
             functions: [0x200, 0x100, 0x300, 0x400].map(function).into(),
             lines: vec![
@@ -81,7 +84,7 @@ mod tests {
                 line(0x408, 99, 6),
             ],
         };
-        let mut symbols = [(0x100, "ab"), (0x200, "ab"), (0x300, "cd"), (0x400, "ab")]
+        let mut symbols = [(0x100, "ab"), (0x200, "ef"), (0x300, "cd"), (0x400, "ab")]
             .map(|(start, tag)| NamedRange::new(format!("bpf_prog_{}_f", tag.repeat(8)), start, 0x100, b't'));
         describe(&program, &btf, &mut symbols);
         let at =

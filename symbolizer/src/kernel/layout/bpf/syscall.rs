@@ -11,6 +11,8 @@ const BTF_GET_FD_BY_ID: libc::c_long = 19;
 
 /// A program's machine code.
 pub struct Program {
+    /// The hash of all its functions together.
+    pub tag: [u8; 8],
     pub btf_id: u32,
     pub functions: Vec<Function>,
     pub lines: Vec<Line>,
@@ -19,7 +21,7 @@ pub struct Program {
 pub struct Function {
     pub start: u64,
     pub size: u32,
-    /// The hash that its name in kallsyms has.
+    /// The hash that its name in kallsyms has, unless it is the first, which may have the program's.
     pub tag: [u8; 8],
 }
 
@@ -35,7 +37,9 @@ pub struct Line {
 #[derive(Default)]
 #[repr(C)]
 struct ProgramInfo {
-    _before_functions: [u64; 13],
+    _type_and_id: u64,
+    tag: [u8; 8],
+    _before_functions: [u64; 11],
     nr_jited_ksyms: u32,
     nr_jited_func_lens: u32,
     jited_ksyms: u64,
@@ -138,6 +142,7 @@ fn program(id: u32) -> Option<Program> {
     let functions = starts.into_iter().zip(sizes).zip(tags);
     let lines = addresses.into_iter().zip(records);
     Some(Program {
+        tag: counts.tag,
         btf_id: counts.btf_id,
         functions: functions.map(|((start, size), tag)| Function { start, size, tag }).collect(),
         lines: lines.map(|(address, [_, file, _, position])| Line { address, file, position }).collect(),
