@@ -1,7 +1,7 @@
 //! `export --format debug`, and the two trees of such files.
 
 use crate::messages::{self, Reported};
-use crate::output::{check_output, starts_with, write_output};
+use crate::output::{check_output, write_output};
 use anyhow::{Context, Result, anyhow, bail};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -47,7 +47,7 @@ pub fn write_file(space: &Space, module: Option<&str>, output: &Path, inputs: &[
         check_output(output, inputs)?;
         let is_compressed_elf =
             || Input::open(&real).is_ok_and(|input| input.bytes().starts_with(b"\x7fELF"));
-        if starts_with(&real, b"") && is_compressed_elf() {
+        if real.is_file() && is_compressed_elf() {
             bail!("{}: the output would replace an ELF file", output.display());
         }
     }

@@ -95,6 +95,12 @@ impl PlacedKernel {
 
     /// The bundle's modules that have a symbol `name`, in one search rather than one for each module.
     pub fn modules_with(&self, name: &str) -> Vec<&Arc<Module>> {
+        // No bundle has BPF programs, and the kernel prints them without a module.
+        if let Some(programs) = name.starts_with("bpf_prog_").then(|| self.module("bpf")).flatten()
+            && programs.symbols_named(name).is_ok_and(|found| !found.is_empty())
+        {
+            return vec![programs];
+        }
         let Some(index) = self.bundle.as_ref().map(|bundle| bundle.file().index()) else { return Vec::new() };
         let objects =
             index.symbols_named(name.as_bytes()).flatten().filter_map(|(position, _)| index.object(position));
