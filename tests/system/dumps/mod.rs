@@ -68,12 +68,7 @@ fn check_bpf_lines(sandbox: &Sandbox, kallsyms: &Kallsyms, bundle: &str) {
 }
 
 fn check_dumps(sandbox: &Sandbox, kallsyms: &Kallsyms, bundle: &str) {
-    sandbox.sh("makedumpfile -R qemu.kdump <qemu.flat
-                makedumpfile -l -d 31 qemu.elf made.kdump
-                makedumpfile -F -l -d 31 qemu.elf >made.flat
-                makedumpfile -E -d 31 qemu.elf made.elf
-                makedumpfile -F -E -d 31 qemu.elf >made.elf.flat
-                head -c 64K qemu.elf >huge.elf; truncate -s 1T huge.elf");
+    sandbox.sh(include_str!("convert.sh"));
     let text = address_named(kallsyms, "_stext")..address_named(kallsyms, "_etext");
     let functions: Vec<_> = kallsyms.range(text).step_by(10).collect();
     let queries: Vec<_> = functions.iter().map(|(address, _)| format!("{address:#x}")).collect();
