@@ -12,16 +12,26 @@ pub const MAGIC: &[u8] = b"makedumpfile";
 const FIRST_WRITE: u64 = 4096;
 /// The offset that ends the list.
 const END: u64 = u64::MAX;
-/// How often the list may be gone through. That keeps the time linear, with no table of writes.
+/// How many of the first writes are remembered. makedumpfile writes VMCOREINFO before the header that leads to it.
+const REMEMBERED: usize = 256;
+/// How often the list may be gone through. That keeps the time linear, with no table of all its writes.
 const MAX_PASSES: u32 = 8;
+
+#[derive(Clone, Default)]
+struct Write {
+    /// What it covers in the dump.
+    covered: Range<u64>,
+    /// Where its bytes end in the file.
+    end: u64,
+}
 
 /// The dump that the writes would make.
 pub struct Flattened<R> {
     file: Fields<R>,
     position: u64,
-    /// What the write at hand covers in the dump.
-    covered: Range<u64>,
-    /// Where its bytes end in the file, which is where the next write starts.
+    at_hand: Write,
+    first: Vec<Write>,
+    /// Where in the file the search goes on.
     next_write: u64,
     passes: u32,
 }
@@ -45,13 +55,18 @@ impl<R: Read + Seek> Flattened<R> {
                 )));
             }
         }
-        Ok(Self { file, position: 0, covered: 0..0, next_write: FIRST_WRITE, passes: 1 })
+        let (at_hand, first) = Default::default();
+        Ok(Self { file, position: 0, at_hand, first, next_write: FIRST_WRITE, passes: 1 })
     }
 
     /// Goes on through the list, and round again, to a write that covers the position.
     fn find_write(&mut self) -> Result<(), Error> {
-        let mut has_restarted = false;
-        while !self.covered.contains(&self.position) {
+        let (position, mut has_restarted) = (self.position, false);
+        let covers = |write: &Write| write.covered.contains(&position);
+        if !covers(&self.at_hand) {
+            self.at_hand = self.first.iter().find(|write| covers(write)).cloned().unwrap_or_default();
+        }
+        while !covers(&self.at_hand) {
             if self.step()? {
                 continue;
             }
@@ -62,7 +77,7 @@ impl<R: Read + Seek> Flattened<R> {
                 let why = "a flattened dump's headers are too scattered; rearrange it with `makedumpfile -R`";
                 return Err(Error::TooLarge(why.into()));
             }
-            (self.covered, self.next_write, has_restarted) = (0..0, FIRST_WRITE, true);
+            (self.next_write, has_restarted) = (FIRST_WRITE, true);
             self.passes += 1;
         }
         Ok(())
@@ -79,14 +94,17 @@ impl<R: Read + Seek> Flattened<R> {
         let (Some(end), Ok(next)) = (offset.checked_add(size), self.file.end_of(bytes, size)) else {
             return Ok(false);
         };
-        (self.covered, self.next_write) = (offset..end, next);
+        (self.at_hand, self.next_write) = (Write { covered: offset..end, end: next }, next);
+        if self.first.len() < REMEMBERED {
+            self.first.push(self.at_hand.clone());
+        }
         Ok(true)
     }
 
     fn take(&mut self, most: u64) -> Result<Vec<u8>, Error> {
         self.find_write()?;
-        let left = self.covered.end - self.position;
-        self.file.go_to(self.next_write - left)?;
+        let left = self.at_hand.covered.end - self.position;
+        self.file.go_to(self.at_hand.end - left)?;
         self.file.bytes(left.min(most)).inspect(|bytes| self.position += bytes.len() as u64)
     }
 }

@@ -1,7 +1,7 @@
 //! Constructed dumps, for the machines and the damage that the system test's real ones lack.
 
 use super::read;
-use std::io::Cursor;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use symidx_symbolizer::kernel::{Layout, Slide};
 
 const TEXT: &[u8] = b"OSRELEASE=6.1.0\nBUILD-ID=abcd\nSYMBOL(_stext)=c1200000\nKERNELOFFSET=200000\n";
@@ -121,6 +121,25 @@ fn a_cut_dump_gives_the_whole_one_s_layout_or_says_that_it_is_cut() {
 }
 
 #[test]
+fn no_memory_is_read_when_the_headers_come_before_it_in_any_order() {
+    let dump = [kdump([428, 32, 8], false, TEXT), vec![1; 1 << 20]].concat();
+    let mut file = Cursor::new(flatten(&dump, 100, |writes| writes[..44].reverse()));
+    struct Headers<'a>(&'a mut Cursor<Vec<u8>>);
+    impl Read for Headers<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            assert!(self.0.position() < 16 << 10);
+            self.0.read(buffer)
+        }
+    }
+    impl Seek for Headers<'_> {
+        fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+            self.0.seek(to)
+        }
+    }
+    read(&mut Layout::default(), Headers(&mut file)).unwrap();
+}
+
+#[test]
 fn each_refusal_has_its_cause() {
     let long = [TEXT, &[b'\n'; 1 << 20]].concat();
     let mut program = kernel_elf(true, false);
@@ -134,7 +153,7 @@ fn each_refusal_has_its_cause() {
         (kdump([428, 32, 8], false, &long), "at most 1 MiB"),
         (elf(true, false, &[("VMCOREINFO", 0, &long)]), "at most 1 MiB"),
         (elf(true, false, &vec![("A", 1, &[][..]); (1 << 20) + 1]), "at most 1048576 notes"),
-        (flatten(&kernel_elf(true, false), 4, <[_]>::reverse), "makedumpfile -R"),
+        (flatten(&kernel_elf(true, false), 1, <[_]>::reverse), "makedumpfile -R"),
         (flatten(&[1; 100], 50, |_| {}), "neither an ELF nor a kdump"),
     ] {
         let error = outcome(&dump).unwrap_err();
