@@ -20,6 +20,8 @@ pub struct ExportNote<'a> {
     pub has_columns: bool,
     /// Whether part of its debug info was missing.
     pub is_incomplete: bool,
+    /// Whether most of its data symbols were left out.
+    pub is_slim: bool,
     /// Empty for anything but a kernel image.
     pub kernel_release: &'a [u8],
     /// Likewise.
@@ -38,6 +40,7 @@ impl<'a> ExportNote<'a> {
             has_all_symbols: has(object_flags::ALL_SYMBOLS),
             has_columns: has(object_flags::COLUMNS),
             is_incomplete: has(object_flags::INCOMPLETE),
+            is_slim: has(object_flags::SLIM),
             kernel_release: texts.next()?,
             kernel_version: texts.next()?,
         })
@@ -48,7 +51,8 @@ impl<'a> ExportNote<'a> {
     pub fn write(&self) -> alloc::vec::Vec<u8> {
         let flags = (u32::from(self.has_all_symbols) * object_flags::ALL_SYMBOLS)
             | (u32::from(self.has_columns) * object_flags::COLUMNS)
-            | (u32::from(self.is_incomplete) * object_flags::INCOMPLETE);
+            | (u32::from(self.is_incomplete) * object_flags::INCOMPLETE)
+            | (u32::from(self.is_slim) * object_flags::SLIM);
         let (digest, flags) = (self.debug_digest.to_le_bytes(), flags.to_le_bytes());
         [&digest[..], &flags, self.kernel_release, &[0], self.kernel_version, &[0]].concat()
     }
@@ -66,6 +70,7 @@ mod tests {
             has_all_symbols: true,
             has_columns: false,
             is_incomplete: true,
+            is_slim: false,
             kernel_release: b"6.1",
             kernel_version: b"#1 SMP",
         };

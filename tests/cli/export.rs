@@ -39,6 +39,17 @@ fn the_same_index_gives_the_same_bytes() {
 }
 
 #[test]
+fn a_slim_index_exports_and_stays_slim() {
+    let (sandbox, address) = app("");
+    sandbox.sh("symidx build --slim app -o index; symidx export index --format debug -o out; symidx build out -o again");
+    let ask = |file: &str| sandbox.sh(&format!("addr2line -fi {address:x} -e {file} | sed 's/ (disc.*//'"));
+    assert_eq!(ask("out"), ask("app"));
+    assert_eq!(chain(&sandbox.ask("again", &format!("{address:#x}"))), LEAF_CHAIN);
+    assert!(sandbox.ask("again", &format!("{:#x}", sandbox.nm("app", "table")))["symbol"].is_null());
+    assert!(sandbox.sh("symidx info --json again").contains("\"slim\""));
+}
+
+#[test]
 fn indexes_of_release_1_0_export() {
     let sandbox = Sandbox::default();
     let listing = sandbox

@@ -75,6 +75,7 @@ pub fn read(
     object.flag_if(object_flags::DAMAGED, warnings.has_damage());
     if let Some(export) = debug.export {
         object.flag_if(object_flags::INCOMPLETE, export.is_incomplete);
+        object.flag_if(object_flags::SLIM, export.is_slim);
         (object.kernel_release, object.kernel_version) =
             (export.kernel_release.to_vec(), export.kernel_version.to_vec());
     }

@@ -108,6 +108,7 @@ fn own_note(image: &Image<'_>) -> Result<Vec<u8>, Error> {
         has_all_symbols: object.has_all_symbols(),
         has_columns: object.has_columns(),
         is_incomplete: object.is_incomplete(),
+        is_slim: object.is_slim(),
         kernel_release: &release,
         kernel_version: &version,
     };

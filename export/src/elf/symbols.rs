@@ -53,10 +53,12 @@ pub fn write(image: &Image<'_>, encoder: Encoder<Endianness>) -> Result<SymbolTa
             Binding::Weak => (&mut others, elf::STB_WEAK),
             _ => (&mut others, elf::STB_GLOBAL),
         };
+        // Without a size, a label would run on over the variables that a slim index has dropped.
+        let needs_size = image.object.is_slim() && !symbol.is_code && symbol.extent > 1;
         list.push(Sym {
             st_name: strings.maybe_get_offset(ids[at]),
             st_value: symbol.start.wrapping_sub(image.bias(section)),
-            st_size: symbol.size,
+            st_size: if needs_size { symbol.extent } else { symbol.size },
             ..entry(section, binding, kind)
         });
     }
