@@ -58,7 +58,11 @@ impl<R: Read + Seek> Fields<R> {
     pub fn bytes(&mut self, count: u64) -> Result<Vec<u8>, Error> {
         self.position = self.end_of(self.position, count)?;
         let mut bytes = vec![0; count as usize];
-        self.source.read_exact(&mut bytes)?;
+        if let Err(error) = self.source.read_exact(&mut bytes) {
+            // A caller may try elsewhere, and `go_to` counts from here.
+            self.source.seek(SeekFrom::Start(self.position))?;
+            return Err(error.into());
+        }
         Ok(bytes)
     }
 

@@ -42,7 +42,8 @@ fn follow_sub_header(fields: &mut Fields<impl Read + Seek>, start: u64) -> Resul
     for (position, is_wide) in OFFSET_AT {
         let offset = fields.number_at::<8>(start + position)?;
         let size = if is_wide { fields.number::<8>()? } else { fields.number::<4>()? };
-        if offset <= start || size == 0 {
+        // The text is among the headers. A wrong guess must not start a search of a whole flattened dump.
+        if !(start + 1..1 << 32).contains(&offset) || size == 0 {
             continue;
         }
         match fields.has_at(offset, vmcoreinfo::START) {
