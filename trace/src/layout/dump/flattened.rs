@@ -1,8 +1,9 @@
 //! The flattened form, in which QEMU and `makedumpfile -F` write a dump to a stream.
 //!
 //! It is a list of writes: an offset, a size and that many bytes. They come in no order, and
-//! `makedumpfile -F -E` writes the program headers last.
+//! `makedumpfile -F -E` writes the program headers last, over what it wrote there first.
 
+use super::elf;
 use crate::layout::error::Error;
 use crate::layout::fields::Fields;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -14,6 +15,9 @@ const FIRST_WRITE: u64 = 4096;
 const END: u64 = u64::MAX;
 /// How many of the first writes are remembered. makedumpfile writes VMCOREINFO before the header that leads to it.
 const REMEMBERED: usize = 256;
+/// So are the later writes to the dump's first bytes, where its headers are, up to this many in all.
+const MAX_REMEMBERED: usize = 1024;
+const HEADERS_SIZE: u64 = 4 << 20;
 /// How often the list may be gone through. That keeps the time linear, with no table of all its writes.
 const MAX_PASSES: u32 = 8;
 
@@ -56,7 +60,20 @@ impl<R: Read + Seek> Flattened<R> {
             }
         }
         let (at_hand, first) = Default::default();
-        Ok(Self { file, position: 0, at_hand, first, next_write: FIRST_WRITE, passes: 1 })
+        let mut dump = Self { file, position: 0, at_hand, first, next_write: FIRST_WRITE, passes: 1 };
+        if dump.next_bytes(1)? == elf::MAGIC[..1] {
+            while dump.step()? {}
+        }
+        Ok(Self { position: 0, at_hand: Write::default(), ..dump })
+    }
+
+    /// What the last remembered write to the position covers from there, until a later one begins.
+    fn remembered(&self) -> Option<Write> {
+        let number = self.first.iter().rposition(|write| write.covered.contains(&self.position))?;
+        let Write { covered, end } = &self.first[number];
+        let later = self.first[number..].iter().map(|write| write.covered.start);
+        let stop = later.filter(|&start| start > self.position).fold(covered.end, u64::min);
+        Some(Write { covered: self.position..stop, end: end - (covered.end - stop) })
     }
 
     /// Goes on through the list, and round again, to a write that covers the position.
@@ -64,7 +81,7 @@ impl<R: Read + Seek> Flattened<R> {
         let (position, mut has_restarted) = (self.position, false);
         let covers = |write: &Write| write.covered.contains(&position);
         if !covers(&self.at_hand) {
-            self.at_hand = self.first.iter().find(|write| covers(write)).cloned().unwrap_or_default();
+            self.at_hand = self.remembered().unwrap_or_default();
         }
         while !covers(&self.at_hand) {
             if self.step()? {
@@ -95,13 +112,14 @@ impl<R: Read + Seek> Flattened<R> {
             return Ok(false);
         };
         (self.at_hand, self.next_write) = (Write { covered: offset..end, end: next }, next);
-        if self.first.len() < REMEMBERED {
+        let most = if offset < HEADERS_SIZE { MAX_REMEMBERED } else { REMEMBERED };
+        if self.passes == 1 && self.first.len() < most {
             self.first.push(self.at_hand.clone());
         }
         Ok(true)
     }
 
-    fn take(&mut self, most: u64) -> Result<Vec<u8>, Error> {
+    fn next_bytes(&mut self, most: u64) -> Result<Vec<u8>, Error> {
         self.find_write()?;
         let left = self.at_hand.covered.end - self.position;
         self.file.go_to(self.at_hand.end - left)?;
@@ -111,7 +129,7 @@ impl<R: Read + Seek> Flattened<R> {
 
 impl<R: Read + Seek> Read for Flattened<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&self.take(buffer.len() as u64).map_err(io::Error::other)?[..]).read(buffer)
+        (&self.next_bytes(buffer.len() as u64).map_err(io::Error::other)?[..]).read(buffer)
     }
 }
 

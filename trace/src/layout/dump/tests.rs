@@ -140,6 +140,16 @@ fn no_memory_is_read_when_the_headers_come_before_it_in_any_order() {
 }
 
 #[test]
+fn the_last_write_to_a_program_header_counts() {
+    let dump = kernel_elf(true, false);
+    let blank = [&dump[..64], &[0; 56], &dump[120..]].concat();
+    let mut file = flatten(&blank, 1000, |_| {});
+    let rewrite = [&64u64.to_be_bytes(), &56u64.to_be_bytes(), &dump[64..120]].concat();
+    file.splice(file.len() - 16..file.len() - 16, rewrite);
+    assert_eq!(outcome(&file).unwrap(), outcome(&dump).unwrap());
+}
+
+#[test]
 fn each_refusal_has_its_cause() {
     let long = [TEXT, &[b'\n'; 1 << 20]].concat();
     let mut program = kernel_elf(true, false);
@@ -153,7 +163,7 @@ fn each_refusal_has_its_cause() {
         (kdump([428, 32, 8], false, &long), "at most 1 MiB"),
         (elf(true, false, &[("VMCOREINFO", 0, &long)]), "at most 1 MiB"),
         (elf(true, false, &vec![("A", 1, &[][..]); (1 << 20) + 1]), "at most 1048576 notes"),
-        (flatten(&kernel_elf(true, false), 1, <[_]>::reverse), "makedumpfile -R"),
+        (flatten(&[kernel_elf(true, false), vec![0; 1024]].concat(), 1, <[_]>::reverse), "makedumpfile -R"),
         (flatten(&[1; 100], 50, |_| {}), "neither an ELF nor a kdump"),
     ] {
         let error = outcome(&dump).unwrap_err();
