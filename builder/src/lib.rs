@@ -60,5 +60,5 @@ pub mod internal {
     pub use crate::input::{files_under, is_package, read_package, starts_with};
     pub use crate::memory::give_back as give_memory_back;
     pub use crate::os_thread::{Thread, run_elsewhere};
-    pub use crate::read::elf::kernel::{module_in_path, release_in_path};
+    pub use crate::read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};
 }

@@ -206,3 +206,9 @@ fn a_kernel_without_a_banner_is_named_by_other_means() {
             .contains("it is of kernel 9.9.9-test, not 1.0")
     );
 }
+
+#[test]
+fn a_store_that_cannot_be_written_costs_one_error() {
+    let error = kernel().fails("touch store; symidx store add tree");
+    assert!(error.contains("store: File exists"), "{error}");
+}

@@ -129,3 +129,24 @@ fn a_real_kernels_packages_give_its_bundle() {
         assert_decodes(&sandbox, "", "");
     }
 }
+
+/// rpmbuild strips the files itself, and gives the debug files names of its own.
+#[test]
+fn rpmbuilds_own_debuginfo_package_gives_a_bundle() {
+    let sandbox = Sandbox::default();
+    sandbox.sh(
+        r#"mkdir -p files/{boot,lib/modules/6.1.0-test}; flags='-g -fPIE -fno-stack-protector -nostdlib -Wl,--build-id'
+           cc $flags -static -DRELEASE='"6.1.0-test"' "$REPO/tests/decode/sources/kernel.c" -Wl,-e,leaf -o files/boot/vmlinux-6.1.0-test
+           cc $flags -r "$REPO/tests/decode/sources/module.c" -o files/lib/modules/6.1.0-test/my-disk.ko; chmod -R +x files
+           printf '%s\n' 'Name: kernel' 'Version: 6.1' 'Release: 7' 'Summary: x' 'License: MIT' 'AutoReqProv: no' '%description' \
+             '%debug_package' '%prep' '%setup -cT' '%install' "cp -a $PWD/files/. %{buildroot}" '%files' /boot /lib >kernel.spec
+           rpmbuild --quiet -bb kernel.spec -D "_topdir $PWD/rpmbuild" -D "_rpmdir $PWD" -D '_rpmfilename %%{NAME}.rpm' >&2
+           rpm -qlp kernel-debuginfo.rpm | grep -F my-disk.ko-6.1-7"#,
+    );
+    for packages in ["kernel-debuginfo.rpm", "kernel.rpm kernel-debuginfo.rpm"] {
+        let added = sandbox.sh(&format!("rm -rf store; symidx store add {packages}"));
+        assert!(added.lines().count() == 1 && added.ends_with(" of 6.1.0-test\n"), "{added}");
+        let decoded = sandbox.sh("printf '%s\\n' 'CPU: 0 Not tainted 6.1.0-test #1' 'RIP: 0010:disk_work+0x1 [my_disk]' | symidx decode");
+        assert!(decoded.contains("drivers/disk.c:71)"), "{decoded}");
+    }
+}

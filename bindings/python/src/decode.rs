@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 use symidx_symbolizer::kernel::{Layout, select};
 use symidx_symbolizer::source::SourceFolders;
-use symidx_symbolizer::{Space, Target};
+use symidx_symbolizer::{ModuleFiles, Space, Target};
 use symidx_trace::decode::{Decoder, Input, Options};
 
 /// How a str holds bytes that are not UTF-8, so that they pass through.
@@ -23,7 +23,7 @@ const CODEC: (&str, &str) = ("utf-8", "surrogateescape");
 #[pyfunction]
 #[pyo3(signature = (
     text, target = None, *, layout = None, infer_slide = false, relative = false, full_paths = false, json = false,
-    source = None, context = 0, code = false, debug_file = None, debug_dirs = None, store = None
+    source = None, context = 0, code = false, modules = None, debug_file = None, debug_dirs = None, store = None
 ))]
 pub fn decode<'py>(
     text: &Bound<'py, PyAny>,
@@ -36,6 +36,7 @@ pub fn decode<'py>(
     source: Option<Many<FilePath>>,
     context: u32,
     code: bool,
+    modules: Option<Many<FilePath>>,
     debug_file: Option<FilePath>,
     debug_dirs: Option<Many<FilePath>>,
     store: Option<Many<FilePath>>,
@@ -55,7 +56,9 @@ pub fn decode<'py>(
         job.is_for_kernel() && matches!(target, Some(Target::Process(_))),
         "layout, infer_slide and relative describe a kernel, and the target is a process",
     )?;
-    let sources = Sources::new(debug_file, debug_dirs, store);
+    let mut sources = Sources::new(debug_file, debug_dirs, store);
+    let modules: Vec<_> = modules.into_iter().flat_map(Many::paths).collect();
+    sources.indexer.module_files = py.detach(|| ModuleFiles::under(&modules)).map_err(Failure::from)?;
     let decoded = PyBytes::new(py, &sources.warnings.after(py, || job.run(target, &sources))?).into_any();
     if text.is_instance_of::<PyString>() { decoded.call_method1("decode", CODEC) } else { Ok(decoded) }
 }

@@ -121,11 +121,14 @@ fn read_image(
     files.with_options(&options, |options| Member::read(&input, options).map(Arc::new))
 }
 
-/// The release that the modules were built for, if those that record one agree.
+/// The release that the modules record, or else that their paths give, if they agree on it.
 fn agreed_release(files: &Collection, modules: &[&Path]) -> Option<String> {
-    let releases: Vec<_> =
-        modules.par_iter().filter_map(|path| files.identity(path).ok()?.module_release).collect();
-    releases.first().filter(|first| releases.iter().all(|release| release == *first)).cloned()
+    let recorded = modules.par_iter().filter_map(|path| files.known(path)?.module_release.as_deref());
+    let mut releases: Vec<_> = recorded.collect();
+    if releases.is_empty() {
+        releases.extend(modules.iter().filter_map(|path| kernel::release_in_path(path)));
+    }
+    releases.first().filter(|first| releases.iter().all(|release| release == *first)).map(|&it| it.into())
 }
 
 /// What a module must have been built for.

@@ -81,7 +81,7 @@ impl Collection {
     }
 
     /// What to call the files in an error.
-    pub(super) fn name(&self) -> PathBuf {
+    pub fn name(&self) -> PathBuf {
         self.roots.iter().map(|root| root.as_os_str()).collect::<Vec<_>>().join(", ".as_ref()).into()
     }
 
@@ -100,14 +100,16 @@ impl Collection {
         self.unpacked.get(path).is_some()
     }
 
-    /// Which build any file is.
+    /// Which build one of [`files`](Self::files) is, if it is an ELF file that can be read.
+    pub fn known(&self, path: &Path) -> Option<&Identity> {
+        let learn = || Identity::of(&self.open(path).ok()?).ok();
+        let passed = self.passed.get(path).map(|passed| &passed.identity);
+        passed.or_else(|| self.identities.get(path)?.get_or_init(learn).as_ref())
+    }
+
+    /// The same for any file, with the reason if it is not.
     pub fn identity(&self, path: &Path) -> Result<Identity, Error> {
-        if let Some(passed) = self.passed.get(path) {
-            return Ok(passed.identity.clone());
-        }
-        let learn = || Identity::of(&self.open(path)?);
-        let known = self.identities.get(path).and_then(|known| known.get_or_init(|| learn().ok()).clone());
-        known.map_or_else(learn, Ok)
+        self.known(path).cloned().map_or_else(|| Identity::of(&self.open(path)?), Ok)
     }
 
     /// Runs `work` with options under which a build finds debug info among these files.
@@ -122,8 +124,11 @@ impl Collection {
     fn debug_file(&self, id: &[u8]) -> Option<PathBuf> {
         let list = || {
             let kept = self.files.iter().filter(|path| self.is_unpacked(path));
-            let identified = kept.filter_map(|path| Some((self.identity(path).ok()?, path)));
-            identified.filter(|(it, _)| it.has_dwarf).map(|(it, path)| (it.id, path.clone())).collect()
+            let identified = kept.filter_map(|path| Some((self.known(path)?, path)));
+            identified
+                .filter(|(it, _)| it.has_dwarf)
+                .map(|(it, path)| (it.id.clone(), path.clone()))
+                .collect()
         };
         self.debug_files.get_or_init(list).get(id).cloned()
     }

@@ -169,12 +169,12 @@ fn banner_release(files: &Collection, kernel: &KernelFiles<'_>, options: &Option
 /// The position of the kernel that the module at `path` was built for. Of several that fit, the nearest.
 fn owner(files: &Collection, kernels: &[KernelFiles<'_>], path: &Path) -> Option<usize> {
     // A module that cannot be read still has an owner, whose build reports it.
-    let identity = files.identity(path).ok();
-    let built_for = identity.as_ref().and_then(|it| it.module_release.as_deref()).or(release_in_path(path));
+    let identity = files.known(path);
+    let built_for = identity.and_then(|it| it.module_release.as_deref()).or(release_in_path(path));
     let fits = |kernel: &KernelFiles<'_>| {
         // A path's word counts only against another kernel's claim.
         let release = if kernels.len() == 1 { kernel.banner.as_deref() } else { kernel.release() };
-        identity.as_ref().is_none_or(|it| it.machine == kernel.machine)
+        identity.is_none_or(|it| it.machine == kernel.machine)
             && release.zip(built_for).is_none_or(|(release, built_for)| release == built_for)
     };
     let claim = |kernel: &KernelFiles<'_>| {
@@ -191,21 +191,15 @@ fn best_copies<'a>(files: &Collection, modules: &[&'a Path]) -> Vec<&'a Path> {
     modules.iter().for_each(|path| by_name.entry(module_in_path(path)).or_default().push(path));
     let chosen = by_name.into_par_iter().flat_map_iter(|(_, mut copies)| {
         if copies.len() > 1 {
-            let identities: Vec<_> = copies.iter().map(|path| files.identity(path).ok()).collect();
             let mut best = BTreeMap::new();
-            for (identity, &path) in
-                identities.iter().zip(&copies).filter_map(|(it, path)| Some((it.as_ref()?, path)))
-            {
+            for (identity, path) in copies.iter().filter_map(|&path| Some((files.known(path)?, path))) {
                 let known = best.entry(&identity.id).or_insert((identity, path));
                 if fullness(identity) > fullness(known.0) {
                     *known = (identity, path);
                 }
             }
             // Unreadable copies stay in, to be reported with any other bad module.
-            let mut identities = identities.iter();
-            copies.retain(|path| {
-                identities.next().and_then(Option::as_ref).is_none_or(|it| best[&it.id].1 == *path)
-            });
+            copies.retain(|path| files.known(path).is_none_or(|it| best[&it.id].1 == *path));
         }
         copies
     });

@@ -11,7 +11,8 @@ use crate::store::{Check, StoreError, as_chosen};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use symidx_builder::internal::{
-    Available, Collection, Identity, code_samples, is_package, module_in_path, release_in_path, starts_with,
+    Available, Collection, Identity, code_samples, is_named_as_image, is_package, module_in_path,
+    release_in_path, starts_with,
 };
 use symidx_builder::{Cause, Error, Options};
 use symidx_format::container::MAGIC;
@@ -82,7 +83,7 @@ pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, r
     }
     let mut filed = match add_kernels(sources, &files, &options, report) {
         Ok(filed) => filed,
-        Err(error) => return report(&error.path.clone(), Err(ImportError::Input(error))),
+        Err(error) => return report(&files.name(), Err(error)),
     };
 
     let mut rest = named;
@@ -90,8 +91,8 @@ pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, r
         BuildId::new(&identity.id).is_some_and(|id| filed.contains(&id))
     };
     for path in files.files() {
-        let identity = files.identity(path).ok();
-        if identity.is_some_and(|it| is_filed(&filed, &it) || is_of_other_release(path, &it, &options)) {
+        if files.known(path).is_some_and(|it| is_filed(&filed, it) || is_of_other_release(path, it, &options))
+        {
             continue;
         }
         match files.build_passed(path, &options) {
@@ -104,7 +105,7 @@ pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, r
         }
     }
     // A stripped copy may have come before the one that passed.
-    rest.retain(|(path, is_named)| *is_named || !files.identity(path).is_ok_and(|it| is_filed(&filed, &it)));
+    rest.retain(|(path, is_named)| *is_named || !files.known(path).is_some_and(|it| is_filed(&filed, it)));
     files.with_options(&options, |options| add_apart(sources, &files, rest, options, report));
 }
 
@@ -112,7 +113,7 @@ pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, r
 fn is_of_other_release(path: &Path, identity: &Identity, options: &Options<'_>) -> bool {
     let Some(wanted) = options.release.as_deref() else { return false };
     let release = identity.module_release.as_deref().or(release_in_path(path));
-    identity.is_kernel_image || release.is_some_and(|release| release != wanted)
+    identity.is_kernel_image && is_named_as_image(path) || release.is_some_and(|release| release != wanted)
 }
 
 /// Gives each program its own index. Each path comes with whether the user named it.

@@ -2,32 +2,38 @@
 
 use super::import::{ImportError, Report};
 use super::sources::Sources;
-use crate::model::{BuildId, Indexed};
+use crate::model::{BuildId, Indexed, WarningKind};
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use symidx_builder::internal::{Collection, build_bundle, kernels_in};
-use symidx_builder::{Built, Error, Options};
+use symidx_builder::{Built, Cause, Error, Options};
 
-/// Returns the builds that the store now has in those bundles.
+/// Returns the builds that are dealt with. After an error, nothing else should be added.
 pub fn add_kernels(
     sources: &Sources<'_>,
     files: &Collection,
     options: &Options<'_>,
     report: &mut Report<'_>,
-) -> Result<HashSet<BuildId>, Error> {
-    let mut filed = HashSet::new();
-    for kernel in kernels_in(files, options)? {
+) -> Result<HashSet<BuildId>, ImportError> {
+    let mut done = HashSet::new();
+    for kernel in kernels_in(files, options).map_err(ImportError::Input)? {
+        let image = files.known(kernel.image).and_then(|image| BuildId::new(&image.id));
         match file(sources, kernel.image, build_bundle(files, &kernel, options)) {
-            // Its files are then added one by one, which reports this.
-            Err(ImportError::Input(error)) if error.path == kernel.image => {}
-            Err(error) => report(kernel.image, Err(error)),
             Ok(Filed { new, kept }) => {
-                filed.extend(made_needless(&new, &kept));
+                done.extend(made_needless(&new, &kept));
                 report(kernel.image, Ok(kept));
+                continue;
             }
+            // Each of a thousand modules would fail alike.
+            Err(error @ ImportError::Store(_)) => return Err(error),
+            Err(ImportError::Input(error @ Error { cause: Cause::NoSymbols(_), .. })) => {
+                sources.warn(WarningKind::LeftOut, error);
+            }
+            Err(error) => report(kernel.image, Err(error)),
         }
+        done.extend(image);
     }
-    Ok(filed)
+    Ok(done)
 }
 
 pub struct Filed {

@@ -1,6 +1,7 @@
 //! Tells a user how to get what is missing.
 
 use super::identity::KernelIdentity;
+use crate::store::ByRelease;
 
 /// The commands that put a kernel's bundle into the store. Distributions mark their releases.
 pub fn for_kernel(identity: &KernelIdentity) -> String {
@@ -17,7 +18,8 @@ pub fn for_kernel(identity: &KernelIdentity) -> String {
     let with_apt = |package: String, suffix| {
         format!("apt-get download {package} && symidx store add {package}_*.{suffix}")
     };
-    let commands = if release.is_empty() {
+    // A snapshot may say anything, and the user will paste this into a shell.
+    let commands = if (ByRelease { release, module: None }).folder().is_none() {
         None
     } else if version.contains("Debian")
         || has_flavour(&["amd64", "arm64", "686", "686-pae", "armmp", "powerpc64le", "riscv64", "s390x"])
@@ -54,6 +56,7 @@ mod tests {
             ("5.14.0-503.el9_5.x86_64", "add kernel-debuginfo-5.14.0-503.el9_5.x86_64.rpm"),
             ("6.4.0-150600.21-default", "kernel-default-debuginfo"),
             ("6.13.0-rc1+", "its debug package or build tree"),
+            ("6.1; reboot #-amd64", "its debug package or build tree"),
             ("6.1.0-9-amd…", "its debug package or build tree"),
         ] {
             let advice =

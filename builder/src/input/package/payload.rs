@@ -1,12 +1,12 @@
 //! Expands a package's archive as it is read, within the limit that stops a bomb early.
 
-use super::damage;
+use super::{damage, damaged};
 use crate::error::Cause;
 use crate::input::decompress::{Watched, decoder, ratio_limit_text, stream_allowance};
 use crate::input::file::Input;
 use crate::memory::data_limit;
 use liblzma::bufread::XzDecoder;
-use liblzma::stream::{MtStreamBuilder, Stream};
+use liblzma::stream::{Error as XzError, MtStreamBuilder, Stream};
 use std::cell::Cell;
 use std::io::{self, BufReader, Read};
 
@@ -29,18 +29,24 @@ pub fn with_expanded(
     let mut expanded = BufReader::with_capacity(256 << 10, limited);
     work(&mut expanded)?;
     // The last checksum follows the last file.
-    io::copy(&mut expanded, &mut io::sink()).map(drop).map_err(damage)
+    io::copy(&mut expanded, &mut io::sink()).map_err(damage)?;
+    match unread.get().iter().all(|&byte| byte == 0) {
+        true => Ok(()),
+        false => Err(damaged("something follows its compressed files")),
+    }
 }
 
 fn any_decoder<'c>(unread: &'c Cell<&[u8]>) -> io::Result<Box<dyn Read + 'c>> {
     let source = Watched(unread);
     Ok(match unread.get() {
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            let threads = rayon::current_num_threads();
+            let affordable =
+                data_limit().map_or(THREADS_MEMORY, |limit| THREADS_MEMORY.min(limit as u64 / 8));
             let stream = MtStreamBuilder::new()
-                .threads(rayon::current_num_threads() as u32)
-                .memlimit_threading(
-                    data_limit().map_or(THREADS_MEMORY, |it| THREADS_MEMORY.min(it as u64 / 8)),
-                )
+                .threads(threads as u32)
+                // With no memory for one, it starts no thread.
+                .memlimit_threading(if threads == 1 { 1 } else { affordable })
                 .memlimit_stop(MAX_DECODER_MEMORY)
                 .timeout_ms(0)
                 .decoder()?;
@@ -54,6 +60,18 @@ fn any_decoder<'c>(unread: &'c Cell<&[u8]>) -> io::Result<Box<dyn Read + 'c>> {
     })
 }
 
+/// Tells a lack of memory from damage.
+fn with_kind(error: io::Error) -> io::Error {
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(XzError::Mem) => io::ErrorKind::OutOfMemory.into(),
+        Some(XzError::MemLimit) => {
+            let why = format!("expanding it takes over {} GiB of memory", MAX_DECODER_MEMORY >> 30);
+            io::Error::new(io::ErrorKind::FileTooLarge, why)
+        }
+        _ => error,
+    }
+}
+
 struct Limited<'c, 'a> {
     decoder: Box<dyn Read + 'c>,
     package: &'a Input,
@@ -65,7 +83,7 @@ struct Limited<'c, 'a> {
 
 impl Read for Limited<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.decoder.read(buffer)?;
+        let length = self.decoder.read(buffer).map_err(with_kind)?;
         let consumed = self.payload.len() - self.unread.get().len();
         self.produced += length as u64;
         if self.produced > stream_allowance(consumed) {

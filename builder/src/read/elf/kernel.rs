@@ -29,7 +29,8 @@ pub fn release_in_path(path: &Path) -> Option<&str> {
     let in_name = plain_name(path).strip_prefix("vmlinux-").map(|rest| rest.trim_end_matches(".debug"));
     let in_folders = parts.windows(4).rev().filter(|it| it[..2] == ["lib", "modules"]).map(|it| it[2]);
     let is_release = |text: &&str| text.starts_with(|c: char| c.is_ascii_digit()) && text.contains('.');
-    in_name.into_iter().chain(in_folders).find(is_release)
+    // rpm adds the package's version to a debug file's name, so a folder is the better witness.
+    in_folders.chain(in_name).find(is_release)
 }
 
 /// A file's name, less the suffix of its compression.
@@ -44,10 +45,11 @@ pub fn is_named_as_image(path: &Path) -> bool {
     matches!(name, "vmlinux" | "vmlinux.debug" | "vmlinux.unstripped") || name.starts_with("vmlinux-")
 }
 
-/// The name of the module that would have this path.
+/// The name of the module that would have this path. rpm may call its debug file `NAME.ko-VERSION.debug`.
 pub fn module_in_path(path: &Path) -> Option<String> {
-    let stem = [".ko", ".ko.debug"].iter().find_map(|suffix| plain_name(path).strip_suffix(suffix))?;
-    Some(stem.replace('-', "_"))
+    let (stem, rest) = plain_name(path).split_once(".ko")?;
+    let is_debug_file = rest.starts_with(['.', '-']) && rest.ends_with(".debug");
+    (rest.is_empty() || is_debug_file).then(|| stem.replace('-', "_"))
 }
 
 /// The name that the kernel knows a module by, which has `_` where the file's has `-`.
@@ -88,7 +90,19 @@ pub fn banner<'a>(file: &Elf<'a>, symbols: &Symbols) -> Option<Banner<'a>> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Banner, release_in_path};
+    use super::{Banner, module_in_path, release_in_path};
+
+    #[test]
+    fn a_modules_file_has_many_names() {
+        for name in
+            ["a-b.ko", "a_b.ko.zst", "a-b.ko.debug", "a-b.ko.xz.debug", "a-b.ko-2.2-1.el9.x86_64.debug"]
+        {
+            assert_eq!(module_in_path(name.as_ref()).as_deref(), Some("a_b"), "{name}");
+        }
+        for name in [".a.ko.cmd", "a.kobject.debug", "a.ko.bak", "a.o"] {
+            assert_eq!(module_in_path(name.as_ref()), None, "{name}");
+        }
+    }
 
     #[test]
     fn a_path_gives_the_release() {
@@ -97,6 +111,7 @@ mod tests {
             ("boot/vmlinux-6.4.0-1-default.gz", Some("6.4.0-1-default")),
             ("usr/lib/debug/usr/lib/modules/6.9.1-1.fc40.x86_64/vmlinux.debug", Some("6.9.1-1.fc40.x86_64")),
             ("lib/modules/6.1.0-9-amd64/updates/dkms/zfs.ko.xz", Some("6.1.0-9-amd64")),
+            ("lib/modules/6.9.1-custom/vmlinux-6.9.1-1.x86_64.debug", Some("6.9.1-custom")),
             ("vmlinux-old", None),
             ("src/modules/1.0/zfs.ko", None),
             ("lib/modules/6.1.ko", None),
