@@ -1,8 +1,8 @@
 """Lists the public Rust API, one fact a line, from the JSON that rustdoc 1.89 writes.
 
-usage: rust_api.py FOLDER [RELEASED]
+usage: rust_api.py FOLDER [RELEASED]...
   FOLDER    holds the JSON of each crate
-  RELEASED  an earlier listing. Where a type has several public paths, the one that is listed there is used.
+  RELEASED  earlier listings, oldest first. Where a type has several public paths, the one that is listed there is used.
 
 A later release breaks no program if it keeps every line. So a line leaves out what a caller cannot see,
 such as private modules and the names of parameters and lifetimes. It includes what a caller would lose by
@@ -17,7 +17,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-PROMISED_CRATES = ["symidx_reader", "symidx_builder", "symidx_symbolizer", "symidx_trace"]
+PROMISED_CRATES = [
+    "symidx_reader",
+    "symidx_builder",
+    "symidx_symbolizer",
+    "symidx_trace",
+    "symidx_export",
+    "symidx_demangle",
+]
 UNSTABLE_TRAITS = {"Freeze", "StructuralPartialEq"}
 
 Json = Any
@@ -242,14 +249,17 @@ def describe(spell: Speller, path: str, item: Item) -> Iterator[str]:
             yield from describe_impl(spell, path, block)
 
 
-def main(folder: str, released_listing: str = "/dev/null") -> None:
+def main(folder: str, *released_listings: str) -> None:
     crates = {file.stem: Crate(file) for file in Path(folder).glob("symidx_*.json")}
     roots = {name: crates[name].item(crates[name].json["root"]) for name in PROMISED_CRATES}
     items = [found for name, root in roots.items() for found in public_items(crates, root, name)]
 
-    released_paths = {line.split(": ")[0] for line in Path(released_listing).read_text().splitlines()}
+    # The earliest release that has a type decides its spelling.
+    released_paths = [
+        {line.split(": ")[0] for line in Path(listing).read_text().splitlines()} for listing in released_listings
+    ]
     public_paths: dict[Definition, str] = {}
-    for path, item in sorted(items, key=lambda found: found[0] not in released_paths):
+    for path, item in sorted(items, key=lambda found: [found[0] not in paths for paths in released_paths]):
         public_paths.setdefault(item.crate.definition(item.json["id"]), path)
 
     lines = (line for path, item in items for line in describe(Speller(item.crate, public_paths), path, item))

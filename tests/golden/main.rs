@@ -1,41 +1,51 @@
 //! What a release wrote must open, and give the same answers, in every later one.
 //!
-//! The files under `v1/` are never regenerated or edited. If a test here fails, the code is wrong.
+//! The files under `v1*/` are never regenerated or edited. If a test here fails, the code is wrong.
 
 use symidx_test_support::{Sandbox, transcript};
 
 /// Of `find . -type f | sort | xargs sha256sum` in `v1/`.
 const V1_DIGEST: &str = "fe6841e0a3721d617342db76bd3a986cad6c470b1b5e6444d72e23817d500850";
 
-/// A sandbox with a copy of `v1/`, whose `store` is the sandbox's store.
-fn version_1() -> Sandbox {
+/// The same in `v1-release-1.1/`.
+const RELEASE_1_1_DIGEST: &str = "5355a703e5b1932d5057ac6ec739587f5fddc04ff9a3af1050d84f59234f2ef5";
+
+/// A sandbox with a copy of `folder`, whose `store` is the sandbox's store.
+fn copy_of(folder: &str) -> Sandbox {
     let sandbox = Sandbox::default();
-    sandbox.sh(r#"cp -r "$REPO"/tests/golden/v1/* ."#);
+    sandbox.sh(&format!(r#"cp -r "$REPO"/tests/golden/{folder}/* ."#));
     sandbox
 }
 
-fn replay(name: &str) {
-    let sandbox = version_1();
+fn replay(folder: &str, name: &str) {
+    let sandbox = copy_of(folder);
     transcript::replay(&sandbox, &String::from_utf8(sandbox.read(&format!("{name}.answers"))).unwrap());
 }
 
 #[test]
 fn a_version_1_program_index() {
-    replay("program");
+    replay("v1", "program");
 }
 
 #[test]
 fn a_version_1_bundle() {
-    replay("bundle");
+    replay("v1", "bundle");
 }
 
 #[test]
 fn version_1_snapshots() {
-    replay("snapshots");
+    replay("v1", "snapshots");
 }
 
 #[test]
-fn the_version_1_files_are_as_released() {
-    let digest = version_1().sh("find . -type f | sort | xargs sha256sum | sha256sum");
-    assert_eq!(digest, format!("{V1_DIGEST}  -\n"));
+fn what_release_1_1_added_to_version_1() {
+    replay("v1-release-1.1", "store");
+}
+
+#[test]
+fn the_files_are_as_released() {
+    for (folder, digest) in [("v1", V1_DIGEST), ("v1-release-1.1", RELEASE_1_1_DIGEST)] {
+        let found = copy_of(folder).sh("find . -type f | sort | xargs sha256sum | sha256sum");
+        assert_eq!(found, format!("{digest}  -\n"), "{folder}");
+    }
 }

@@ -3,31 +3,20 @@
 use super::building::build;
 use super::from_file::index_of_file;
 use super::import_kernels::{add_kernels, file};
+use super::import_report::{ImportError, Report};
 use super::open_elf::OpenElf;
 use super::sources::Sources;
 use crate::checked::open_checked;
 use crate::model::{BuildId, Indexed, WarningKind};
-use crate::store::{Check, StoreError, as_chosen};
+use crate::store::{Check, as_chosen};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use symidx_builder::internal::{
     Available, Collection, Identity, code_samples, is_named_as_image, is_package, module_in_path,
     release_in_path, starts_with,
 };
-use symidx_builder::{Cause, Error, Options};
+use symidx_builder::{Cause, Options};
 use symidx_format::container::MAGIC;
-
-/// Why a file could not be added to a store.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImportError {
-    /// The file is at fault.
-    #[error(transparent)]
-    Input(Error),
-    /// The store is.
-    #[error(transparent)]
-    Store(StoreError),
-}
 
 /// The files of one program.
 #[derive(Default)]
@@ -62,9 +51,6 @@ impl Build {
         if identity.is_debug_only { &mut self.other } else { &mut self.executable }.get_or_insert(path);
     }
 }
-
-/// Hears of each index that was added, and of each file that could not be.
-pub type Report<'a> = dyn FnMut(&Path, Result<Indexed, ImportError>) + 'a;
 
 pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, report: &mut Report<'_>) {
     let mut options = options.clone();

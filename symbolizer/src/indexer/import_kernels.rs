@@ -1,6 +1,6 @@
 //! Puts the kernels among some files into a store, a bundle each.
 
-use super::import::{ImportError, Report};
+use super::import_report::{ImportError, Report};
 use super::sources::Sources;
 use crate::model::{BuildId, Indexed, WarningKind};
 use std::collections::{HashMap, HashSet};

@@ -15,6 +15,8 @@ mod from_release;
 mod import;
 #[cfg(feature = "build")]
 mod import_kernels;
+#[cfg(feature = "build")]
+mod import_report;
 mod mode;
 #[cfg(feature = "build")]
 mod module_files;
@@ -31,7 +33,7 @@ pub(crate) use activity::LARGE_DEBUG_INFO;
 #[cfg(feature = "build")]
 pub use child::serve_as_child;
 #[cfg(feature = "build")]
-pub use import::ImportError;
+pub use import_report::ImportError;
 pub use mode::{Budget, Mode};
 #[cfg(feature = "build")]
 pub use module_files::ModuleFiles;

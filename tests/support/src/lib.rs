@@ -5,6 +5,7 @@ pub mod corpus;
 pub mod guest;
 pub mod mangle;
 pub mod oracle;
+pub mod released;
 mod sandbox;
 pub mod transcript;
 

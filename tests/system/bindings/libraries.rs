@@ -112,13 +112,15 @@ fn the_go_tests_pass_under_the_race_detector_and_the_example_runs() {
 }
 
 #[test]
-fn the_go_program_of_release_1_0_runs() {
-    installed().sh(&format!(
-        r#"{ENVIRONMENT}; frozen=$REPO/tests/release_1_0/frozen
-           "$frozen/inputs/prepare"; mkdir agent; cp "$frozen/go/main.go" agent
-           (cd agent; go mod init agent; go mod edit -require symidx@v0.0.0 -replace "symidx=$REPO/bindings/go"; go build)
-           agent/agent"#
-    ));
+fn the_go_programs_of_each_release_run() {
+    for release in ["release_1_0", "release_1_1"] {
+        installed().sh(&format!(
+            r#"{ENVIRONMENT}; frozen=$REPO/tests/{release}/frozen
+               "$frozen/inputs/prepare"; mkdir agent; cp "$frozen/go/main.go" agent
+               (cd agent; go mod init agent; go mod edit -require symidx@v0.0.0 -replace "symidx=$REPO/bindings/go"; go build)
+               agent/agent"#
+        ));
+    }
 }
 
 #[test]
