@@ -29,12 +29,11 @@ pub struct Passed {
     pub member: Arc<Member>,
 }
 
+/// A file's path, and what was read of it if it has passed.
+pub type Taken = (PathBuf, Option<Passed>);
+
 /// The package's ELF files by path. Those that have not passed are in `unpacked`.
-pub fn unpack(
-    package: &Input,
-    unpacked: &mut Unpacked,
-    options: &Options<'_>,
-) -> Result<Vec<(PathBuf, Option<Passed>)>, Error> {
+pub fn unpack(package: &Input, unpacked: &mut Unpacked, options: &Options<'_>) -> Result<Vec<Taken>, Error> {
     options.report(Progress::Stage { name: "reading the package", steps: 0 });
     let taker = Taker { options, unpacked: unpacked.into(), taken: Mutex::default() };
     let waiting = AtomicU64::new(0);
@@ -64,7 +63,7 @@ pub fn unpack(
 struct Taker<'a> {
     options: &'a Options<'a>,
     unpacked: Mutex<&'a mut Unpacked>,
-    taken: Mutex<Vec<io::Result<(PathBuf, Option<Passed>)>>>,
+    taken: Mutex<Vec<io::Result<Taken>>>,
 }
 
 impl Taker<'_> {

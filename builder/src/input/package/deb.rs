@@ -1,7 +1,8 @@
 //! A .deb is an `ar` archive. Its member `data.tar`, which is usually compressed, holds the files.
 
+use super::faults::{damage, damaged, truncated};
+use super::files::Visitor;
 use super::payload::with_expanded;
-use super::{Visitor, damage, damaged, truncated};
 use crate::error::Cause;
 use crate::input::file::Input;
 use object::read::archive::ArchiveFile;

@@ -1,24 +1,19 @@
 //! Reads the files of a .deb or an .rpm, one after another.
 
 mod deb;
+mod faults;
+mod files;
 mod payload;
 mod rpm;
 mod rpm_header;
 
 use super::file::Input;
 use crate::error::{At, Cause, Error};
+use faults::{damage, truncated};
+use files::{MAX_FILE_SIZE, MAX_FILES, MAX_PATH_SIZE};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-
-/// A package's file may be this large, as a decompressed one may.
-const MAX_FILE_SIZE: u64 = super::decompress::MAX_DECOMPRESSED_SIZE;
-/// Linux's own limit.
-const MAX_PATH_SIZE: usize = 4096;
-const MAX_FILES: usize = 1 << 20;
-
-/// Gets a regular file's path in the package, its size and its contents. It need not read them.
-type Visitor<'a> = dyn FnMut(&Path, u64, &mut dyn Read) -> Result<(), Cause> + 'a;
 
 /// Whether `path` is a package. One that was cut within its first bytes is known by its name.
 pub fn is_package(path: &Path) -> bool {
@@ -65,22 +60,4 @@ pub fn read_package(
         _ => Err(Cause::malformed("not a .deb or an .rpm package; did its download fail?")),
     }
     .at(package.path())
-}
-
-fn truncated() -> Cause {
-    Cause::Truncated("the rest of the package".into())
-}
-
-/// What an error in reading a package says of it.
-fn damage(error: io::Error) -> Cause {
-    match error.kind() {
-        io::ErrorKind::UnexpectedEof => truncated(),
-        io::ErrorKind::FileTooLarge => Cause::TooLarge(error.to_string()),
-        io::ErrorKind::StorageFull | io::ErrorKind::OutOfMemory => Cause::Io(error),
-        _ => damaged(error),
-    }
-}
-
-fn damaged(why: impl std::fmt::Display) -> Cause {
-    Cause::Malformed(format!("damaged package: {why}"))
 }

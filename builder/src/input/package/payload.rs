@@ -1,6 +1,6 @@
 //! Expands a package's archive as it is read, within the limit that stops a bomb early.
 
-use super::{damage, damaged};
+use super::faults::{damage, damaged};
 use crate::error::Cause;
 use crate::input::decompress::{Watched, decoder, ratio_limit_text, stream_allowance};
 use crate::input::file::Input;

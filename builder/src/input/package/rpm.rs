@@ -1,8 +1,9 @@
 //! An .rpm is a lead, a signature, a header, and a cpio archive of the files, which is usually compressed.
 
+use super::faults::{damage, damaged, truncated};
+use super::files::{MAX_FILES, MAX_PATH_SIZE, Visitor};
 use super::payload::with_expanded;
 use super::rpm_header::Header;
-use super::{MAX_FILES, MAX_PATH_SIZE, Visitor, damage, damaged, truncated};
 use crate::error::Cause;
 use crate::input::file::Input;
 use sha2::{Digest, Sha256};

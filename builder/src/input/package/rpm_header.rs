@@ -2,7 +2,7 @@
 //!
 //! The `rpm` crate is not used, because it panics on a header that has been damaged.
 
-use super::{damaged, truncated};
+use super::faults::{damaged, truncated};
 use crate::error::Cause;
 use zerocopy::big_endian::U32;
 use zerocopy::{FromBytes, Immutable};
