@@ -6,7 +6,7 @@ use crate::errors::Failure;
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use symidx_builder::internal::{check_list_options, check_output, default_output, write_atomically};
 use symidx_builder::{Built, Input, Options, PathMap};
 use symidx_symbolizer::kernel::index_symbol_list;
@@ -131,8 +131,4 @@ fn write_index(
 fn bytes_of(built: Built, warnings: &Warnings) -> Vec<u8> {
     built.typed_warnings.iter().for_each(|warning| warnings.add(&warning.into()));
     built.bytes
-}
-
-fn refused(path: &Path, why: &str) -> Failure {
-    Failure::Other(format!("{}: {why}", path.display()))
 }
