@@ -98,7 +98,9 @@ func (s *Symbolizer) Open(target string, options OpenOptions) (*Space, error) {
 func (space *Space) Close() error {
 	space.lock.Lock()
 	defer space.lock.Unlock()
-	C.symidx_space_free(space.handle)
+	if space.handle != nil {
+		C.symidx_space_free(space.handle)
+	}
 	space.handle = nil
 	space.strings.current.Store(nil)
 	return nil

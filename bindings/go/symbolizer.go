@@ -131,7 +131,9 @@ func (s *Symbolizer) Close() error {
 	for len(s.spent) > 0 {
 		C.symidx_stack_free(<-s.spent)
 	}
-	C.symidx_symbolizer_free(s.handle)
+	if s.handle != nil {
+		C.symidx_symbolizer_free(s.handle)
+	}
 	if s.log != 0 {
 		s.log.Delete()
 	}

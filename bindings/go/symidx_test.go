@@ -211,6 +211,8 @@ func TestOneCgoCallForEachBatch(t *testing.T) {
 	offsets, err := symbolizer.Normalize(child.pid, child.stack, Stack)
 	check(t, err)
 	before := runtime.NumCgoCall()
+	// The finalizers of what earlier tests closed must not call C.
+	runtime.GC()
 	for i := 0; i < 100; i++ {
 		symbolizer.SymbolizeProcess(child.pid, child.stack)
 		symbolizer.SymbolizeKernel(child.stack)
