@@ -57,7 +57,7 @@ pub mod internal {
         code_samples, debug_section, default_output, default_threads, kernels_in, start_threads,
         with_segments_of, write_atomically,
     };
-    pub use crate::input::{files_under, is_package, read_package, starts_with};
+    pub use crate::input::{files_and_links_under, is_package, read_package, starts_with};
     pub use crate::memory::give_back as give_memory_back;
     pub use crate::os_thread::{Thread, run_elsewhere};
     pub use crate::read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};

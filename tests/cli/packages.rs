@@ -212,3 +212,26 @@ fn a_store_that_cannot_be_written_costs_one_error() {
     let error = kernel().fails("touch store; symidx store add tree");
     assert!(error.contains("store: File exists"), "{error}");
 }
+
+#[test]
+fn stripped_modules_cost_a_few_warnings_and_a_later_bundle_serves_for_them() {
+    let sandbox = kernel();
+    let (added, warnings) = sandbox.sh_both(&format!(
+        "{DEB} mkdir image; strip -g b.o; strip -g tree/fs_b.ko -o image/fs_b.ko
+         for id in $(seq 10 23); do ld -r --build-id=0x$id b.o -o image/m$id.ko; done
+         deb image image.deb; symidx store add image.deb image.deb"
+    ));
+    assert_eq!((added.lines().count(), warnings.lines().count()), (15, 11), "{warnings}");
+    assert!(warnings.contains("no debug info for 5 more"), "{warnings}");
+    let decoded = sandbox.sh("symidx store add tree; printf '%s\\n' 'CPU: 0 Not tainted 9.9.9-test #1' ' b_work+0x4/0x20 [fs_b]' | symidx decode");
+    assert!(decoded.ends_with("b.s:1)\n"), "{decoded}");
+}
+
+#[test]
+fn a_debug_file_that_is_given_serves_the_image_in_a_folder() {
+    let sandbox = kernel();
+    sandbox.sh(
+        "mkdir boot; strip -g tree/vmlinux -o boot/vmlinux; symidx store add boot --debug-file tree/vmlinux",
+    );
+    assert_eq!(chain(&sandbox.ask("build-id:11111111", "vfs_read")), ["vfs_read vmlinux.s:3"]);
+}

@@ -63,8 +63,8 @@ fn a_folder_of_modules_is_searched_first() {
     let frame = module(&kernel, "dkms/6.1/ven-dor.ko", RELEASE, "vendor.c", "");
     module(&kernel, "dkms/6.2/ven-dor.ko", "6.2.0-test", "other.c", "");
     let id = kernel.build_id("dkms/6.1/ven-dor.ko");
-    kernel.sh("cd dkms; strip -g 6.1/ven-dor.ko -o ven-dor.ko; gzip 6.1/ven-dor.ko");
-    for modules in ["dkms", "dkms/6.2 --modules dkms/6.1/ven-dor.ko.gz"] {
+    kernel.sh("cd dkms; strip -g 6.1/ven-dor.ko -o ven-dor.ko; gzip 6.1/ven-dor.ko; mkdir ../links; ln -s ../dkms/6.1/ven-dor.ko.gz ../links");
+    for modules in ["dkms", "links", "dkms/6.2 --modules dkms/6.1/ven-dor.ko.gz"] {
         kernel.check(&format!("k.symidx --modules {modules}"), &vendor_log(&kernel, &frame));
     }
     kernel.check(

@@ -34,7 +34,7 @@ impl KernelFiles<'_> {
         files: &Collection,
         options: &Options<'o>,
     ) -> Result<(Input, Options<'o>), Error> {
-        let debug_file = self.contents.map(|_| self.image.into());
+        let debug_file = self.contents.map(|_| self.image.into()).or_else(|| options.debug_file.clone());
         let options = Options { debug_file, progress: None, ..options.clone() };
         Ok((files.open(self.contents.unwrap_or(self.image))?, options))
     }

@@ -11,4 +11,4 @@ pub(crate) use file::ELF_MAGIC;
 pub use file::Input;
 pub use magic::starts_with;
 pub use package::{is_package, read_package};
-pub use tree::files_under;
+pub use tree::{files_and_links_under, files_under};

@@ -1,62 +1,41 @@
 //! Puts files, packages and whole trees into a store.
 
-use super::building::build;
-use super::from_file::index_of_file;
+use super::import_apart::add_apart;
 use super::import_kernels::{add_kernels, file};
 use super::import_report::{ImportError, Report};
-use super::open_elf::OpenElf;
 use super::sources::Sources;
-use crate::checked::open_checked;
-use crate::model::{BuildId, Indexed, WarningKind};
-use crate::store::{Check, as_chosen};
-use std::collections::{BTreeMap, HashSet};
+use crate::model::{BuildId, Indexed, Warning, WarningKind};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use symidx_builder::internal::{
-    Available, Collection, Identity, code_samples, is_named_as_image, is_package, module_in_path,
-    release_in_path, starts_with,
-};
-use symidx_builder::{Cause, Options};
-use symidx_format::container::MAGIC;
-
-/// The files of one program.
-#[derive(Default)]
-struct Build {
-    executable: Option<PathBuf>,
-    with_dwarf: Option<PathBuf>,
-    other: Option<PathBuf>,
-    /// The address at which its code ends.
-    code_end: Option<u64>,
-    /// Whether the user named one of them, rather than their folder.
-    is_named: bool,
-}
-
-impl Build {
-    /// Whether a file with the same ID and code addresses also has the same code and debug info.
-    fn admits(&self, files: &Collection, path: &Path, identity: &Identity) -> bool {
-        let samples = |path: &Path| code_samples(&files.open(path).ok()?).ok();
-        let digest = |path: &Path| {
-            Some(Available::for_input(&files.open(path).ok()?, &Options::default()).ok()?.digest)
-        };
-        let is_unstripped = |path: &&PathBuf| Some(*path) != self.other.as_ref();
-        identity.is_debug_only
-            || (self.executable.as_ref().is_none_or(|known| samples(known) == samples(path))
-                && (self.with_dwarf.as_ref().filter(is_unstripped))
-                    .is_none_or(|known| !identity.has_dwarf || digest(known) == digest(path)))
-    }
-
-    fn add(&mut self, path: PathBuf, identity: &Identity) {
-        if identity.has_dwarf && (self.with_dwarf.is_none() || !identity.is_debug_only) {
-            self.with_dwarf = Some(path.clone());
-        }
-        if identity.is_debug_only { &mut self.other } else { &mut self.executable }.get_or_insert(path);
-    }
-}
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use symidx_builder::Options;
+use symidx_builder::internal::{Collection, Identity, is_named_as_image, is_package, release_in_path};
 
 pub fn import(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, report: &mut Report<'_>) {
+    /// A kernel's own package, given in place of its debug package, has thousands.
+    const MAX_NAMED: usize = 10;
+    let without_lines = AtomicUsize::new(0);
+    let on_warning = |warning: Warning| {
+        if warning.kind != WarningKind::NoDebugInfo || without_lines.fetch_add(1, Relaxed) < MAX_NAMED {
+            (sources.on_warning)(warning);
+        }
+    };
+    add_all(&Sources { on_warning: &on_warning, ..*sources }, paths, options, report);
+    if let more @ 1.. = without_lines.into_inner().saturating_sub(MAX_NAMED) {
+        let advice = "add their debug package (-dbg, -dbgsym or -debuginfo)";
+        sources.warn(
+            WarningKind::NoDebugInfo,
+            format_args!("no debug info for {more} more, so names only; {advice}"),
+        );
+    }
+}
+
+fn add_all(sources: &Sources<'_>, paths: &[PathBuf], options: &Options<'_>, report: &mut Report<'_>) {
     let mut options = options.clone();
     options.debug_dirs.extend(sources.debug_dirs.iter().cloned());
     let (mut files, mut named) = (Collection::default(), Vec::new());
-    for path in paths {
+    let mut seen = HashSet::new();
+    for path in paths.iter().filter(|path| seen.insert(*path)) {
         let before = files.files().len();
         if !path.is_dir() && !is_package(path) {
             named.push((path.clone(), true));
@@ -100,137 +79,4 @@ fn is_of_other_release(path: &Path, identity: &Identity, options: &Options<'_>) 
     let Some(wanted) = options.release.as_deref() else { return false };
     let release = identity.module_release.as_deref().or(release_in_path(path));
     identity.is_kernel_image && is_named_as_image(path) || release.is_some_and(|release| release != wanted)
-}
-
-/// Gives each program its own index. Each path comes with whether the user named it.
-fn add_apart(
-    sources: &Sources<'_>,
-    files: &Collection,
-    paths: Vec<(PathBuf, bool)>,
-    options: &Options<'_>,
-    report: &mut Report<'_>,
-) {
-    // Files without a build ID may share a content ID, and still differ in their debug info.
-    let mut builds = BTreeMap::<_, Vec<Build>>::new();
-    let mut supplements = BTreeMap::new();
-    for (path, is_named) in paths {
-        if starts_with(&path, &MAGIC) {
-            report(&path, add_index(sources, &path));
-            continue;
-        }
-        let identity = match files.identity(&path) {
-            Ok(identity) => identity,
-            // A tree holds much else, some of it compressed.
-            Err(error)
-                if !is_named && !matches!(error.cause, Cause::Io(_)) && !is_meant_as_elf(files, &path) =>
-            {
-                continue;
-            }
-            Err(error) => {
-                report(&path, Err(ImportError::Input(error)));
-                continue;
-            }
-        };
-        if identity.code.is_empty() && identity.has_dwarf {
-            supplements.insert(identity.id, path);
-        } else if is_named || !(identity.id.is_empty() || identity.is_relocatable && identity.is_content_id) {
-            // A module's addresses depend on its section table, which stripping changes.
-            let code = identity.code.iter().map(|code| code.end).max().filter(|_| !identity.is_relocatable);
-            let key = (identity.id.clone(), identity.is_content_id.then(|| path.clone()));
-            let programs = builds.entry(key).or_default();
-            let is_alike =
-                |build: &Build| code.zip(build.code_end).is_none_or(|(ours, theirs)| ours == theirs);
-            let known =
-                programs.iter().position(|build| is_alike(build) && build.admits(files, &path, &identity));
-            let position = known.unwrap_or_else(|| {
-                programs.push(Build { code_end: code, ..Build::default() });
-                programs.len() - 1
-            });
-            programs[position].is_named |= is_named;
-            programs[position].add(path, &identity);
-        }
-    }
-
-    let find = |id: &[u8]| supplements.get(id).cloned().or_else(|| options.find_debug_file?(id));
-    for Build { executable, with_dwarf, other, is_named, .. } in builds.into_values().flatten() {
-        let Some(main) = executable.or(with_dwarf.clone()).or(other) else { continue };
-        let mut options = options.clone();
-        options.find_debug_file = Some(&find);
-        options.debug_file = options.debug_file.or(with_dwarf.filter(|debug| *debug != main));
-        match add_file(sources, files, &main, &options) {
-            Err(ImportError::Input(error)) if !is_named && matches!(error.cause, Cause::NoSymbols(_)) => {
-                sources.warn(WarningKind::LeftOut, error)
-            }
-            added => report(&main, added),
-        }
-    }
-}
-
-fn is_meant_as_elf(files: &Collection, path: &Path) -> bool {
-    starts_with(path, b"\x7fELF")
-        || files.is_unpacked(path) && files.open(path).is_ok_and(|it| it.bytes().starts_with(b"\x7fELF"))
-}
-
-fn add_index(sources: &Sources<'_>, path: &Path) -> Result<Indexed, ImportError> {
-    let index = as_chosen(open_checked(path).map_err(ImportError::Input)?);
-    let Some(id) = index.build_id() else {
-        let cause = Cause::Malformed("an index without a build ID cannot be filed".into());
-        return Err(ImportError::Input(cause.at(path)));
-    };
-    let extras = |index: &Indexed| [index.object().has_unwind_rows(), index.object().has_types()];
-    let (new, old) = (extras(&index), sources.store.find(&id).map(|old| extras(&old.indexed)));
-    let kept = sources.store.insert(index).map_err(ImportError::Store)?.indexed;
-    for (at, what) in ["unwind rows", "types"].into_iter().enumerate() {
-        if (new[at] || old.is_some_and(|old| old[at])) && !extras(&kept)[at] {
-            sources.warn(WarningKind::Incomplete, format_args!(
-                "{}: a store keeps one index of a build, and the fuller has no {what}; build one that has everything",
-                path.display()
-            ));
-        }
-    }
-    Ok(kept)
-}
-
-fn add_file(
-    sources: &Sources<'_>,
-    files: &Collection,
-    path: &Path,
-    options: &Options<'_>,
-) -> Result<Indexed, ImportError> {
-    let opened =
-        if files.is_unpacked(path) { files.open(path).map(OpenElf::from) } else { OpenElf::open(path) };
-    let input = opened.map_err(ImportError::Input)?;
-    // What is stored may have been built with other flags.
-    let is_plain = options.path_maps.is_empty()
-        && options.release.is_none()
-        && !(options.no_columns || options.slim || options.unwind);
-    let current =
-        is_plain.then(|| index_of_file(sources, &input, options)).transpose().map_err(ImportError::Input)?;
-    let is_module =
-        files.identity(path).is_ok_and(|it| it.module_release.is_some()) || module_in_path(path).is_some();
-    let is_lone_module = |index: &Indexed| is_module && index.file().index().objects().len() == 1;
-    let is_full = |current: &Indexed| {
-        let object = current.object();
-        let lacks_release = is_lone_module(current) && !matches!(object.module_release(), Ok(Some(_)));
-        (object.has_columns() || !object.has_lines()) && !object.is_slim() && !lacks_release
-    };
-    let indexed = match current.filter(is_full) {
-        Some(current) => current,
-        None => build(sources, &input, options).map_err(ImportError::Input)?,
-    };
-    let indexed = as_chosen(indexed);
-    let Some(id) = BuildId::new(indexed.object().build_id().unwrap_or_default()) else {
-        return Err(ImportError::Input(
-            Cause::Malformed("a debug file without a build ID cannot be filed; add its executable".into())
-                .at(path),
-        ));
-    };
-    // A lookup can do without the store, but here being kept is the point.
-    let holdings = sources.store.holdings(&id, Check::Everything);
-    let is_kept = holdings.main().is_some_and(|main| main.indexed.file().bytes() == indexed.file().bytes());
-    // Filing a module again makes its name mean this build.
-    if is_kept && holdings.damaged.is_empty() && !is_lone_module(&indexed) {
-        return Ok(indexed);
-    }
-    sources.store.insert(indexed).map(|stored| stored.indexed).map_err(ImportError::Store)
 }

@@ -14,6 +14,8 @@ mod from_release;
 #[cfg(feature = "build")]
 mod import;
 #[cfg(feature = "build")]
+mod import_apart;
+#[cfg(feature = "build")]
 mod import_kernels;
 #[cfg(feature = "build")]
 mod import_report;

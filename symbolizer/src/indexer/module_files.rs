@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use symidx_builder::internal::{Identity, files_under, module_in_path, release_in_path};
+use symidx_builder::internal::{Identity, files_and_links_under, module_in_path, release_in_path};
 
 /// The modules under some folders, by name.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +18,7 @@ impl ModuleFiles {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for path in paths.iter().map(AsRef::as_ref) {
             let is_module = path.is_file() && module_in_path(path).is_some();
-            for file in if is_module { vec![path.to_owned()] } else { files_under(path)? } {
+            for file in if is_module { vec![path.to_owned()] } else { files_and_links_under(path)? } {
                 if let Some(name) = module_in_path(&file) {
                     by_name.entry(name).or_default().push(file);
                 }
