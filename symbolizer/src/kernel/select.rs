@@ -7,6 +7,7 @@ use super::layout::{Layout, LoadedModule, Slide};
 use crate::indexer::Indexer;
 use crate::model::{BuildId, Indexed, Miss, Reason, is_code};
 use crate::store::ByRelease;
+use crate::{Warning, WarningKind};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -83,6 +84,29 @@ pub fn for_recording(mut recorded: Layout, time: Option<SystemTime>, root: &Path
         (false, false) => Err(Reason::MissingComponent.because(
             "the recording is not of the running kernel: pass a snapshot of its boot with --layout",
         )),
+    }
+}
+
+/// [`for_recording`]'s layout, or failing that a likely one, with a warning that says what is in doubt.
+///
+/// `is_from_here` is false if the recording names another machine. Then it has a layout only if it places its kernel.
+pub fn likeliest(
+    recorded: Layout,
+    time: Option<SystemTime>,
+    root: &Path,
+    is_from_here: bool,
+) -> Option<(Layout, Option<Warning>)> {
+    const ASSUMED: &str =
+        "the recording does not say where its kernel was loaded: taking it to be the running one";
+    const BY_RELEASE: &str =
+        "the recording has no build ID for its kernel, so that is sought by its release alone";
+    let doubt = |text: &str| Some(Warning::new(WarningKind::UnknownKernel, text));
+    let is_placed = recorded.slide.is_some();
+    match for_recording(recorded.clone(), time, root) {
+        Ok(chosen) if is_placed || !chosen.is_assumed => Some((chosen.layout, None)),
+        Ok(chosen) if is_from_here => Some((chosen.layout, doubt(ASSUMED))),
+        _ if is_placed && recorded.release.is_some() => Some((recorded, doubt(BY_RELEASE))),
+        _ => None,
     }
 }
 

@@ -9,10 +9,6 @@ use symidx_symbolizer::kernel::{Kernel, Layout, select};
 use symidx_symbolizer::{Warning, WarningKind};
 
 const UNKNOWN: &str = "the recording is not of the running kernel: pass a snapshot of its boot with --layout";
-const ASSUMED: &str =
-    "the recording does not say where its kernel was loaded: taking it to be the running one";
-const BY_RELEASE: &str =
-    "the recording has no build ID for its kernel, so that is sought by its release alone";
 const OTHER_NAMES: &str =
     "the text's kernel has other names at its addresses than the layout's, so those of the text stand";
 
@@ -24,15 +20,14 @@ pub fn find_kernel(
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Result<Kernel, String>, Error> {
-    let is_placed = recorded.slide.is_some();
     let (layout, doubt) = match &options.layout {
         Some(given) => (select::with_given(recorded, given).map_err(Error::Layout)?, None),
-        None => match select::for_recording(recorded.clone(), files.recorded_at, &options.kernel_root) {
-            Ok(chosen) if is_placed || !chosen.is_assumed => (chosen.layout, None),
-            Ok(chosen) if files.is_from_here => (chosen.layout, Some(ASSUMED)),
-            _ if is_placed && recorded.release.is_some() => (recorded, Some(BY_RELEASE)),
-            _ => return Ok(Err(UNKNOWN.into())),
-        },
+        None => {
+            match select::likeliest(recorded, files.recorded_at, &options.kernel_root, files.is_from_here) {
+                Some(likeliest) => likeliest,
+                None => return Ok(Err(UNKNOWN.into())),
+            }
+        }
     };
     let kernel = Kernel::find(&layout, &options.indexer);
     let vote_of = |frame: &RawFrame| match (frame.site, &frame.said) {
@@ -47,7 +42,7 @@ pub fn find_kernel(
                 .extend(options.layout.as_ref().map(|_| Warning::new(WarningKind::Mismatch, OTHER_NAMES)));
             return Ok(Err(UNKNOWN.into()));
         }
-        0 => warnings.extend(doubt.map(|doubt| Warning::new(WarningKind::UnknownKernel, doubt))),
+        0 => warnings.extend(doubt),
         1.. => {}
     }
     Ok(Ok(kernel))
