@@ -29,5 +29,5 @@ fn the_c_library_exports_all_that_it_did() {
 
 #[test]
 fn the_frozen_files_are_unedited() {
-    assert_eq!(RELEASE.digest(), "857b6f505917a58a42ba1e5ff9dfd235776f7bba71c8aefcf3138cd14535c339");
+    assert_eq!(RELEASE.digest(), "3ae52a1812c32fb973b46203df462f7a3cd6ce7e0f85140ccb1e6d5248b58879");
 }

@@ -117,7 +117,7 @@ var (
 	_ uint64                                                                                       = symidx.Servers{}.MaxSize
 	_ func(*symidx.Space) error                                                                    = (*symidx.Space).Close
 	_ func(_ *symidx.Space, pattern string, inlined bool) ([]symidx.Match, error)                  = (*symidx.Space).Find
-	_ func(_ *symidx.Space, queries ...Query) ([]symidx.Result, error)                             = (*symidx.Space).Lookup
+	_ func(_ *symidx.Space, queries ...symidx.Query) ([]symidx.Result, error)                      = (*symidx.Space).Lookup
 	_ func(*symidx.Space) ([]symidx.Module, error)                                                 = (*symidx.Space).Modules
 	_ func(*symidx.Space) error                                                                    = (*symidx.Space).Refresh
 	_ func(_ *symidx.Space, ips []uint64, kind symidx.Kind) (frames []symidx.Frame, err error)     = (*symidx.Space).Symbolize
