@@ -181,6 +181,7 @@ fn larger_modules_agree_in_elfutils() {
 }
 
 #[test]
+#[ignore = "longer suite"]
 fn every_architecture_linked_and_relocatable() {
     let sandbox = sources();
     sandbox

@@ -93,6 +93,7 @@ fn the_files_are_roots_stripped_licensed_and_name_no_build_path() {
 }
 
 #[test]
+#[ignore = "longer suite"]
 fn a_second_run_gives_the_same_bytes() {
     let sandbox = downloaded();
     in_checkout(&sandbox, &format!("umask 077; TZ=Asia/Tokyo {RELEASE} \"$HERE/another run\""));
