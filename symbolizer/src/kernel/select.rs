@@ -5,9 +5,8 @@ use super::advice;
 use super::identity::KernelIdentity;
 use super::layout::{Layout, LoadedModule, Slide};
 use crate::indexer::Indexer;
-use crate::model::{BuildId, Indexed, Miss, Reason, is_code};
+use crate::model::{BuildId, Indexed, Miss, Reason, Warning, WarningKind, is_code};
 use crate::store::ByRelease;
-use crate::{Warning, WarningKind};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
