@@ -4,8 +4,8 @@ mod targets;
 
 use std::fs;
 use std::path::Path;
-// `elf_image.rs` looks for it at the crate's root.
-use targets::model;
+// The symbolizer's files look for these at the crate's root.
+use targets::{indexer, model};
 
 fn replay(name: &str, target: fn(&[u8])) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz_cases/cases").join(name);
@@ -43,5 +43,6 @@ replay_each!(
     dump,
     elf_image,
     drop_in_file,
-    servers
+    servers,
+    child
 );

@@ -1,4 +1,4 @@
-//! The part of the symbolizer's private model that its `elf_image.rs` uses.
+//! The part of the symbolizer's private model that its files in `targets.rs` use.
 
 #![allow(dead_code)]
 
@@ -9,3 +9,4 @@ mod segment;
 
 pub(crate) use build_id::BuildId;
 pub(crate) use segment::Segment;
+pub(crate) use symidx_symbolizer::{Warning, WarningKind};

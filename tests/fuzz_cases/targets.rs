@@ -16,9 +16,23 @@ mod btf;
 mod elf_image;
 #[path = "model.rs"]
 pub(crate) mod model;
+#[allow(dead_code)]
+#[path = "../../symbolizer/src/indexer/child/order.rs"]
+mod order;
+#[path = "../../symbolizer/src/indexer/child/reports.rs"]
+mod reports;
 
+/// Where `order.rs` looks for it.
+pub(crate) mod indexer {
+    pub mod mode {
+        pub use symidx_symbolizer::Budget;
+    }
+}
+
+use std::ffi::OsStr;
 use std::hint::black_box;
 use std::io::{BufReader, Cursor, Write, read_to_string};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
 use symidx_builder::internal::build_walker_data;
 use symidx_builder::{Input, Options};
@@ -388,4 +402,15 @@ pub fn servers(bytes: &[u8]) {
     // A line end would start another header.
     assert!(servers.headers.iter().all(|(name, value)| !format!("{name}{value}").contains(['\r', '\n'])));
     black_box(format!("{servers:?}"));
+}
+
+/// A child's arguments, with a null byte between each two, or what it reports. What is accepted is written back as it was.
+pub fn child(bytes: &[u8]) {
+    let arguments = bytes.split(|&byte| byte == 0).map(|argument| OsStr::from_bytes(argument).into());
+    if let Some(order) = order::Order::from_arguments(arguments) {
+        assert_eq!(order::Order::from_arguments(order.to_arguments().into_iter()), Some(order));
+    }
+    let (warnings, _) = reports::decode(&String::from_utf8_lossy(bytes));
+    let written: String = warnings.iter().map(reports::encode).collect();
+    assert_eq!(reports::decode(&written), (warnings, ""));
 }
