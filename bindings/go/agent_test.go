@@ -123,6 +123,7 @@ func TestASavedLayout(t *testing.T) {
 		frames, err := space.Symbolize([]uint64{0xffffffffc0000004}, Instruction)
 		check(t, err)
 		equal(t, frames[0].Name, "bpf_prog_1")
+		check(t, space.Close())
 	}
 	_, err = symbolizer.Open("absent", OpenOptions{})
 	equal(t, strings.HasPrefix(fmt.Sprint(err), "symidx: absent: No such file"), true)
