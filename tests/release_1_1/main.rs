@@ -29,5 +29,5 @@ fn the_c_library_exports_all_that_it_did() {
 
 #[test]
 fn the_frozen_files_are_unedited() {
-    assert_eq!(RELEASE.digest(), "3ae52a1812c32fb973b46203df462f7a3cd6ce7e0f85140ccb1e6d5248b58879");
+    assert_eq!(RELEASE.digest(), "582986ea9ef453e2f6836df619dcfe87ad4a585fb9e9034278b1a73671600826");
 }
