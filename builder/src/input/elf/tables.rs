@@ -60,7 +60,7 @@ fn symbols_of_class<'a, H: FileHeader<Endian = Endianness>>(
     names: &'a [u8],
     wide_indexes: &[u8],
 ) -> Result<Vec<RawSymbol<'a>>, Cause> {
-    let strings = object::StringTable::<&[u8]>::new(names);
+    let strings = object::StringTable::new(names, 0, names.len() as u64);
     let wide_index =
         |symbol: usize| Some(file.integer(wide_indexes.get(symbol * 4..symbol * 4 + 4)?) as usize);
 
