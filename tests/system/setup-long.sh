@@ -23,12 +23,3 @@ unpack_from_suite perf-arm64 bookworm arm64 linux-perf libc6 libbabeltrace1 libb
 # The later kernel's debug package as it is downloaded.
 # shellcheck disable=SC2154 # setup.sh sets later_release.
 cached "deb-$later_release" keep_packages "linux-image-$later_release-dbg"
-
-# Release 1.0's command, to read what later ones write.
-build_release_1_0() {
-  # shellcheck disable=SC2154 # lib.sh sets scripts_folder.
-  git -C "$scripts_folder/.." archive 07a900a | tar -x
-  CARGO_TARGET_DIR=target CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false cargo build --locked --quiet --bin symidx
-  mv target/debug/symidx "$1"
-}
-cached symidx-1.0 build_release_1_0

@@ -5,7 +5,6 @@ pub mod corpus;
 pub mod guest;
 pub mod mangle;
 pub mod oracle;
-pub mod released;
 mod sandbox;
 pub mod transcript;
 

@@ -112,18 +112,6 @@ fn the_go_tests_pass_under_the_race_detector_and_the_example_runs() {
 }
 
 #[test]
-fn the_go_programs_of_each_release_run() {
-    for release in ["release_1_0", "release_1_1"] {
-        installed().sh(&format!(
-            r#"{ENVIRONMENT}; frozen=$REPO/tests/{release}/frozen
-               "$frozen/inputs/prepare"; mkdir agent; cp "$frozen/go/main.go" agent
-               (cd agent; go mod init agent; go mod edit -require symidx@v0.0.0 -replace "symidx=$REPO/bindings/go"; go build)
-               agent/agent"#
-        ));
-    }
-}
-
-#[test]
 fn the_rust_example_runs() {
     let sandbox = Sandbox::default();
     cargo::build("system", "--example backtrace");

@@ -32,9 +32,6 @@ fn the_wheel_installs_and_answers_as_the_command_does() {
         "PYTHONPATH=$(echo venv/lib/python3*/site-packages) '{tools}/bin/python' -m mypy.stubtest symidx"
     ));
 
-    sandbox.sh(r#"frozen=$REPO/tests/release_1_1/frozen; mkdir released; cd released
-                  "$frozen/inputs/prepare"; ../venv/bin/python "$frozen/python/program.py""#);
-
     let bundle = corpus::bundle(corpus::KERNEL_6_12);
     let report = sandbox.run(&format!(
         r#"cp -r "$REPO/bindings/python/tests" tests

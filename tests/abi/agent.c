@@ -1,4 +1,4 @@
-/* Calls every function of release 1.0, and reads every field. Run it in the folder that inputs/prepare fills. */
+/* Calls every function of release 1.0, and reads every field. It needs the golden store, and `root`. */
 #include <assert.h>
 #include <string.h>
 #include <symidx.h>
