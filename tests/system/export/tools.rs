@@ -102,11 +102,9 @@ fn perf_reports_inlined_calls() {
     let sandbox = sources();
     for compiler in ["gcc", "gcc -static"] {
         crash(&sandbox, &format!("{compiler} -O2 crash.c"), "a");
-        let report = sandbox.sh(&format!(
-            "export HOME=$PWD; mkdir -p root$PWD; cp a root$PWD
+        let report = sandbox.sh("export HOME=$PWD; mkdir -p root$PWD; cp a root$PWD
              SURVIVE=1 perf record -q -N --call-graph dwarf,512 -F 499 -e cpu-clock:u -o perf.data ./a
-             perf report --stdio --inline --no-children -g address --symfs=$PWD/root"
-        ));
+             perf report --stdio --inline --no-children -g address --symfs=$PWD/root");
         for frame in ["outer crash.c:19", "middle crash.c:13 (inlined)", "leaf crash.c:7 (inlined)"] {
             assert!(report.contains(frame), "{compiler}: no {frame} in {report}");
         }
