@@ -129,6 +129,33 @@ func TestASavedLayout(t *testing.T) {
 	equal(t, strings.HasPrefix(fmt.Sprint(err), "symidx: absent: No such file"), true)
 }
 
+func TestTheReasonsAreSpelledAsTheLibrarySpellsThem(t *testing.T) {
+	counters, err := open(t, Options{}).Counters()
+	check(t, err)
+	for _, reason := range []Reason{
+		ReasonUnmapped, ReasonInvalidFileOffset, ReasonMissingComponent, ReasonMissingSymbols, ReasonUnknownAddress,
+		ReasonFetchError, ReasonNoBuildID, ReasonBuildIDMismatch, ReasonPending, ReasonPermissionDenied,
+		ReasonAddressesHidden, ReasonProcessExited, ReasonAmbiguous, ReasonInvalidQuery, ReasonOverBudget,
+	} {
+		if _, isKnown := counters.Misses[reason]; !isKnown {
+			t.Errorf("the library has no reason %q", reason)
+		}
+	}
+}
+
+func TestAFileOffsetInAStoredIndex(t *testing.T) {
+	store := filepath.Join(t.TempDir(), "store")
+	check(t, exec.Command("cp", "-r", "../../tests/golden/v1/store", store).Run())
+	space, err := open(t, Options{Store: []string{store}, Mode: StoreOnly}).Open("build-id:22222222", OpenOptions{})
+	check(t, err)
+	defer space.Close()
+	// Only in the data does an offset differ from its address.
+	results, err := space.Lookup(Query{Address: 0x3020, IsFileOffset: true}, Query{Address: 0x1196, IsFileOffset: true})
+	check(t, err)
+	equal(t, results[0].Address, 0x4020)
+	equal(t, results[1].Inlined, []Call{{Name: "span", File: "/src/shapes.h", Line: 18, Column: 34, StartLine: 16}})
+}
+
 func TestDemangle(t *testing.T) {
 	equal(t, []string{Demangle("_ZN2ns4workEv"), Demangle("plain"), Demangle("")}, []string{"ns::work()", "plain", ""})
 	equal(t, Demangle("_Z1fyyyyyyyy"), "f("+strings.Repeat("unsigned long long, ", 7)+"unsigned long long)")

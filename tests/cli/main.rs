@@ -8,6 +8,7 @@ mod drop_ins;
 mod example;
 mod export;
 mod fetch;
+mod flags;
 mod healing;
 mod interruptions;
 mod kernel;

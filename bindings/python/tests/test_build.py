@@ -15,6 +15,7 @@ class Build(Case):
             ([], {}),
             (["--no-columns", "-j1"], {"columns": False, "jobs": 1}),
             (["--unwind"], {"unwind": True}),
+            (["--slim"], {"slim": True}),
             (["--type=shapes::Box"], {"types": "shapes::Box"}),
             ([f"--strip-prefix={folder}"], {"strip_prefixes": [SOURCE.parent]}),
             ([f"--remap-path={folder}=/src"], {"remap_paths": {folder: "/src"}}),
@@ -22,7 +23,7 @@ class Build(Case):
             ours = symidx.build(program(), "index", **options).read_bytes()
             self.assertEqual(ours, command("build", program(), "-o-", *flags), flags)
             built.add(ours)
-        self.assertEqual((len(built), os.listdir()), (6, ["index"]))
+        self.assertEqual((len(built), os.listdir()), (7, ["index"]))
 
     def test_a_debug_file_and_the_default_output(self):
         sh(f"objcopy --only-keep-debug '{program()}' debug; mkdir bin; strip '{program()}' -o bin/app.1")
@@ -42,6 +43,14 @@ class Build(Case):
         self.assertEqual(symidx.open("kernel.symidx").lookup("in_module").module, "small")
         with self.assertRaisesRegex(symidx.Error, "not a folder"):
             symidx.build_kernel("tree/vmlinux")
+
+    def test_a_package_and_a_release(self):
+        make_kernel_tree()
+        sh("echo 2.0 >debian-binary; tar -C tree -czf data.tar.gz .; ar rc kernel.deb debian-binary data.tar.gz")
+        ours = symidx.build_kernel(["kernel.deb"], slim=True, release="6.1.0-small").read_bytes()
+        self.assertEqual(ours, command("build-kernel", "kernel.deb", "--slim", "--release=6.1.0-small", "-o-"))
+        with self.assertRaisesRegex(symidx.Error, "1.2.3"):
+            symidx.build_kernel("tree", release="1.2.3")
 
     def test_a_bad_module_fails_the_build_or_is_left_out(self):
         make_kernel_tree()

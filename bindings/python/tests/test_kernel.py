@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import symidx
-from support import Case, bundle, command
+from support import Case, bundle, command, make_kernel_tree, sh
 
 SLIDE = 0x1240_0000
 LOOP = 0xFFFF_FFFF_C040_0000
@@ -130,6 +130,17 @@ class Decoding(Case):
             self.assertEqual(text.encode(errors="surrogateescape"), expected)
             outputs.add(expected)
         self.assertEqual(len(outputs), 3)
+
+    def test_source_text_code_and_modules_built_apart(self):
+        make_kernel_tree()
+        sh("mkdir apart; mv tree/small.ko apart; symidx build-kernel tree")
+        log = b"RIP: 0010:in_module+0x0 [small]\nCode: 48 85 c0 <0f> 0b c3\n"
+        extra = ["--modules=apart", "--source=.", "--context=0", "--code"]
+        expected = command("decode", "kernel.symidx", *extra, given=log)
+        self.assertIn(b"int in_module(void)", expected)
+        self.assertIn(b"ud2", expected)
+        options = {"modules": "apart", "source": ".", "context": 0, "code": True}
+        self.assertEqual(symidx.decode(log, "kernel.symidx", **options), expected)
 
     def test_bytes_that_are_not_utf_8_pass_through(self):
         self.assertTrue(symidx.decode(self.log(), bundle()).endswith(self.log().splitlines()[-1]))
