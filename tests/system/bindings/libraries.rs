@@ -2,18 +2,19 @@
 
 use symidx_test_support::{Sandbox, cargo, corpus, guest};
 
-const ENVIRONMENT: &str = "export PKG_CONFIG_PATH=$PWD/usr/lib/pkgconfig LD_LIBRARY_PATH=$PWD/usr/lib";
+pub const ENVIRONMENT: &str = "export PKG_CONFIG_PATH=$PWD/usr/lib/pkgconfig LD_LIBRARY_PATH=$PWD/usr/lib";
 const INSTALL: &str = r#""$REPO/bindings/c/install" --from "$(dirname "$(command -v symidx)")""#;
 const SANITIZE: &str = "-g -O2 -fsanitize=address,undefined -fno-sanitize-recover=all";
 
-fn with_libraries_built() -> Sandbox {
+/// Installs the libraries where [`ENVIRONMENT`] finds them.
+pub fn install(sandbox: &Sandbox) {
     cargo::build("system", "--lib");
-    Sandbox::default()
+    sandbox.sh(&format!("{INSTALL} --prefix usr"));
 }
 
 fn installed() -> Sandbox {
-    let sandbox = with_libraries_built();
-    sandbox.sh(&format!("{INSTALL} --prefix usr"));
+    let sandbox = Sandbox::default();
+    install(&sandbox);
     sandbox
 }
 
@@ -83,7 +84,8 @@ fn the_shared_library_exports_what_the_header_declares() {
 
 #[test]
 fn installing_can_be_staged() {
-    let sandbox = with_libraries_built();
+    cargo::build("system", "--lib");
+    let sandbox = Sandbox::default();
     let flags = sandbox.sh(&format!(
         "DESTDIR=stage {INSTALL} --prefix '/opt/a b' --libdir /opt/lib64
          test -f 'stage/opt/a b/include/symidx.h' -a -f stage/opt/lib64/libsymidx.so

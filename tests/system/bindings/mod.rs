@@ -1,7 +1,10 @@
 //! The C and Go bindings, `go tool pprof`, namespaces and a real kernel.
 
+#[path = "../../manual/examples.rs"]
+mod examples;
 mod go_reader;
 mod libraries;
+mod manual;
 mod namespaces;
 mod pprof;
 #[path = "../../process/protobuf.rs"]

@@ -1,5 +1,6 @@
 //! The Python wheel, as it is installed. Its own tests, in `bindings/python/tests`, compare it with the command.
 
+use super::manual;
 use symidx_test_support::{Sandbox, corpus};
 
 /// The wheel selects other features of a few small crates, so these large ones are compiled again. They stay unoptimized
@@ -31,6 +32,8 @@ fn the_wheel_installs_and_answers_as_the_command_does() {
     sandbox.sh(&format!(
         "PYTHONPATH=$(echo venv/lib/python3*/site-packages) '{tools}/bin/python' -m mypy.stubtest symidx"
     ));
+
+    manual::run_python_examples(&sandbox.path("venv/bin/python"));
 
     let bundle = corpus::bundle(corpus::KERNEL_6_12);
     let report = sandbox.run(&format!(
