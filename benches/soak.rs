@@ -89,7 +89,8 @@ fn main() {
         sandbox.sh("rm -rf store");
         println!("{mode:?}, background {background}");
         let mut config = symidx_symbolizer::Config::new(config(&sandbox).indexer);
-        (config.indexer.mode, config.background) = (mode, background);
+        config.indexer.mode = mode;
+        config.background = background;
         config.indexer.budget.child_program = env!("CARGO_BIN_EXE_symidx").into();
         let (with_lines, with_names, missed) = Default::default();
         let soak =

@@ -54,10 +54,11 @@ impl BuildFlags {
     pub fn options(&self) -> Result<Options<'static>> {
         const MAX_THREADS: usize = 256;
         if let Some(jobs) = self.jobs {
-            symidx_builder::internal::start_threads(jobs.get().min(MAX_THREADS));
+            symidx_builder::start_threads(jobs.get().min(MAX_THREADS));
         }
         let mut options = self.search.build_options();
-        (options.no_columns, options.slim) = (self.no_columns, self.slim);
+        options.no_columns = self.no_columns;
+        options.slim = self.slim;
         options.release.clone_from(&self.release);
         options.path_maps = self.paths.maps();
         Ok(options)

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::path::Path;
+use symidx_builder::Available;
 use symidx_builder::Options;
-use symidx_builder::internal::Available;
 use symidx_reader::{Frame, Object, Text};
 
 const MAX_EXAMPLES: usize = 10;
@@ -51,7 +51,7 @@ pub fn compare(
     });
     let steps: Vec<_> = steps.collect();
     messages::start_stage("comparing", steps.len() as u64);
-    symidx_builder::internal::start_threads(0);
+    symidx_builder::start_threads(0);
     let parts = steps.par_chunks(steps.len().div_ceil(MAX_THREADS).max(1)).map(|steps| {
         let failed = |error: &dyn std::fmt::Display| {
             anyhow!("{}: the independent reader failed: {error}", path.display())

@@ -47,11 +47,12 @@ pub fn draw(profile: &Profile, mut style: Style, title: &str) -> io::Result<Vec<
     };
     let lines: Vec<_> = profile.folded(style).map(line).collect();
     let mut options = Options::default();
-    (options.title, options.subtitle) = (for_xml(&printable(title)), Some(LEGEND.into()));
-    (options.palette_map, options.text_truncate_direction) =
-        (Some(&mut palette), TextTruncateDirection::Right);
-    (options.bgcolors, options.stroke_color) =
-        (Some(BackgroundColor::Flat(WHITE)), StrokeColor::Color(WHITE));
+    options.title = for_xml(&printable(title));
+    options.subtitle = Some(LEGEND.into());
+    options.palette_map = Some(&mut palette);
+    options.text_truncate_direction = TextTruncateDirection::Right;
+    options.bgcolors = Some(BackgroundColor::Flat(WHITE));
+    options.stroke_color = StrokeColor::Color(WHITE);
     let mut svg = Vec::new();
     from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;
     Ok(svg)

@@ -8,7 +8,6 @@ mod flame_graph;
 mod messages;
 mod output;
 mod requests;
-mod saved_text;
 mod source_flags;
 mod style;
 mod target;

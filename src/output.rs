@@ -6,12 +6,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use symidx_symbolizer::{Warning, WarningKind};
 
-pub use symidx_builder::internal::check_output;
+pub use symidx_base::output::check_output;
 
 /// Writes a finished file, or for `-` standard output, with its warnings.
 pub fn write_output(output: &Path, bytes: &[u8], warnings: impl IntoIterator<Item = Warning>) -> Result<()> {
     if output != Path::new("-") {
-        symidx_builder::internal::write_atomically(output, bytes, 0o666)?;
+        symidx_base::output::write_atomically(output, bytes, 0o666)?;
     } else if io::stdout().is_terminal() {
         bail!("not writing a binary file to a terminal");
     } else {

@@ -1,10 +1,9 @@
 //! Standard input as requests, one on each line.
 
 use crate::messages;
-use crate::saved_text::SavedText;
 use anyhow::{Context, Result};
-use encoding_rs::UTF_8;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use symidx_base::text::{LineFeeds, decode_stream};
 
 /// A longer line is answered as an empty one, and is not held in memory.
 const MAX_LINE: u64 = 1 << 20;
@@ -27,11 +26,16 @@ pub fn serve_text<W: Write>(
     out: &mut W,
     mut answer: impl FnMut(&[&str], &mut W) -> Result<()>,
 ) -> Result<()> {
-    serve_from(SavedText::new(io::stdin().lock()), out, |lines, out| {
-        let text = UTF_8.decode_without_bom_handling(lines).0;
-        let lines: Vec<_> = text.lines().map(|line| line.strip_prefix(MARK).unwrap_or(line).trim()).collect();
-        answer(&lines, out)
-    })
+    serve_from(
+        LineFeeds::new(decode_stream(io::stdin().lock()).context("standard input")?),
+        out,
+        |lines, out| {
+            let text = String::from_utf8_lossy(lines);
+            let lines: Vec<_> =
+                text.lines().map(|line| line.strip_prefix(MARK).unwrap_or(line).trim()).collect();
+            answer(&lines, out)
+        },
+    )
 }
 
 /// Passes on whole lines, as many at a time as have come.

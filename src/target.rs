@@ -3,10 +3,10 @@
 use crate::messages;
 use anyhow::{Context, Result};
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::{Config, Indexed, Indexer, OpenOptions, Space, Symbolizer, Target};
+use symidx_symbolizer::{Config, Indexer, LogLevel, OpenOptions, Space, Symbolizer, Target};
 
 pub const TARGET_HELP: &str = "An index, an ELF file, build-id:HEX, pid:N or kernel";
 
@@ -25,8 +25,7 @@ impl LayoutFlags {
     pub fn read(&self) -> Result<Option<Layout>> {
         let mut layout = Layout::default();
         for path in &self.layout {
-            symidx_trace::layout::read_source(&mut layout, path)
-                .with_context(|| path.display().to_string())?;
+            layout.read_source(path).with_context(|| path.display().to_string())?;
         }
         Ok((!self.layout.is_empty()).then_some(layout))
     }
@@ -46,7 +45,11 @@ impl DebugSearch {
     pub fn indexer(&self) -> Indexer {
         let mut indexer = Indexer::from_env();
         indexer.debug_dirs.clone_from(&self.debug_dir);
-        indexer.on_typed_warning = Some(Arc::new(|warning| messages::warning(warning)));
+        indexer.on_log = Some(Arc::new(|entry| {
+            if entry.level == LogLevel::Warning {
+                messages::warning(entry.message);
+            }
+        }));
         indexer
     }
 
@@ -56,7 +59,8 @@ impl DebugSearch {
 
     pub fn open_options(&self, layout: Option<Layout>) -> OpenOptions {
         let mut options = OpenOptions::default();
-        (options.layout, options.debug_file) = (layout, self.debug_file.clone());
+        options.layout = layout;
+        options.debug_file = self.debug_file.clone();
         options.on_progress = Some(Arc::new(messages::show_progress));
         options
     }
@@ -76,11 +80,5 @@ impl DebugSearch {
         let space = self.symbolizer().open(target, &options);
         messages::clear_progress();
         Ok(space?)
-    }
-
-    pub fn open_index(&self, path: &Path) -> Result<Indexed> {
-        let indexed = self.symbolizer().open_index(path, &self.open_options(None));
-        messages::clear_progress();
-        Ok(indexed?)
     }
 }

@@ -15,13 +15,9 @@
 //! Work is spread over the current rayon thread pool, or over [threads of its own](Options::threads).
 //! The same input gives the same bytes, whatever the number of threads. If no thread can be
 //! started, the calling thread does all the work.
-//!
-//! What this documentation does not show is for symidx's own crates, and may change in any release.
 
 // Each module uses only those in the groups above it.
 mod error;
-mod memory;
-mod os_thread;
 
 mod unpacked;
 
@@ -41,24 +37,14 @@ mod encode;
 
 mod build;
 
-pub use build::{Built, build, build_kernel, build_kernel_from};
+pub use build::{
+    Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, build, build_bundle,
+    build_from_list, build_kernel, build_symbols, build_walker_data, code_samples, debug_section,
+    default_threads, kernels_in, start_threads,
+};
 pub use encode::REVISION;
 pub use error::{Cause, Error};
-pub use input::Input;
+pub use input::{Input, files_and_links_under, is_package, read_package};
 pub use options::{DebugFileFinder, Options, PathMap, Progress};
-pub use warning::{Warning, WarningKind};
-
-/// For symidx's own crates. Not covered by the compatibility promise.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::build::{
-        Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, Refusal,
-        build_bundle, build_from_list, build_symbols, build_walker_data, check_list_options, check_output,
-        code_samples, debug_section, default_output, default_threads, kernels_in, start_threads,
-        with_segments_of, write_atomically,
-    };
-    pub use crate::input::{files_and_links_under, is_package, read_package, starts_with};
-    pub use crate::memory::give_back as give_memory_back;
-    pub use crate::os_thread::{Thread, run_elsewhere};
-    pub use crate::read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};
-}
+pub use read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};
+pub use warning::{Built, Warning, WarningKind};

@@ -1,8 +1,9 @@
 //! What a caller can ask of a build, and hears of its progress.
 
 use crate::unpacked::Unpacked;
-use std::fmt;
 use std::path::{Path, PathBuf};
+
+pub use symidx_base::Progress;
 
 pub(crate) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 
@@ -22,7 +23,7 @@ pub(crate) const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 /// options.path_maps.push(PathMap::new("/build/app-1.0", "/usr/src/app"));
 /// options.progress = Some(&show);
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
 #[non_exhaustive]
 pub struct Options<'a> {
     /// Leave columns out, for a smaller index.
@@ -50,34 +51,21 @@ pub struct Options<'a> {
     /// Record that a lookup makes this index because it found none. Implies [`keep_going`](Self::keep_going).
     pub first_use: bool,
     /// Told how the build advances, from any thread.
+    #[debug(skip)]
     pub progress: Option<&'a (dyn Fn(Progress) + Sync)>,
     /// Given a build ID, finds a debug file that no folder has.
+    #[debug(skip)]
     pub find_debug_file: Option<&'a DebugFileFinder<'a>>,
     /// Use this many threads of its own, which end with the build, and not the current rayon pool.
     /// 0 gives one for each CPU. A build then also works in the child of a `fork`.
     pub threads: Option<usize>,
     pub(crate) symbols_only: bool,
+    #[debug(skip)]
     pub(crate) unpacked: Option<&'a Unpacked>,
 }
 
 /// The type of [`Options::find_debug_file`].
 pub type DebugFileFinder<'a> = dyn Fn(&[u8]) -> Option<PathBuf> + Sync + 'a;
-
-/// A step of a build.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Progress {
-    /// A stage begins.
-    #[non_exhaustive]
-    Stage {
-        /// What it does, such as "reading DWARF". It is for people, and may change.
-        name: &'static str,
-        /// How many steps it has; 0 if they are not counted.
-        steps: u64,
-    },
-    /// One step of the stage is done.
-    Step,
-}
 
 /// Replaces the first whole components of source paths.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,9 +95,6 @@ impl Options<'_> {
     }
 
     /// Applies [`path_maps`](Self::path_maps) to a source path.
-    ///
-    /// Not covered by the compatibility promise.
-    #[doc(hidden)]
     pub fn map_path(&self, path: &mut Vec<u8>) {
         if let Some(map) = self.path_maps.iter().find(|map| path.starts_with(&map.from)) {
             let slashes = path[map.from.len()..].iter().take_while(|&&byte| byte == b'/').count();
@@ -131,9 +116,6 @@ impl Options<'_> {
     }
 
     /// Where the debug folders would keep the debug file of this build ID.
-    ///
-    /// Not covered by the compatibility promise.
-    #[doc(hidden)]
     pub fn build_id_paths(&self, id: &[u8]) -> Vec<PathBuf> {
         let Some((first, rest)) = id.split_first() else { return Vec::new() };
         let name = format!(".build-id/{first:02x}/{}.debug", hex::encode(rest));
@@ -146,24 +128,5 @@ impl Options<'_> {
 
     pub(crate) fn column(&self, column: u64) -> u16 {
         if self.keeps_columns() { column.try_into().unwrap_or(0) } else { 0 }
-    }
-}
-
-impl fmt::Debug for Options<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options")
-            .field("no_columns", &self.no_columns)
-            .field("slim", &self.slim)
-            .field("release", &self.release)
-            .field("unwind", &self.unwind)
-            .field("types", &self.types)
-            .field("debug_file", &self.debug_file)
-            .field("dwp", &self.dwp)
-            .field("debug_dirs", &self.debug_dirs)
-            .field("path_maps", &self.path_maps)
-            .field("keep_going", &self.keep_going)
-            .field("first_use", &self.first_use)
-            .field("threads", &self.threads)
-            .finish_non_exhaustive()
     }
 }

@@ -3,12 +3,12 @@
 //! They all lie in one temporary file without a name. So no path in a package leads to a write, and nothing
 //! is left behind. Each is known by its package's path, followed by its own.
 
-use crate::memory::file_size_limit;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
+use symidx_base::memory::file_size_limit;
 
 #[derive(Default)]
 pub struct Unpacked {

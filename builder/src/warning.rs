@@ -5,41 +5,7 @@ use crate::options::Options;
 use std::path::Path;
 use std::{fmt, io};
 
-/// Something that an index lacks, and why.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Warning {
-    /// What sort of lack it is.
-    pub kind: WarningKind,
-    /// One line that names the file. It is for people, and may change.
-    pub message: String,
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-/// What a [`Warning`] is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum WarningKind {
-    /// No debug info was found, so the file has no lines.
-    NoDebugInfo,
-    /// Part of the debug info is missing or cannot be read. The object is marked incomplete.
-    Incomplete,
-    /// A bad module was left out of a kernel bundle.
-    ModuleLeftOut,
-    /// A file or table that might have held debug info was passed over, such as one of another build.
-    IgnoredFile,
-    /// The compiler named source files that it did not list, so some lines are unknown.
-    UnknownLines,
-    /// Some code has no usable unwind rows.
-    PartialUnwindRows,
-    /// Some types or fields could not be laid out.
-    PartialTypes,
-}
+pub use symidx_base::{Warning, WarningKind};
 
 /// Collects the warnings about one input, and decides whether damage to it ends the build.
 pub(crate) struct Warnings<'a> {
@@ -63,7 +29,7 @@ impl<'a> Warnings<'a> {
     }
 
     pub fn add(&mut self, kind: WarningKind, text: impl fmt::Display) {
-        self.list.push(Warning { kind, message: format!("{}: {text}", self.input.display()) });
+        self.list.push(Warning::new(kind, format_args!("{}: {text}", self.input.display())));
     }
 
     /// Fails with `error`, unless the build is to keep going. Then it warns, and says what the `cost` is.
@@ -102,4 +68,13 @@ impl<'a> Warnings<'a> {
     pub fn into_list(self) -> Vec<Warning> {
         self.list
     }
+}
+
+/// A finished index.
+#[derive(Debug)]
+pub struct Built {
+    /// The file's contents.
+    pub bytes: Vec<u8>,
+    /// What it lacks and why. Each names the input.
+    pub warnings: Vec<Warning>,
 }

@@ -5,8 +5,8 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use symidx_builder::Identity;
 use symidx_builder::Input;
-use symidx_builder::internal::Identity;
 use symidx_reader::Object;
 
 /// How a tree names its files.

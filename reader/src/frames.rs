@@ -142,7 +142,8 @@ impl<'a> Frames<'a> {
             return None;
         }
         let Some((function, caller)) = self.block.scope(site.scope) else {
-            (self.site.scope, self.fallback) = (0, Fallback::CorruptBlock);
+            self.site.scope = 0;
+            self.fallback = Fallback::CorruptBlock;
             return None;
         };
         self.site = caller;

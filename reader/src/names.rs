@@ -77,7 +77,8 @@ impl<'a> Index<'a> {
         while let Some(ahead) = wanted.checked_add(step).filter(|&ahead| ahead <= len)
             && is_wanted(self.ranked_name(ahead - 1)?)
         {
-            (wanted, step) = (ahead, step.saturating_mul(2));
+            wanted = ahead;
+            step = step.saturating_mul(2);
         }
         Ok(first..self.partition(wanted..wanted.saturating_add(step - 1).min(len), is_wanted)?)
     }

@@ -10,7 +10,6 @@ pub struct Object<'a> {
 
 /// A `PT_LOAD` segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Segment {
     /// Its link-time address.
     pub address: u64,
@@ -22,6 +21,26 @@ pub struct Segment {
     pub file_size: u64,
     /// ELF `p_flags`.
     pub flags: u32,
+}
+
+impl Segment {
+    /// Whether it is executable.
+    pub fn is_code(&self) -> bool {
+        self.flags & 1 != 0
+    }
+
+    /// Where the byte at `offset` in the file is linked. Memory past `file_size` is zero-filled, and has no offset.
+    #[inline]
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        self.address
+            .checked_add(offset.checked_sub(self.file_offset).filter(|&within| within < self.file_size)?)
+    }
+
+    /// The reverse.
+    pub fn offset_of(&self, address: u64) -> Option<u64> {
+        self.file_offset
+            .checked_add(address.checked_sub(self.address).filter(|&within| within < self.file_size)?)
+    }
 }
 
 /// An allocated ELF section.
@@ -211,10 +230,6 @@ impl<'a> Object<'a> {
 
     /// The address at which the byte at `offset` in the ELF file is loaded.
     pub fn address_of_file_offset(&self, offset: u64) -> Option<u64> {
-        self.segments().find_map(|segment| {
-            // Memory past `file_size` is zero-filled: its offsets belong to the next segment.
-            let within = offset.checked_sub(segment.file_offset).filter(|&at| at < segment.file_size)?;
-            segment.address.checked_add(within)
-        })
+        self.segments().find_map(|segment| segment.address_of(offset))
     }
 }

@@ -1,11 +1,8 @@
 use crate::build_flags::BuildFlags;
-use crate::output::{check_output, write_output};
+use crate::output::write_output;
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
-use symidx_builder::Input;
-use symidx_builder::internal::{check_list_options, default_output};
-use symidx_symbolizer::kernel::index_symbol_list;
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -30,17 +27,11 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Result<()> {
-        let output = self.output.unwrap_or_else(|| default_output(&self.input));
-        check_output(&output, [&self.input].into_iter().chain(&self.flags.search.debug_file))?;
-        let input = Input::open(&self.input)?;
         let mut options = self.flags.options()?;
-        (options.unwind, options.types) = (self.unwind, self.types);
+        options.unwind = self.unwind;
+        options.types = self.types;
         options.keep_going = self.keep_going;
-        if let Some(bytes) = index_symbol_list(&input)? {
-            check_list_options(&self.input, &options)?;
-            return write_output(&output, &bytes, []);
-        }
-        let built = symidx_builder::build(&input, &options)?;
-        write_output(&output, &built.bytes, built.typed_warnings.iter().map(Into::into))
+        let (output, built) = symidx_store::build_file(&self.input, self.output, &options)?;
+        write_output(&output, &built.bytes, built.warnings)
     }
 }

@@ -1,5 +1,5 @@
 use crate::build_flags::BuildFlags;
-use crate::output::{check_output, write_output};
+use crate::output::write_output;
 use anyhow::{Result, bail};
 use std::path::PathBuf;
 
@@ -9,9 +9,9 @@ pub struct BuildKernel {
     /// A kernel build tree, or its debug packages: .deb, .ddeb or .rpm files, or unpacked ones
     #[arg(required = true, value_name = "ROOT|PACKAGE")]
     roots: Vec<PathBuf>,
-    /// Where to write
-    #[arg(short, long, value_name = "FILE", default_value = "kernel.symidx")]
-    output: PathBuf,
+    /// Where to write [default: kernel.symidx]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// Leave a bad module out, with a warning
     #[arg(long)]
     keep_going: bool,
@@ -24,10 +24,9 @@ impl BuildKernel {
         if self.flags.search.debug_file.is_some() {
             bail!("a kernel has many debug files: use --debug-dir");
         }
-        check_output(&self.output, &self.roots)?;
         let mut options = self.flags.options()?;
         options.keep_going = self.keep_going;
-        let built = symidx_builder::build_kernel_from(&self.roots, &options)?;
-        write_output(&self.output, &built.bytes, built.typed_warnings.iter().map(Into::into))
+        let (output, built) = symidx_store::build_kernel(&self.roots, self.output, &options)?;
+        write_output(&output, &built.bytes, built.warnings)
     }
 }

@@ -1,13 +1,12 @@
 use crate::messages;
 use crate::source_flags::SourceFlags;
 use crate::target::{DebugSearch, LayoutFlags, target_parser};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use std::fs::File;
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
-use symidx_symbolizer::kernel::select;
-use symidx_symbolizer::{Error, ModuleFiles, Space, Target};
+use std::path::PathBuf;
+use symidx_symbolizer::{Error, ModuleFiles, Target};
 use symidx_trace::decode::{Decoder, Input, Options, StreamError};
 
 #[derive(clap::Args)]
@@ -44,41 +43,34 @@ pub struct Decode {
 impl Decode {
     pub fn run(self) -> Result<()> {
         let mut options = Options::default();
-        (options.json, options.full_paths, options.relative) = (self.json, self.full_paths, self.relative);
-        (options.source, options.code) = (self.source.folders()?, self.code);
-        let (mut indexer, layout) = (self.search.indexer(), self.layout.read()?);
+        options.json = self.json;
+        options.full_paths = self.full_paths;
+        options.relative = self.relative;
+        options.infers_slide = self.infer_slide;
+        options.source = self.source.folders()?;
+        options.code = self.code;
+        let open = self.search.open_options(self.layout.read()?);
+        let mut indexer = self.search.indexer();
         indexer.module_files = ModuleFiles::under(&self.modules)?;
-        let is_for_kernel = layout.is_some() || self.infer_slide || self.relative;
-
-        let (bundle, layout) = match &self.target {
-            None => (None, layout),
-            Some(Target::Kernel) => (None, Some(select::or_running(layout, Path::new("/")))),
-            Some(Target::File(path)) => (Some(self.search.open_index(path).map_err(with_hint)?), layout),
-            Some(Target::BuildId(id)) => (Some(indexer.by_build_id(id)?), layout),
-            Some(_) if is_for_kernel => {
-                bail!("--layout, --infer-slide and --relative describe a kernel, and the target is a process")
+        let decoder = Decoder::open(self.target.as_ref(), open, indexer, options);
+        messages::clear_progress();
+        self.filter(decoder.map_err(|error| match (error, &self.target) {
+            // A TARGET that is no program or index is most likely the log.
+            (Error::Unsuitable(why), Some(Target::File(_))) => {
+                anyhow!("{why}; a log to decode goes on standard input")
             }
-            Some(process) => {
-                let space = self.search.open(process, None, None)?;
-                space.unavailable().cloned().map_or(Ok(()), Err)?;
-                return self.filter(Decoder::for_space(&space, indexer, options));
-            }
-        };
-        match bundle {
-            Some(file) if !is_for_kernel => {
-                self.filter(Decoder::for_space(&Space::from(file), indexer, options))
-            }
-            bundle => self.filter(Decoder::for_kernel(bundle, layout.unwrap_or_default(), indexer, options)),
-        }
+            (error, _) => error.into(),
+        })?)
     }
 
-    fn filter(&self, mut decoder: Decoder<'_>) -> Result<()> {
+    fn filter(&self, mut decoder: Decoder) -> Result<()> {
         let mut file = File::from(io::stdin().as_fd().try_clone_to_owned().context("standard input")?);
         let mut is_stored = file.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
         let mut inferred = Ok(());
         if self.infer_slide {
             if !is_stored {
-                (file, is_stored) = (spool(file)?, true);
+                file = spool(file)?;
+                is_stored = true;
             }
             let start = file.stream_position()?;
             inferred = decoder.infer_slide(Input::stored(file.try_clone()?)?).context("standard input")?.map(
@@ -101,14 +93,6 @@ impl Decode {
         })?;
         // The text has been passed on regardless, since a pipe cannot be read again.
         inferred.context("cannot infer the slide")
-    }
-}
-
-/// A TARGET that is no program or index is most likely the log.
-fn with_hint(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref() {
-        Some(Error::Unsuitable(why)) => anyhow!("{why}; a log to decode goes on standard input"),
-        _ => error,
     }
 }
 

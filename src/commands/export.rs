@@ -98,7 +98,8 @@ impl Export {
         let (target, mut out) = (self.target()?, BufWriter::new(io::stdout().lock()));
         let (symbolizer, options) = (self.search.symbolizer(), self.search.open_options(self.layout.read()?));
         let mut part = Part::default();
-        (part.module, part.section) = (self.module.clone(), self.section.clone());
+        part.module = self.module.clone();
+        part.section = self.section.clone();
         match self.format {
             Format::Unwind => {
                 let rows = symbolizer.unwind_rows(target, &options, &part)?;

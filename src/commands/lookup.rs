@@ -95,7 +95,8 @@ impl Lookup {
 
     fn query<'a>(&'a self, text: &'a str) -> Query<'a> {
         let mut query = Query::from(text);
-        (query.is_name, query.module) = (self.name, self.module.as_deref());
+        query.is_name = self.name;
+        query.module = self.module.as_deref();
         query.kind = if self.return_address { AddressKind::Return } else { AddressKind::Instruction };
         query.origin = match &self.section {
             Some(section) => Origin::Section(section),

@@ -35,6 +35,6 @@ impl Pprof {
         options.demangle = !self.no_demangle;
         let complete = || pprof::symbolize(BufReader::new(File::open(&self.profile)?), &options);
         let completed = complete().with_context(|| self.profile.display().to_string())?;
-        write_output(&self.output, &completed.bytes, completed.typed_warnings)
+        write_output(&self.output, &completed.bytes, completed.warnings)
     }
 }

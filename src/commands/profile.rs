@@ -8,7 +8,9 @@ use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use symidx_base::sync::lock;
 use symidx_symbolizer::kernel::Layout;
+use symidx_symbolizer::{LogLevel, Warning, WarningKind};
 use symidx_trace::profile::{self, Options, Style};
 
 #[derive(clap::Args)]
@@ -84,16 +86,16 @@ impl Profile {
         // What cost samples their names is said first.
         let of_indexes = Arc::new(Mutex::new(Vec::new()));
         let heard = of_indexes.clone();
-        options.indexer.on_typed_warning =
-            Some(Arc::new(move |it| heard.lock().iter_mut().for_each(|all| all.push(it.clone()))));
-        options.indexer.on_log = Some(Arc::new(|entry| {
-            if entry.kind == "built" {
-                messages::show_activity(entry);
-            }
+        options.indexer.on_log = Some(Arc::new(move |entry| match entry.level {
+            LogLevel::Warning => lock(&heard).push(Warning::new(WarningKind::Other, entry.message)),
+            _ if entry.kind == "built" => messages::show_activity(entry),
+            _ => {}
         }));
         options.layout = self.layout.read()?;
-        (options.filter.events, options.filter.pids) = (self.event.clone(), self.pid.clone());
-        (options.filter.commands, options.filter.time) = (self.comm.clone(), self.time.clone());
+        options.filter.events = self.event.clone();
+        options.filter.pids = self.pid.clone();
+        options.filter.commands = self.comm.clone();
+        options.filter.time = self.time.clone();
         options.on_read = Some(Arc::new(messages::finish_steps));
         let name = if self.recording == Path::new("-") {
             "standard input".into()
@@ -105,7 +107,8 @@ impl Profile {
         let profile = read.context(name.clone())?;
 
         let mut style = Style::default();
-        (style.lines, style.full_names) = (self.lines, self.full_names);
+        style.lines = self.lines;
+        style.full_names = self.full_names;
         let bytes = match format {
             Format::Folded => {
                 let mut text = Vec::new();

@@ -32,10 +32,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn run(self) -> Result<()> {
-        let mut layout = Layout::from_root(&self.root);
-        if let Some(miss) = layout.unavailable {
-            return Err(miss.into());
-        }
+        let mut layout = Layout::running(&self.root)?;
         if !self.all_names {
             layout.drop_indexed_names(&Store::from_env());
         }
@@ -53,7 +50,7 @@ impl Snapshot {
         }
         let bytes = if self.binary { layout.to_binary()? } else { layout.to_json()? };
         match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
-            Some(path) => Ok(symidx_builder::internal::write_atomically(path, &bytes, 0o600)?),
+            Some(path) => Ok(symidx_base::output::write_atomically(path, &bytes, 0o600)?),
             None if self.binary && io::stdout().is_terminal() => {
                 bail!("not writing a binary snapshot to a terminal: use -o")
             }

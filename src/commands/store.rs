@@ -144,7 +144,8 @@ impl StoreCommand {
         match self {
             Self::Add { paths, keep_going, unwind, flags } => {
                 let mut options = flags.options()?;
-                (options.keep_going, options.unwind) = (keep_going, unwind);
+                options.keep_going = keep_going;
+                options.unwind = unwind;
                 flags.search.indexer().add(&paths, &options, |path, result| results.record(path, result));
                 results.finish()
             }
@@ -177,7 +178,8 @@ impl StoreCommand {
             Self::Gc { max_age, max_size, dry_run } => {
                 let mut policy = GcPolicy::default();
                 policy.max_age = max_age.map(|days| Duration::from_secs(u64::from(days) * 86_400));
-                (policy.max_size, policy.dry_run) = (max_size, dry_run);
+                policy.max_size = max_size;
+                policy.dry_run = dry_run;
                 let collected = Store::from_env().gc(policy)?;
                 for entry in &collected.removed {
                     writeln!(

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use symidx_builder::Input;
-use symidx_builder::internal::{Available, Identity};
+use symidx_builder::{Available, Identity};
 use symidx_reader::Object;
 use symidx_symbolizer::{BuildId, Indexed, printable};
 

@@ -70,7 +70,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     limit_memory();
 
     let mut config = Config::default();
-    (config.background, config.indexer.mode) = (true, Mode::InChild);
+    config.background = true;
+    config.indexer.mode = Mode::InChild;
     config.indexer.budget.child_program = std::env::current_exe()?;
     config.indexer.on_log = Some(Arc::new(|entry| eprintln!("{}: {entry}", entry.kind)));
     let symbolizer = Symbolizer::new(config).with_timeout(Duration::from_secs(1));

@@ -24,34 +24,16 @@
 //!
 //! | feature | adds |
 //! | --- | --- |
-//! | `build` (default) | indexing the ELF files that the store lacks, and changing a store |
+//! | `build` (default) | indexing the ELF files that the store lacks |
 //! | `demangle` (default) | `demangle` |
 //! | `fetch` | `Servers`, and downloads from `SYMIDX_URLS` and `DEBUGINFOD_URLS` |
 //! | `json` | `Serialize` for what is in [`report`], and `report::to_json` |
-//! | `snapshot` | reading and writing kernel snapshots |
+//! | `snapshot` | kernel snapshots, and `Layout::read_source` |
 
 // Each module uses only those before it. The blank lines keep rustfmt from sorting them.
-mod guest;
-
-mod text;
-
-mod model;
-
 pub mod source;
 
-mod procfs;
-
-#[cfg(feature = "build")]
-mod checked;
-
-mod store;
-
-#[cfg(feature = "fetch")]
-mod fetch;
-
-mod indexer;
-
-pub mod kernel;
+pub mod process;
 
 mod cache;
 
@@ -59,26 +41,42 @@ mod space;
 
 pub mod report;
 
-mod live;
+mod config;
 
-#[cfg(feature = "fetch")]
-pub use fetch::Servers;
-pub use indexer::{Budget, Indexer, LogSink, Mode, TypedWarningSink, WarningSink};
-#[cfg(feature = "build")]
-pub use indexer::{ImportError, ModuleFiles, serve_as_child};
-pub use live::{Config, Counters, InvalidTarget, OpenOptions, Symbolizer, Target};
-#[cfg(feature = "build")]
-pub use live::{Part, UnwindRows};
-pub use model::{
-    AddressKind, Addresses, Answer, BuildId, Clock, Error, FileOffset, Indexed, InvalidBuildId, LinkAddress,
-    LogEntry, LogLevel, Miss, Module, Normalized, Place, Reason, Spelled, SpelledMemory, Stack, Symbol,
-    Warning, WarningKind,
-};
+mod target;
+
+mod open;
+
+mod walker_data;
+
+mod symbolizer;
+
+/// Linux kernels. A [`Layout`](kernel::Layout) describes one boot, and a [`Kernel`](kernel::Kernel) joins it with indexes.
+pub mod kernel {
+    pub use symidx_kernel::{Kernel, Layout, LoadedModule, Slide};
+    #[cfg(feature = "snapshot")]
+    pub use symidx_kernel::{LayoutError, SnapshotError};
+}
+
+pub use config::{Config, Counters};
 pub use space::{Found, Match, MatchKind, Origin, PlacedSymbol, Query, Search, Space};
-#[cfg(feature = "build")]
-pub use store::{Collected, GcPolicy, StoreEntry, StoreError};
-pub use store::{Store, Stored};
-pub use symidx_reader::{Frame, Text};
+pub use symbolizer::Symbolizer;
+pub use symidx_base::text::printable;
+pub use symidx_base::{Clock, LogEntry, LogLevel, Warning, WarningKind};
 #[cfg(feature = "demangle")]
-pub use text::demangle;
-pub use text::{Spelling, printable};
+pub use symidx_model::demangle;
+pub use symidx_model::{
+    AddressKind, Addresses, Answer, BuildId, Error, FileOffset, Indexed, InvalidBuildId, LinkAddress, Miss,
+    Module, Normalized, Place, Reason, Spelled, SpelledMemory, Spelling, Stack, Symbol,
+};
+pub use symidx_reader::unwind::{Registers, StackFrame, Stop};
+pub use symidx_reader::{Frame, Text};
+#[cfg(feature = "fetch")]
+pub use symidx_store::Servers;
+pub use symidx_store::{
+    Budget, Collected, GcPolicy, Indexer, LogSink, Mode, ModuleFiles, Store, StoreEntry, StoreError, Stored,
+};
+#[cfg(feature = "build")]
+pub use symidx_store::{ImportError, serve_as_child};
+pub use target::{InvalidTarget, OpenOptions, Target};
+pub use walker_data::{Part, UnwindRows};

@@ -56,7 +56,8 @@ fn a_thousand_processes_leave_memory_and_open_files_flat() {
     sandbox.sh("tee {1000..1499} <alpha >/dev/null; tee {1500..1999} <alpha >/dev/null; chmod +x 1*");
     for background in [false, true] {
         let mut config = config(&sandbox);
-        (config.background, config.max_open_indexes) = (background, 64);
+        config.background = background;
+        config.max_open_indexes = 64;
         let (symbolizer, idle) = (Symbolizer::new(config), usage());
         let run = |names: std::ops::Range<u32>| {
             for name in names {

@@ -67,7 +67,9 @@ fn a_child_of_fork_goes_on_whatever_the_parent_s_threads_were_doing() {
     for (mode, background) in [(Mode::InProcess, false), (Mode::InProcess, true), (Mode::InChild, true)] {
         let mut config = scene.config(mode);
         // Each call then displaces the other's index, so that the parent never stops building.
-        (config.background, config.max_open_indexes, config.indexer.store) = (background, 1, Store::empty());
+        config.background = background;
+        config.max_open_indexes = 1;
+        config.indexer.store = Store::empty();
         let (symbolizer, is_over) = (Symbolizer::new(config), AtomicBool::new(false));
         let ask_both = || {
             for (site, name) in [(scene.alpha, "alpha"), (scene.one, "one")] {
@@ -98,11 +100,11 @@ fn a_child_of_fork_does_not_hold_the_store_after_its_parent_has_died() {
         let (mut config, holding) = (scene.config(Mode::InProcess), Arc::new(Barrier::new(2)));
         // The warning comes while the lock is held.
         let reached = holding.clone();
-        config.indexer.on_warning = Some(Arc::new(move |_| {
+        crate::subject::on_warning(&mut config, move |_| {
             loop {
                 reached.wait();
             }
-        }));
+        });
         config.background = true;
         let symbolizer = Symbolizer::new(config);
         scene.ask(&symbolizer, scene.alpha);
@@ -121,7 +123,7 @@ fn a_child_of_fork_does_not_wait_for_what_its_parent_began() {
     let mut config = scene.config(Mode::InProcess);
     config.background = true;
     let (symbolizer, lock) = (Symbolizer::new(config), block(&scene.sandbox, "alpha"));
-    assert_eq!(scene.ask(&symbolizer, scene.alpha), "pending");
+    assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (pending)");
     let child = Fork::run(|| {
         symbolizer.wait_for_background();
         eventually(|| scene.ask(&symbolizer, scene.alpha) == scene.alpha.chain("alpha"));
@@ -137,7 +139,8 @@ fn without_threads_the_caller_does_the_work() {
     for (mode, expected) in [(Mode::InProcess, &*lines), (Mode::InChild, "alpha (over_budget)")] {
         for (background, has_limit) in [(false, false), (true, false), (false, true)] {
             let mut config = scene.config(mode);
-            (config.background, config.indexer.store) = (background, Store::empty());
+            config.background = background;
+            config.indexer.store = Store::empty();
             let symbolizer = Symbolizer::new(config);
             let symbolizer = if has_limit { symbolizer.with_timeout(Duration::ZERO) } else { symbolizer };
             without_calls(&[libc::SYS_clone, libc::SYS_clone3], libc::EAGAIN, || {

@@ -145,7 +145,8 @@ fn a_child_has_its_cap_and_the_lowest_priority() {
     let fill = "head -c 65536 /dev/zero >&3";
     let mut config = scene
         .config_with_child(&format!("mkfifo pipe; exec 3<>pipe; {fill}; exec >&3; echo $$ >new; mv new pid"));
-    (config.background, config.indexer.budget.child_memory) = (true, 300 << 20);
+    config.background = true;
+    config.indexer.budget.child_memory = 300 << 20;
     let symbolizer = Symbolizer::new(config);
     assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (pending)");
     let look =

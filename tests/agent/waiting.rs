@@ -34,13 +34,13 @@ fn a_call_that_runs_out_of_time_gives_names_and_a_later_one_lines() {
 }
 
 #[test]
-fn in_the_background_a_limit_is_spent_on_names_alone() {
+fn in_the_background_a_call_waits_for_names_alone() {
     let scene = Scene::new();
     let mut config = scene.config(Mode::InProcess);
     config.background = true;
     let (symbolizer, _lock) = (Symbolizer::new(config), block(&scene.sandbox, "alpha"));
     assert_eq!(scene.ask(&symbolizer.with_timeout(LONG), scene.alpha), "alpha (pending)");
-    assert_eq!(scene.ask(&symbolizer, scene.alpha), "pending");
+    assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (pending)");
 }
 
 #[test]
@@ -49,11 +49,12 @@ fn many_threads_cause_one_build_and_none_sees_it_pending_afterwards() {
     for round in 0..60 {
         let mut config = scene.config(Mode::InProcess);
         // Without a store, no lock on a file can be what keeps them from all building.
-        (config.indexer.store, config.background) = (Store::empty(), round % 2 == 0);
+        config.indexer.store = Store::empty();
+        config.background = round % 2 == 0;
         let (symbolizer, start) = (Symbolizer::new(config), Barrier::new(8));
         let ask = || {
             start.wait();
-            eventually(|| scene.ask(&symbolizer, scene.one) != "pending");
+            eventually(|| !scene.ask(&symbolizer, scene.one).contains("pending"));
             (0..20).for_each(|_| assert_eq!(scene.ask(&symbolizer, scene.one), scene.one.chain("one")));
         };
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(ask))));
@@ -86,7 +87,8 @@ fn a_stalled_server_delays_no_local_build_and_no_names() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut config = scene.config(mode);
         config.indexer.servers.set_urls("", &listener.local_addr().unwrap().to_string());
-        (config.background, config.indexer.servers.retries) = (true, 0);
+        config.background = true;
+        config.indexer.servers.retries = 0;
         let symbolizer = Symbolizer::new(config).with_timeout(LONG);
         assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (pending)");
         let (mut stalled, _) = listener.accept().unwrap();

@@ -121,7 +121,7 @@ fn no_damage_to_one_unit_changes_the_answers_of_another() {
             let addresses = others.flat_map(|(_, function)| function[0]..function[0] + function[1]);
             let frames: Vec<_> =
                 addresses.map(|address| format!("{:?}", Vec::from_iter(index.frames(address)))).collect();
-            (frames, built.typed_warnings)
+            (frames, built.warnings)
         };
         let sound = sandbox.read("app");
         let expected: Vec<_> = (0..UNITS).map(|unit| answers(sound.clone(), unit).0).collect();

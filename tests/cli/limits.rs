@@ -127,13 +127,15 @@ fn a_dump_may_be_of_any_size_and_its_vmcoreinfo_may_not() {
     let dump = |size: u64| {
         let header = [(4, 8), (0, 8), (64, 8), (0, 8), (0, 6), (56, 2), (1, 8)];
         let segment =
-            [(4, 8), (120, 8), (0, 8), (0, 8), (1 << 39, 8), (0, 8), (0, 8), (11, 4), (size, 4), (0, 4)];
+            [(4, 8), (120, 8), (0, 8), (0, 8), (24 + size, 8), (0, 8), (0, 8), (11, 4), (size, 4), (0, 4)];
         let start = packed(&packed(b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0", &header), &segment);
         [&start[..], b"VMCOREINFO\0\0OSRELEASE=6\nKERNELOFFSET=0\n"].concat()
     };
     let lookup = format!("truncate -s 1T dump; {CAPS} symidx lookup app 0 --layout dump");
     sandbox.write("dump", dump(1 << 20)).sh(&lookup);
-    let error = sandbox.write("dump", dump(u32::MAX.into())).fails(&lookup);
+    let error = sandbox.write("dump", dump(1 << 30)).fails(&lookup);
+    assert!(error.contains("dump: too large: a dump has at most 64 MiB of notes"), "{error}");
+    let error = sandbox.write("dump", dump(2 << 20)).fails(&lookup);
     assert!(error.contains("dump: too large: a dump's VMCOREINFO has at most 1 MiB"), "{error}");
 
     // A flattened dump without a single write.

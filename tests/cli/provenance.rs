@@ -1,9 +1,9 @@
 //! What an index records of how it was made.
 
 use crate::{SPLIT, app};
-use symidx_builder::internal::with_segments_of;
 use symidx_builder::{Built, Input, Options, REVISION, WarningKind};
 use symidx_reader::Index;
+use symidx_symbolizer::{Indexed, Store};
 use symidx_test_support::Sandbox;
 
 fn build(sandbox: &Sandbox, file: &str, first_use: bool) -> Built {
@@ -23,7 +23,11 @@ fn an_index_keeps_its_revision_and_first_use_when_it_gains_segments() {
     sandbox.sh(SPLIT);
     let (lines, segments) = (build(&sandbox, "app.debug", true).bytes, build(&sandbox, "app", false).bytes);
     assert_eq!([provenance(&lines), provenance(&segments)], [(REVISION, true), (REVISION, false)]);
-    assert_eq!(provenance(&with_segments_of(&lines, &segments).unwrap()), (REVISION, true));
+    let store = Store::new([sandbox.path("store")]);
+    let [_, kept] =
+        [segments, lines].map(|bytes| store.insert(Indexed::from_bytes(&bytes).unwrap()).unwrap().indexed);
+    assert!(kept.object().has_lines() && kept.object().segments().next().is_some());
+    assert_eq!(provenance(kept.file().bytes()), (REVISION, true));
 }
 
 #[test]
@@ -56,12 +60,12 @@ fn a_kernel_has_the_version_of_its_final_banner() {
 }
 
 #[test]
-fn a_warning_has_a_kind_and_the_same_text() {
+fn a_warning_has_a_kind_and_names_its_file() {
     let (sandbox, _) = app("");
     sandbox.sh("cc -g -gsplit-dwarf app.c -o app; rm *.dwo; strip -g app -o names");
     for (file, kind) in [("app", WarningKind::Incomplete), ("names", WarningKind::NoDebugInfo)] {
         let built = build(&sandbox, file, false);
-        let typed: Vec<_> = built.typed_warnings.iter().map(|it| (it.kind, it.to_string())).collect();
-        assert_eq!(typed, [(kind, built.warnings.concat())]);
+        let typed: Vec<_> = built.warnings.iter().map(|it| (it.kind, it.message.contains(file))).collect();
+        assert_eq!(typed, [(kind, true)]);
     }
 }

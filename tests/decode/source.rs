@@ -56,9 +56,10 @@ fn lookup_shows_each_frame_s_line_from_any_folder_that_holds_it() {
 fn source_is_read_as_people_save_it_and_stays_text() {
     let (sandbox, query) = program();
     let utf_16 = format!("\u{feff}{PROGRAM}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let latin_1 = PROGRAM.chars().map(|c| c as u8).collect();
+    // A byte that is not UTF-8 spoils no other line.
+    let stray = [PROGRAM.as_bytes(), b"/* \xe9 */\n"].concat();
     let windows = format!("\u{feff}{}", PROGRAM.replace('\n', "\r\n")).into_bytes();
-    for saved in [utf_16, latin_1, windows, PROGRAM.replace('\n', "\r").into_bytes()] {
+    for saved in [utf_16, stray, windows, PROGRAM.replace('\n', "\r").into_bytes()] {
         sandbox.write("tree/lib/app.c", saved);
         assert_eq!(shown(&sandbox, &format!("{query} --source tree")).0, BOTH_LINES);
     }

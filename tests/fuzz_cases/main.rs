@@ -4,8 +4,8 @@ mod targets;
 
 use std::fs;
 use std::path::Path;
-// The symbolizer's files look for these at the crate's root.
-use targets::{indexer, model};
+// A file of the store's looks for this at the crate's root.
+use targets::settings;
 
 fn replay(name: &str, target: fn(&[u8])) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz_cases/cases").join(name);

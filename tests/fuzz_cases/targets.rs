@@ -6,45 +6,37 @@
 mod binary;
 #[path = "../../src/drop_in/parse/mod.rs"]
 mod parse;
-#[path = "../../src/saved_text.rs"]
-mod saved_text;
 
-// These are private to the symbolizer, and only a process or a kernel could feed them there.
-#[path = "../../symbolizer/src/kernel/layout/bpf/btf.rs"]
+// These are private to their crates, and only a kernel or a child could feed them there.
+#[path = "../../kernel/src/running/btf.rs"]
 mod btf;
-#[path = "../../symbolizer/src/procfs/elf_image.rs"]
-mod elf_image;
-#[path = "model.rs"]
-pub(crate) mod model;
 #[allow(dead_code)]
-#[path = "../../symbolizer/src/indexer/child/order.rs"]
-mod order;
-#[path = "../../symbolizer/src/indexer/child/reports.rs"]
-mod reports;
+#[path = "../../store/src/build/child/protocol.rs"]
+mod protocol;
 
-/// Where `order.rs` looks for it.
-pub(crate) mod indexer {
-    pub mod mode {
-        pub use symidx_symbolizer::Budget;
-    }
+/// Where `protocol.rs` looks for it.
+pub(crate) mod settings {
+    pub use symidx_symbolizer::Budget;
 }
 
 use std::ffi::OsStr;
 use std::hint::black_box;
-use std::io::{BufReader, Cursor, Write, read_to_string};
+use std::io::{BufReader, Cursor, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::LazyLock;
-use symidx_builder::internal::build_walker_data;
+use std::sync::{Arc, LazyLock};
+use symidx_base::text::{LineFeeds, decode_stream};
+use symidx_builder::build_walker_data;
 use symidx_builder::{Input, Options};
 use symidx_demangle::{Demangler, Form};
 use symidx_reader::unwind::{Registers, StackCopy, Unwinder};
 use symidx_reader::{Error, Index, MappedIndex, Object};
-use symidx_symbolizer::kernel::index_symbol_list;
 use symidx_symbolizer::kernel::{Kernel, Layout};
+use symidx_symbolizer::process::{Backing, Mapping, Mappings};
 use symidx_symbolizer::report::Report;
 use symidx_symbolizer::source::{SourceFolders, SourceReader};
 use symidx_symbolizer::{
-    Addresses, Config, Indexed, Indexer, Mode, OpenOptions, Servers, Space, Spelling, Store, Symbolizer,
+    AddressKind, Addresses, Config, Indexed, Indexer, Mode, OpenOptions, Servers, Space, Spelling, Store,
+    Symbolizer,
 };
 use symidx_trace::{decode, pprof};
 
@@ -112,7 +104,7 @@ fn read_all(object: Object<'_>) -> Result<(), Error> {
         note(frame.map(drop));
     });
     assert_eq!(singly.next(), None);
-    // Where pages are out of order, the two searches may end in different ones.
+    // Where pages are out of request, the two searches may end in different ones.
     object.symbols_batch(&addresses, |_, symbol| note(symbol.map(drop)));
 
     let words: Vec<u8> = addresses.iter().rev().take(32).flat_map(|address| address.to_le_bytes()).collect();
@@ -171,7 +163,7 @@ fn symbolize(layout: &Layout, bundle: Indexed) {
         starts.flat_map(|start| [0, 0x14, 0x1000].map(|by| start.wrapping_add(by))).collect();
     for stack in [
         kernel.symbolize(&addresses, Addresses::Stack),
-        kernel.symbolize_at(150, &addresses, Addresses::Stack),
+        addresses.iter().map(|&it| (it, AddressKind::Instruction, kernel.locate(it, Some(150)))).collect(),
     ] {
         assert_eq!(stack.iter().count(), addresses.len());
         black_box(stack.iter().map(|answer| answer.frames().count()).sum::<usize>());
@@ -206,9 +198,8 @@ pub fn kallsyms(bytes: &[u8]) {
     if layout.read_text(&String::from_utf8_lossy(bytes)).is_ok() {
         use_layout(layout);
     }
-    if let Ok(Some(index)) = Input::from_bytes(bytes.into(), "list").and_then(|list| index_symbol_list(&list))
-    {
-        assert_sound(&index);
+    if let Ok(index) = indexer().by_path(file_of(bytes).path(), &Default::default()) {
+        assert_sound(index.file().bytes());
     }
 }
 
@@ -221,19 +212,20 @@ fn file_of(bytes: &[u8]) -> tempfile::NamedTempFile {
 /// A tracer's file or a log in JSON is refused and changes nothing, or gives a layout.
 pub fn trace_dat(bytes: &[u8]) {
     let (file, mut layout) = (file_of(bytes), Layout::default());
-    match symidx_trace::layout::read_source(&mut layout, file.path()) {
+    match layout.read_source(file.path()) {
         Ok(()) => use_layout(layout),
         Err(_) => assert_eq!(layout, Layout::default()),
     }
 }
 
-/// Every byte of a trace is kept, in order, and JSON output is JSON.
+/// Every byte of a trace is kept, in request, and JSON output is JSON.
 pub fn decode(bytes: &[u8]) {
     let input = || decode::Input::stored(Cursor::new(bytes.to_vec())).unwrap();
     let mut options = decode::Options::default();
     // The length picks the flags, so that a case stays a plain trace.
     let flag = |bit: usize| bytes.len() >> bit & 1 == 1;
-    (options.json, options.relative) = (flag(0), flag(1) && flag(2));
+    options.json = flag(0);
+    options.relative = flag(1) && flag(2);
     options.code = true;
     let layout = if flag(1) { Layout::default() } else { BOOT.clone() };
     let mut decoder = decode::Decoder::for_kernel(Some(BUNDLE.clone()), layout, indexer(), options);
@@ -266,7 +258,8 @@ pub fn source(bytes: &[u8]) {
     for (line, start_line) in [(3, Some(1)), (1, None), (0, Some(0)), (u32::MAX, Some(u32::MAX))] {
         let frame = &mut report.frames[0];
         [frame.function, frame.file] = [function, path].map(|it| Some(String::from_utf8_lossy(it).into()));
-        (frame.line, frame.start_line) = (Some(line), start_line);
+        frame.line = Some(line);
+        frame.start_line = start_line;
         report.add_source(&mut reader);
         assert!(!report.to_string().contains(|c: char| c.is_control() && c != '\n'));
     }
@@ -289,7 +282,8 @@ pub fn demangle(bytes: &[u8]) {
 /// A profile is refused, or gives a profile.
 pub fn pprof(bytes: &[u8]) {
     let mut options = pprof::Options::new(indexer());
-    (options.layout, options.kernel_root) = (Some(BOOT.clone()), "/nonexistent".into());
+    options.layout = Some(BOOT.clone());
+    options.kernel_root = "/nonexistent".into();
     options.return_addresses = bytes.len() % 2 == 1;
     if let Ok(completed) = pprof::symbolize(bytes, &options) {
         pprof::symbolize(&completed.bytes[..], &options).unwrap();
@@ -301,7 +295,8 @@ pub fn profile(bytes: &[u8]) {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
     let mut options = symidx_trace::profile::Options::new(indexer());
-    (options.kernel_root, options.perf_cache) = ("/nonexistent".into(), None);
+    options.kernel_root = "/nonexistent".into();
+    options.perf_cache = None;
     options.indexer.mode = Mode::StoreOnly;
     options.layout = (bytes.len() % 2 == 1).then(|| BOOT.clone());
     if let Ok(profile) = symidx_trace::profile::read(file, &options) {
@@ -314,8 +309,13 @@ pub fn profile(bytes: &[u8]) {
 /// Any line may be put to a drop-in. One without markup stays whole.
 pub fn requests(bytes: &[u8]) {
     black_box(parse::words::split(bytes));
-    let saved =
-        |step| read_to_string(saved_text::SavedText::new(BufReader::with_capacity(step, bytes))).unwrap();
+    let saved = |step| {
+        let mut text = Vec::new();
+        LineFeeds::new(decode_stream(BufReader::with_capacity(step, bytes)).unwrap())
+            .read_to_end(&mut text)
+            .unwrap();
+        text
+    };
     assert_eq!(saved(1), saved(4096));
     for line in bytes.split(|&byte| byte == b'\n') {
         black_box(parse::gnu::Request::parse(&String::from_utf8_lossy(line)));
@@ -339,7 +339,7 @@ pub fn queries(bytes: &[u8]) {
 /// Any file may be given as a package. Each file that it is said to hold lies under its path.
 pub fn package(bytes: &[u8]) {
     let Ok(package) = Input::from_bytes(bytes.to_vec(), "package") else { return };
-    let read = symidx_builder::internal::read_package(&package, |path, _, contents| {
+    let read = symidx_builder::read_package(&package, |path, _, contents| {
         assert!(path.starts_with("package") && !path.iter().any(|name| name == ".."));
         contents.read(&mut [0; 64]).map(drop)
     });
@@ -361,19 +361,23 @@ fn reading_symbolizer() -> Symbolizer {
 
 /// What a process has mapped: an ELF image in memory or in a file, a zip file of them, or a JIT's map.
 pub fn elf_image(bytes: &[u8]) {
-    use elf_image::{ElfBytes, ElfImage};
+    use symidx_model::{ElfBytes, ElfImage};
     let file = file_of(bytes);
     let read = |bytes| {
         let image = ElfImage::parse(bytes)?;
         let starts = image.segments.iter().map(|segment| segment.address);
         let starts = starts.chain(image.code_sections().into_iter().map(|code| code.start)).take(ITEMS);
         let code: Vec<_> = starts.map(|start| image.loaded_at(start, 64)).collect();
-        Some((image.build_id(), image.is_relocatable(), image.is_debug_only(), image.some_functions(), code))
+        Some((image.build_id(), image.is_relocatable, image.is_debug_only(), image.some_functions(), code))
     };
     assert_eq!(read(ElfBytes::Slice(bytes)), read(ElfBytes::File(file.as_file(), 0)));
     black_box(read(ElfBytes::Memory(file.as_file(), 0)));
-    black_box(reading_symbolizer().module_of_file(file.path(), BUNDLE.build_id().as_ref()));
-    black_box(symidx_symbolizer::Module::from_jit_map("map", &String::from_utf8_lossy(bytes)));
+    let range = 0..u64::MAX;
+    let backing = Backing::new(file.path().as_os_str().as_bytes(), &range, BUNDLE.build_id(), None);
+    let mut mappings = Mappings::default();
+    mappings.insert(Mapping { range, offset: 0, is_executable: true, file: Arc::new(backing.into()) });
+    black_box(reading_symbolizer().open_recorded(&Arc::default(), None, mappings).locate(0));
+    black_box(symidx_model::parse_perf_map(&String::from_utf8_lossy(bytes)));
 }
 
 /// The drop-ins read a file's own sections, symbols and variables.
@@ -407,10 +411,10 @@ pub fn servers(bytes: &[u8]) {
 /// A child's arguments, with a null byte between each two, or what it reports. What is accepted is written back as it was.
 pub fn child(bytes: &[u8]) {
     let arguments = bytes.split(|&byte| byte == 0).map(|argument| OsStr::from_bytes(argument).into());
-    if let Some(order) = order::Order::from_arguments(arguments) {
-        assert_eq!(order::Order::from_arguments(order.to_arguments().into_iter()), Some(order));
+    if let Some(request) = protocol::BuildRequest::from_arguments(arguments) {
+        assert_eq!(protocol::BuildRequest::from_arguments(request.to_arguments().into_iter()), Some(request));
     }
-    let (warnings, _) = reports::decode(&String::from_utf8_lossy(bytes));
-    let written: String = warnings.iter().map(reports::encode).collect();
-    assert_eq!(reports::decode(&written), (warnings, ""));
+    let (warnings, _) = protocol::decode_reports(&String::from_utf8_lossy(bytes));
+    let written: String = warnings.iter().map(protocol::encode_report).collect();
+    assert_eq!(protocol::decode_reports(&written), (warnings, ""));
 }

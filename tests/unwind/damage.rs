@@ -86,7 +86,7 @@ fn the_builder_takes_any_bytes() {
         options.unwind = name == ".eh_frame";
         options.types.extend((!options.unwind).then(|| "shape".to_owned()));
         let build = |bytes: &[u8]| {
-            symidx_builder::internal::build_walker_data(
+            symidx_builder::build_walker_data(
                 &Input::from_bytes(bytes.to_vec(), "program").unwrap(),
                 &options,
             )

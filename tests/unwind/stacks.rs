@@ -28,7 +28,8 @@ const BASE: u64 = 0x7000;
 
 fn rule(register: u8, offset: i32, return_address: Saved) -> Rule {
     let mut rule = Rule::default();
-    (rule.cfa, rule.return_address) = (Cfa::Register { register, offset }, return_address);
+    rule.cfa = Cfa::Register { register, offset };
+    rule.return_address = return_address;
     rule
 }
 
@@ -77,7 +78,8 @@ fn a_walk_in_circles_ends() {
 #[test]
 fn a_signal_frame_leads_to_another_stack_and_a_signed_address_is_stripped() {
     let mut signal = rule(31, 0, Saved::AtRegister { register: 31, offset: 8 });
-    (signal.cfa, signal.is_signal_frame) = (Cfa::AtRegister { register: 31, offset: 0, addend: 0 }, true);
+    signal.cfa = Cfa::AtRegister { register: 31, offset: 0, addend: 0 };
+    signal.is_signal_frame = true;
     let mut signed = rule(31, 16, Saved::AtCfa(-8));
     signed.is_return_address_signed = true;
     let (alternate, own) = (bytes_of(&[BASE, 0x200]), bytes_of(&[0, 0x0012_3400_0000_0300]));

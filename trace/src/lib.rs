@@ -1,9 +1,7 @@
 //! Symbolizes other tools' formats: [`decode`] for the text of kernel logs and tracers, and [`pprof`] for profiles.
-//! [`layout`] reads where a kernel was loaded from tracers' files. With the feature of that name, `profile`
-//! reads the recordings of perf and bpftrace.
+//! With the feature of that name, `profile` reads the recordings of perf and bpftrace.
 
 pub mod decode;
-pub mod layout;
 pub mod pprof;
 #[cfg(feature = "profile")]
 pub mod profile;

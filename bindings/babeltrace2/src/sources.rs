@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::path::Path;
-use symidx_symbolizer::kernel::{Kernel, Layout, select};
+use symidx_kernel::{Kernel, Layout, select};
 use symidx_symbolizer::{Indexed, Indexer, printable};
 
 /// The index and the layout.
@@ -26,8 +26,7 @@ impl Sources {
     }
 
     pub(crate) fn add_layout(&mut self, path: &Path) -> Result<(), String> {
-        symidx_trace::layout::read_source(&mut self.layout, path)
-            .map_err(|error| format!("{}: {error}", path.display()))
+        self.layout.read_source(path).map_err(|error| format!("{}: {error}", path.display()))
     }
 
     /// The kernel of a trace that gives this release, and what keeps it from having names or lines.
@@ -35,8 +34,13 @@ impl Sources {
         let indexer = Indexer::from_env();
         let mut recorded = Layout::default();
         recorded.release = release.map(str::to_owned);
-        let (layout, problem) = match select::with_given(recorded.clone(), &self.layout) {
-            Ok(layout) => (layout, None),
+        let (layout, problem) = match select::for_recording(
+            recorded.clone(),
+            Some(&self.layout),
+            &Default::default(),
+            Path::new("/"),
+        ) {
+            Ok((layout, _)) => (layout, None),
             Err(miss) => (recorded, Some(miss.to_string())),
         };
         let kernel = match &self.bundle {

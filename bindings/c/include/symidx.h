@@ -183,7 +183,7 @@ typedef struct symidx_open_options {
    */
   uint64_t flags;
   /**
-   * Each is the path of a snapshot, a log or kallsyms, or "SYMBOL=ADDRESS".
+   * Each is the path of a snapshot, a log, kallsyms, a crash dump, a trace.dat or a perf.data, or "SYMBOL=ADDRESS".
    */
   const char *const *layouts;
   /**

@@ -24,7 +24,7 @@ pub struct symidx_open_options {
     pub size: usize,
     /// `SYMIDX_OPEN_AT_TIME`, or 0.
     pub flags: u64,
-    /// Each is the path of a snapshot, a log or kallsyms, or "SYMBOL=ADDRESS".
+    /// Each is the path of a snapshot, a log, kallsyms, a crash dump, a trace.dat or a perf.data, or "SYMBOL=ADDRESS".
     pub layouts: *const *const c_char,
     /// How many of those there are.
     pub layout_count: usize,
@@ -122,8 +122,7 @@ pub unsafe extern "C" fn symidx_snapshot(
         deliver_or_explain(out, error, || {
             let symbolizer = symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?;
             let (root, store) = &*symbolizer.kernel_source;
-            let mut layout = Layout::from_root(root);
-            layout.unavailable.iter().try_for_each(|miss| Err(Failure::because(miss)))?;
+            let mut layout = Layout::running(root).map_err(Failure::because)?;
             layout.drop_indexed_names(store);
             Ok(CString::new(layout.to_json().map_err(Failure::because)?)
                 .map_err(Failure::because)?

@@ -119,7 +119,8 @@ pub(crate) unsafe fn read_options(options: *const symidx_options) -> Result<Sett
     config.kernel_root = kernel_root.map_or(config.kernel_root, PathBuf::from);
     config.max_open_indexes = given(options.max_open_indexes).unwrap_or(config.max_open_indexes);
     config.max_processes = given(options.max_processes).unwrap_or(config.max_processes);
-    (config.max_kept_files, config.background) = (options.max_kept_files, has(SYMIDX_BACKGROUND));
+    config.max_kept_files = options.max_kept_files;
+    config.background = has(SYMIDX_BACKGROUND);
     let spelling = if has(SYMIDX_NO_DEMANGLE) { Spelling::Mangled } else { Spelling::Demangled };
     Ok(Settings { config, names: Names { spelling, with_mangled: has(SYMIDX_WITH_MANGLED) }, hook })
 }
@@ -145,8 +146,8 @@ unsafe fn read_indexer(options: &symidx_options) -> Result<Indexer, symidx_statu
         _ => return Err(SYMIDX_INVALID_ARGUMENT),
     };
     let budget = &mut indexer.budget;
-    (budget.max_debug_info, budget.max_threads) =
-        (given(options.max_debug_info), given(options.max_threads as usize));
+    budget.max_debug_info = given(options.max_debug_info);
+    budget.max_threads = given(options.max_threads as usize);
     budget.child_memory = given(options.child_memory).unwrap_or(budget.child_memory);
     budget.child_time = given(options.child_time_ms).map_or(budget.child_time, Duration::from_millis);
     program.into_iter().for_each(|program| budget.child_program = program.into());

@@ -51,7 +51,8 @@ pub(crate) unsafe fn read_queries<'a>(
         } else {
             Query::from(text.unwrap_or_default())
         };
-        (query.kind, query.module) = (kinds(given.kind)?.kind(0), module);
+        query.kind = kinds(given.kind)?.kind(0);
+        query.module = module;
         query.is_name = given.flags & SYMIDX_QUERY_NAME != 0;
         query.origin = match (section, given.flags & !SYMIDX_QUERY_NAME) {
             (None, 0) => Origin::Space,

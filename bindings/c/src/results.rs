@@ -100,8 +100,8 @@ impl Collector {
 
     pub fn add_found(&mut self, found: &Found<'_>, frames: &[Frame<'_>]) {
         let mut draft = self.draft(found, Some(frames));
-        (draft.first_candidate, draft.result.candidate_count) =
-            (self.candidates.len(), found.candidates.len());
+        draft.first_candidate = self.candidates.len();
+        draft.result.candidate_count = found.candidates.len();
         self.listed.push(draft);
         for candidate in &found.candidates {
             let draft = self.draft_with_frames(candidate);
@@ -116,13 +116,15 @@ impl Collector {
             MatchKind::Line => c"line",
             MatchKind::Inlined { function, caller, .. } => {
                 let mut inlined = Frame::default();
-                (inlined.function, draft.has_call) = (Some(function), true);
+                inlined.function = Some(function);
+                draft.has_call = true;
                 self.writer.answer(&matched.start.answer, Some(&[inlined, caller]));
                 c"inlined"
             }
             _ => c"function",
         };
-        (draft.result.kind, draft.result.extent) = (kind.as_ptr(), matched.extent);
+        draft.result.kind = kind.as_ptr();
+        draft.result.extent = matched.extent;
         self.listed.push(draft);
     }
 
@@ -145,8 +147,8 @@ impl Collector {
         draft.result.symbol_size = found.answer.symbol.and_then(|symbol| symbol.size).unwrap_or(0);
         if let Some((section, offset)) = found.in_section {
             self.sections.push(CString::new(section.to_string()).unwrap_or_default());
-            (draft.result.section, draft.result.section_offset) =
-                (self.sections[self.sections.len() - 1].as_ptr(), offset);
+            draft.result.section = self.sections[self.sections.len() - 1].as_ptr();
+            draft.result.section_offset = offset;
         }
         draft
     }
@@ -164,7 +166,8 @@ impl Collector {
                 result.answer = *(*answers).answers.add(answer);
                 if has_call {
                     let call = (**(*answers).answers.add(answer + 1)).frames;
-                    (result.inlined, result.caller) = (*call, *call.add(1));
+                    result.inlined = *call;
+                    result.caller = *call.add(1);
                 }
             }
             if result.candidate_count > 0 {

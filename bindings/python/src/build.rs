@@ -2,14 +2,12 @@
 
 use crate::arguments::{FilePath, Many, refuse, wrong_type};
 use crate::call::Warnings;
-use crate::errors::Failure;
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use symidx_builder::internal::{check_list_options, check_output, default_output, write_atomically};
-use symidx_builder::{Built, Input, Options, PathMap};
-use symidx_symbolizer::kernel::index_symbol_list;
+use symidx_base::output::write_atomically;
+use symidx_builder::{Built, Error, Options, PathMap};
 
 const MAX_THREADS: usize = 256;
 
@@ -39,19 +37,13 @@ pub fn build(
 ) -> PyResult<PathBuf> {
     let FilePath(input) = input;
     let mut options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
-    (options.slim, options.release) = (slim, release);
+    options.slim = slim;
+    options.release = release;
     options.debug_file = debug_file.map(|path| path.0);
-    (options.unwind, options.types) = (unwind, Many::or_none(types));
+    options.unwind = unwind;
+    options.types = Many::or_none(types);
     refuse(options.types.iter().any(String::is_empty), "a type's name cannot be empty")?;
-    let output = output.map_or_else(|| default_output(&input), |path| path.0);
-    let inputs = Vec::from_iter([&input].into_iter().chain(&options.debug_file));
-    write_index(py, output, &inputs, |warnings| {
-        let file = Input::open(&input)?;
-        match index_symbol_list(&file)? {
-            None => Ok(bytes_of(symidx_builder::build(&file, &options)?, warnings)),
-            Some(bytes) => Ok(check_list_options(&input, &options).map(|()| bytes)?),
-        }
-    })
+    write_index(py, || symidx_store::build_file(&input, output.map(|path| path.0), &options))
 }
 
 /// Indexes vmlinux and its modules, as `symidx build-kernel` does, and returns the bundle's path.
@@ -76,13 +68,11 @@ pub fn build_kernel(
     release: Option<String>,
 ) -> PyResult<PathBuf> {
     let mut options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
-    (options.slim, options.release) = (slim, release);
+    options.slim = slim;
+    options.release = release;
     let roots: Vec<_> = root.paths().collect();
     refuse(roots.is_empty(), "root cannot be empty")?;
-    let output = output.map_or_else(|| "kernel.symidx".into(), |path| path.0);
-    write_index(py, output, &Vec::from_iter(&roots), |warnings| {
-        Ok(bytes_of(symidx_builder::build_kernel_from(&roots, &options)?, warnings))
-    })
+    write_index(py, || symidx_store::build_kernel(&roots, output.map(|path| path.0), &options))
 }
 
 fn shared_options(
@@ -98,7 +88,8 @@ fn shared_options(
     let mut options = Options::default();
     // A pool that outlived the build would have no threads in a forked child.
     options.threads = Some(jobs.map_or(0, |jobs| jobs.unsigned_abs().min(MAX_THREADS)));
-    (options.keep_going, options.no_columns) = (keep_going, !columns);
+    options.keep_going = keep_going;
+    options.no_columns = !columns;
     options.debug_dirs.extend(debug_dirs.into_iter().flat_map(Many::paths));
     if let Some(given) = remap_paths {
         let mapping =
@@ -113,22 +104,16 @@ fn shared_options(
     Ok(options)
 }
 
-/// Writes what `make` returns to `output`, whole or not at all.
+/// Writes what `make` returns, whole or not at all.
 fn write_index(
     py: Python<'_>,
-    output: PathBuf,
-    inputs: &[&PathBuf],
-    make: impl FnOnce(&Warnings) -> Result<Vec<u8>, Failure> + Send,
+    make: impl FnOnce() -> Result<(PathBuf, Built), Error> + Send,
 ) -> PyResult<PathBuf> {
     let warnings = Warnings::default();
     warnings.after(py, || {
-        check_output(&output, inputs.iter().copied())?;
-        Ok(write_atomically(&output, &make(&warnings)?, 0o666)?)
-    })?;
-    Ok(output)
-}
-
-fn bytes_of(built: Built, warnings: &Warnings) -> Vec<u8> {
-    built.typed_warnings.iter().for_each(|warning| warnings.add(&warning.into()));
-    built.bytes
+        let (output, built) = make()?;
+        built.warnings.iter().for_each(|warning| warnings.add(warning.kind.as_str(), &warning.message));
+        write_atomically(&output, &built.bytes, 0o666)?;
+        Ok(output)
+    })
 }

@@ -4,8 +4,9 @@ use crate::errors::{Failure, class};
 use pyo3::prelude::*;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use symidx_symbolizer::{Miss, Warning, printable};
+use std::sync::{Arc, Mutex};
+use symidx_base::sync::lock;
+use symidx_symbolizer::{Miss, printable};
 
 /// Runs `work` while other Python threads run.
 pub fn without_gil<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T, Failure> + Send) -> PyResult<T> {
@@ -29,17 +30,13 @@ struct Heard {
 }
 
 impl Warnings {
-    fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn add(&self, warning: &Warning) {
-        self.heard().waiting.push((warning.kind.as_str(), warning.message.clone()));
+    pub fn add(&self, kind: &'static str, message: &str) {
+        lock(&self.0).waiting.push((kind, message.into()));
     }
 
     /// Says how to mend a miss, unless that has been said.
     pub fn explain(&self, miss: &Miss) {
-        let mut heard = self.heard();
+        let mut heard = lock(&self.0);
         if !heard.explained.contains(&miss.detail) {
             heard.explained.insert(miss.detail.clone());
             heard.waiting.push((miss.reason.as_str(), miss.detail.clone()));
@@ -53,7 +50,7 @@ impl Warnings {
         work: impl FnOnce() -> Result<T, Failure> + Send,
     ) -> PyResult<T> {
         let outcome = without_gil(py, work);
-        let waiting = std::mem::take(&mut self.heard().waiting);
+        let waiting = std::mem::take(&mut lock(&self.0).waiting);
         let warned = waiting.into_iter().try_for_each(|(kind, message)| {
             let warning = class(py, "SymidxWarning")?.call1((printable(&message),))?;
             warning.setattr("kind", kind)?;

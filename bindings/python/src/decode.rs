@@ -7,11 +7,9 @@ use crate::sources::Sources;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyString};
 use std::io::Cursor;
-use std::path::Path;
 use std::sync::Arc;
-use symidx_symbolizer::kernel::{Layout, select};
 use symidx_symbolizer::source::SourceFolders;
-use symidx_symbolizer::{ModuleFiles, Space, Target};
+use symidx_symbolizer::{Error, ModuleFiles, Target};
 use symidx_trace::decode::{Decoder, Input, Options};
 
 /// How a str holds bytes that are not UTF-8, so that they pass through.
@@ -43,23 +41,34 @@ pub fn decode<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, target) = (text.py(), target.map(|target| target.0));
     let mut options = Options::default();
-    (options.json, options.full_paths, options.relative) = (json, full_paths, relative);
+    options.json = json;
+    options.full_paths = full_paths;
+    options.relative = relative;
     let folders: Vec<_> = source.into_iter().flat_map(Many::paths).collect();
     refuse(context > 0 && folders.is_empty(), "context needs source")?;
     refuse(context > SourceFolders::MAX_CONTEXT, "context is at most 100")?;
     let open =
         || SourceFolders::new(&folders, context).map_err(|why| Failure::Other(format!("source: {why}")));
-    (options.source, options.code) = ((!folders.is_empty()).then(open).transpose()?, code);
-    let job = Job { text: bytes_of(text)?, layout: layout::read(py, layout)?, infer_slide, options };
-    refuse(relative && infer_slide, "relative cannot be used with infer_slide")?;
-    refuse(
-        job.is_for_kernel() && matches!(target, Some(Target::Process(_))),
-        "layout, infer_slide and relative describe a kernel, and the target is a process",
-    )?;
+    options.source = (!folders.is_empty()).then(open).transpose()?;
+    options.code = code;
+    options.infers_slide = infer_slide;
+    let bytes = bytes_of(text)?;
     let mut sources = Sources::new(debug_file, debug_dirs, store);
+    sources.options.layout = layout::read(py, layout)?;
+    refuse(relative && infer_slide, "relative cannot be used with infer_slide")?;
     let modules: Vec<_> = modules.into_iter().flat_map(Many::paths).collect();
-    sources.indexer.module_files = py.detach(|| ModuleFiles::under(&modules)).map_err(Failure::from)?;
-    let decoded = PyBytes::new(py, &sources.warnings.after(py, || job.run(target, &sources))?).into_any();
+    let Sources { mut indexer, options: open, warnings } = sources;
+    let decoded = warnings.after(py, || {
+        indexer.module_files = ModuleFiles::under(&modules)?;
+        let decoder = Decoder::open(target.as_ref(), open, indexer, options).map_err(|error| {
+            match (error, &target) {
+                (Error::Unsuitable(why), Some(Target::Process(_))) => Failure::Argument(why),
+                (error, _) => error.into(),
+            }
+        })?;
+        filter(decoder, &bytes, infer_slide)
+    })?;
+    let decoded = PyBytes::new(py, &decoded).into_any();
     if text.is_instance_of::<PyString>() { decoded.call_method1("decode", CODEC) } else { Ok(decoded) }
 }
 
@@ -75,57 +84,15 @@ fn bytes_of(text: &Bound<'_, PyAny>) -> PyResult<Arc<[u8]>> {
     }
 }
 
-struct Job {
-    text: Arc<[u8]>,
-    layout: Option<Layout>,
-    infer_slide: bool,
-    options: Options,
-}
-
-impl Job {
-    fn is_for_kernel(&self) -> bool {
-        self.layout.is_some() || self.infer_slide || self.options.relative
+fn filter(mut decoder: Decoder, text: &Arc<[u8]>, infers_slide: bool) -> Result<Vec<u8>, Failure> {
+    let input = || Input::stored(Cursor::new(text.clone())).map_err(failed);
+    if infers_slide {
+        let inferred = decoder.infer_slide(input()?).map_err(failed)?;
+        inferred.map_err(|why| Failure::Layout(format!("cannot infer the slide: {why}")))?;
     }
-
-    fn run(mut self, target: Option<Target>, sources: &Sources) -> Result<Vec<u8>, Failure> {
-        let (indexer, options) = (sources.indexer.clone(), self.options.clone());
-        let index = match target {
-            None => None,
-            Some(Target::Kernel) => {
-                self.layout = Some(select::or_running(self.layout, Path::new("/")));
-                None
-            }
-            Some(Target::File(path)) => Some(sources.symbolizer().open_index(&path, &sources.options)?),
-            Some(Target::BuildId(id)) => Some(indexer.by_build_id(&id)?),
-            Some(process) => {
-                let space = sources.symbolizer().open(&process, &sources.options)?;
-                return match space.unavailable() {
-                    Some(miss) => Err(miss.clone().into()),
-                    None => self.filter(Decoder::for_space(&space, indexer, options)),
-                };
-            }
-        };
-        match index {
-            Some(file) if !self.is_for_kernel() => {
-                self.filter(Decoder::for_space(&Space::from(file), indexer, options))
-            }
-            bundle => {
-                let layout = self.layout.take().unwrap_or_default();
-                self.filter(Decoder::for_kernel(bundle, layout, indexer, options))
-            }
-        }
-    }
-
-    fn filter(&self, mut decoder: Decoder<'_>) -> Result<Vec<u8>, Failure> {
-        let input = || Input::stored(Cursor::new(self.text.clone())).map_err(failed);
-        if self.infer_slide {
-            let inferred = decoder.infer_slide(input()?).map_err(failed)?;
-            inferred.map_err(|why| Failure::Layout(format!("cannot infer the slide: {why}")))?;
-        }
-        let mut decoded = Vec::with_capacity(self.text.len());
-        decoder.run(input()?, &mut decoded).map_err(failed)?;
-        Ok(decoded)
-    }
+    let mut decoded = Vec::with_capacity(text.len());
+    decoder.run(input()?, &mut decoded).map_err(failed)?;
+    Ok(decoded)
 }
 
 fn failed(why: impl std::fmt::Display) -> Failure {

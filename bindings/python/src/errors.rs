@@ -1,15 +1,16 @@
 //! The libraries' errors as the exceptions of `python/symidx/_errors.py`.
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use std::io;
 use std::path::PathBuf;
 use symidx_builder::Cause;
-use symidx_builder::internal::Refusal;
 use symidx_reader::OpenError;
 use symidx_symbolizer::{Error, Miss, printable};
 
 /// An exception that can be described without the GIL.
 pub enum Failure {
+    Argument(String),
     File(PathBuf, io::Error),
     Format(String),
     Layout(String),
@@ -27,6 +28,7 @@ impl Failure {
     fn exception(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         let new = |name, message: &str| class(py, name)?.call1((printable(message),));
         match self {
+            Self::Argument(message) => Err(PyValueError::new_err(message)),
             Self::File(path, error) => file_exception(py, path, &error),
             Self::Format(message) => new("FormatError", &message),
             Self::Layout(message) => new("LayoutError", &message),
@@ -63,12 +65,6 @@ fn file_exception<'py>(py: Python<'py>, path: PathBuf, error: &io::Error) -> PyR
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         Python::attach(|py| failure.exception(py).map_or_else(|error| error, Self::from_value))
-    }
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        Self::Other(refusal.to_string())
     }
 }
 

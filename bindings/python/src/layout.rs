@@ -32,7 +32,7 @@ impl Layout {
         without_gil(text.py(), || {
             let mut layout = kernel::Layout::default();
             layout
-                .read_text(&String::from_utf8_lossy(&bytes))
+                .read_text(&symidx_base::text::decode_text(&bytes))
                 .map_err(|miss| Failure::Layout(miss.detail))?;
             Ok(Self(layout))
         })
@@ -48,10 +48,7 @@ impl Layout {
     /// The layout of the running kernel.
     #[staticmethod]
     fn running(py: Python<'_>) -> PyResult<Self> {
-        without_gil(py, || {
-            let mut layout = kernel::Layout::from_root(Path::new("/"));
-            layout.unavailable.take().map_or(Ok(Self(layout)), |miss| Err(miss.into()))
-        })
+        without_gil(py, || Ok(Self(kernel::Layout::running(Path::new("/"))?)))
     }
 
     /// The kernel's `uname -r`, if it is known.
@@ -127,24 +124,16 @@ pub fn read(py: Python<'_>, sources: Option<Many<Source>>) -> PyResult<Option<ke
         for source in &sources {
             match source {
                 Source::Read(other) => layout.merge(other.get().0.clone()),
-                Source::Named(path) => symidx_trace::layout::read_source(&mut layout, path)
-                    .map_err(|error| blame(path, &error.to_string()))?,
+                Source::Named(path) => layout.read_source(path).map_err(|error| match error {
+                    kernel::LayoutError::Io(error) if error.raw_os_error().is_some() => {
+                        Failure::File(path.clone(), error)
+                    }
+                    error => Failure::Layout(format!("{}: {error}", path.display())),
+                })?,
             }
         }
         Ok(Some(layout))
     })
-}
-
-/// The library gives only the text of a file's error, so this asks the system again.
-fn blame(path: &Path, detail: &str) -> Failure {
-    // Opening a FIFO would wait for another writer.
-    let opened = path
-        .metadata()
-        .and_then(|file| if file.is_file() { std::fs::File::open(path).map(drop) } else { Ok(()) });
-    match opened {
-        Err(error) if error.to_string() == detail => Failure::File(path.into(), error),
-        _ => Failure::Layout(format!("{}: {detail}", path.display())),
-    }
 }
 
 /// A moment on a layout's clock, given in seconds and held in nanoseconds.

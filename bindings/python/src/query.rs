@@ -90,7 +90,8 @@ impl Reading {
             Given::Address(address) => Query::from(*address),
             Given::Text(text) => Query::from(text.as_str()),
         };
-        (query.is_name, query.module) = (self.name, self.module.as_deref());
+        query.is_name = self.name;
+        query.module = self.module.as_deref();
         if self.stack {
             query.kind = Addresses::Stack.kind(position);
         } else if self.return_address {

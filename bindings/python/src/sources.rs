@@ -4,7 +4,7 @@ use crate::arguments::{FilePath, Many};
 use crate::call::Warnings;
 use std::path::{PathBuf, absolute};
 use std::sync::Arc;
-use symidx_symbolizer::{Config, Indexer, OpenOptions, Store, Symbolizer, WarningKind};
+use symidx_symbolizer::{Config, Indexer, LogLevel, OpenOptions, Store, Symbolizer, WarningKind};
 
 pub struct Sources {
     pub indexer: Indexer,
@@ -30,10 +30,12 @@ impl Sources {
         }
         indexer.debug_dirs = debug_dirs.into_iter().flat_map(Many::paths).map(anchored).collect();
         let listener = warnings.clone();
-        indexer.on_typed_warning = Some(Arc::new(move |warning| {
+        indexer.on_log = Some(Arc::new(move |entry| {
             // Whoever asks for no store need not hear that no index is kept.
-            if !wants_no_store || warning.kind != WarningKind::Store {
-                listener.add(warning);
+            if entry.level == LogLevel::Warning
+                && !(wants_no_store && entry.kind == WarningKind::Store.as_str())
+            {
+                listener.add(entry.kind, entry.message);
             }
         }));
         options.debug_file = debug_file.map(|path| path.0);

@@ -36,7 +36,8 @@ pub fn open(
         "a layout describes a kernel, and the target is a process",
     )?;
     let mut sources = Sources::new(debug_file, debug_dirs, store);
-    (sources.options.layout, sources.options.time) = (layout, time.map(|time| time.0));
+    sources.options.layout = layout;
+    sources.options.time = time.map(|time| time.0);
     let name = name_of(&target);
     let opened = sources.warnings.after(py, || Opened::new(target, &sources))?;
     Ok(Space { name, opened: Mutex::new(Some(Arc::new(opened))) })

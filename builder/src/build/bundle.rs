@@ -1,6 +1,5 @@
 //! A kernel bundle: vmlinux and every module in one index.
 
-use super::built::Built;
 use super::collection::Collection;
 use super::kernels::{KernelFiles, only_kernel};
 use super::member::Member;
@@ -12,6 +11,7 @@ use crate::input::elf::Elf;
 use crate::input::is_package;
 use crate::options::{Options, Progress};
 use crate::read::elf::kernel;
+use crate::warning::Built;
 use crate::warning::{Warning, WarningKind};
 use rayon::prelude::*;
 use std::path::Path;
@@ -21,21 +21,16 @@ use symidx_format::records::object_flags;
 /// Modules are read in batches of about this many bytes of input, which bounds memory.
 const BATCH_SIZE: u64 = 128 << 20;
 
-/// Indexes the kernel in `root`: a build tree, or a debug package, which may be unpacked.
+/// Indexes the kernel in `roots`: a build tree, or debug packages, which may be unpacked.
 ///
 /// ```no_run
 /// let mut options = symidx_builder::Options::default();
 /// options.keep_going = true;
-/// let bundle = symidx_builder::build_kernel("linux-6.12".as_ref(), &options)?;
+/// let bundle = symidx_builder::build_kernel(&["linux-6.12"], &options)?;
 /// bundle.warnings.iter().for_each(|warning| eprintln!("{warning}"));
 /// # Ok::<(), symidx_builder::Error>(())
 /// ```
-pub fn build_kernel(root: &Path, options: &Options<'_>) -> Result<Built, Error> {
-    build_kernel_from(&[root], options)
-}
-
-/// As [`build_kernel`], for a kernel whose files are spread over several folders or packages.
-pub fn build_kernel_from(roots: &[impl AsRef<Path>], options: &Options<'_>) -> Result<Built, Error> {
+pub fn build_kernel(roots: &[impl AsRef<Path>], options: &Options<'_>) -> Result<Built, Error> {
     let mut files = Collection::default();
     for root in roots.iter().map(AsRef::as_ref) {
         if root.is_file() && !is_package(root) {
@@ -48,9 +43,7 @@ pub fn build_kernel_from(roots: &[impl AsRef<Path>], options: &Options<'_>) -> R
     threads::run(options.threads, || {
         let kernel = only_kernel(&files, options)?;
         encode(&files, &kernel, options, |error| match options.tolerates_damage() {
-            true => {
-                Ok(Some(Warning { kind: WarningKind::ModuleLeftOut, message: format!("left out {error}") }))
-            }
+            true => Ok(Some(Warning::new(WarningKind::LeftOut, format_args!("left out {error}")))),
             false => Err(error),
         })
     })
@@ -106,7 +99,7 @@ fn encode(
         pending.extend(batch.iter().copied().zip(members));
     }
     options.report(Progress::Stage { name: "encoding", steps: 0 });
-    Ok(Built::new(encoder.finish().at(files.name())?, warnings))
+    Ok(Built { bytes: encoder.finish().at(files.name())?, warnings })
 }
 
 fn read_image(

@@ -1,6 +1,5 @@
 //! The files of some folders and packages, treated alike.
 
-use super::built::Built;
 use super::member::Member;
 use super::probe::Identity;
 use super::single::assumed_release;
@@ -11,6 +10,7 @@ use crate::error::{At, Cause, Error};
 use crate::input::{Input, files_under, is_package};
 use crate::options::Options;
 use crate::unpacked::Unpacked;
+use crate::warning::Built;
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -143,7 +143,7 @@ impl Collection {
         Some(threads::run(options.threads, || {
             let mut encoder = Encoder::new(options).assuming(assumed_release(object, path, options)?);
             let bytes: Result<_, Cause> = encoder.add(object).and_then(|()| encoder.finish());
-            Ok(Built::new(bytes.at(path)?, warnings.clone()))
+            Ok(Built { bytes: bytes.at(path)?, warnings: warnings.clone() })
         }))
     }
 }

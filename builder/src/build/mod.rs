@@ -1,26 +1,20 @@
 //! The calls that make an index: of one file, of a kernel and its modules, or of a list of symbols.
 
-mod built;
 mod bundle;
 mod collection;
 mod kernels;
 mod member;
 mod object;
-mod output;
 mod probe;
-mod segments;
 mod single;
 mod symbol_list;
 mod threads;
 mod unpack;
 
-pub use built::Built;
-pub use bundle::{build_bundle, build_kernel, build_kernel_from};
+pub use bundle::{build_bundle, build_kernel};
 pub use collection::Collection;
 pub use kernels::{KernelFiles, kernels_in};
-pub use output::{Refusal, check_list_options, check_output, default_output, write_atomically};
 pub use probe::{Available, DebugInfo, Identity, code_samples, debug_section};
-pub use segments::with_segments_of;
 pub use single::{build, build_symbols, build_walker_data};
 pub use symbol_list::{ListedModule, ListedSymbol, build_from_list};
 pub use threads::{default_threads, start_threads};

@@ -76,13 +76,14 @@ pub fn read(
     if let Some(export) = debug.export {
         object.flag_if(object_flags::INCOMPLETE, export.is_incomplete);
         object.flag_if(object_flags::SLIM, export.is_slim);
-        (object.kernel_release, object.kernel_version) =
-            (export.kernel_release.to_vec(), export.kernel_version.to_vec());
+        object.kernel_release = export.kernel_release.to_vec();
+        object.kernel_version = export.kernel_version.to_vec();
     }
     if kernel::is_image(addressed)
         && let Some(banner) = kernel::banner(main, &object.symbols)
     {
-        (object.kernel_release, object.kernel_version) = (banner.release.to_vec(), banner.version.to_vec());
+        object.kernel_release = banner.release.to_vec();
+        object.kernel_version = banner.version.to_vec();
     }
     if kernel::is_module(addressed) {
         object.module_release = kernel::module_release(main).unwrap_or_default().to_vec();

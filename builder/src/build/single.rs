@@ -1,6 +1,5 @@
 //! Indexes one ELF file.
 
-use super::built::Built;
 use super::object;
 use super::threads;
 use crate::encode::Encoder;
@@ -11,6 +10,7 @@ use crate::model::{Object, WalkerData};
 use crate::options::{Options, Progress};
 use crate::read::elf::{header, kernel};
 use crate::read::{types, unwind};
+use crate::warning::Built;
 use crate::warning::{WarningKind, Warnings};
 use std::path::Path;
 
@@ -59,7 +59,7 @@ fn read_and_encode(
     options.report(Progress::Stage { name: "encoding", steps: 0 });
     let encoder = Encoder::new(options).assuming(assumed_release(&object, input.path(), options)?);
     let bytes = encoder.finish_with(object, &walker_data).at(input.path())?;
-    Ok(Built::new(bytes, warnings.into_list()))
+    Ok(Built { bytes, warnings: warnings.into_list() })
 }
 
 /// The release to record for a kernel or a module that does not state its own.

@@ -1,11 +1,11 @@
 //! Gives rayon threads to work on.
 
-use crate::memory::data_limit;
-use crate::os_thread::{Thread, run_elsewhere};
 use rayon::ThreadPoolBuilder;
 use std::error::Error;
 use std::ffi::CStr;
 use std::sync::OnceLock;
+use symidx_base::memory::data_limit;
+use symidx_base::thread::{Thread, run_elsewhere};
 
 const NAME: &CStr = c"symidx-builder";
 

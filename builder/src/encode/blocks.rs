@@ -3,11 +3,11 @@
 use super::functions::Numbering;
 use super::span::append;
 use crate::error::Cause;
-use crate::memory::reserve_sparingly;
 use crate::model::{Code, NO_SCOPE, Row};
 use foldhash::HashMap;
 use rayon::prelude::*;
 use std::ops::Range;
+use symidx_base::memory::reserve_sparingly;
 use symidx_format::block::{self, Contents, Inlined, Place, WINDOW_BITS, WINDOW_SIZE};
 use symidx_format::limits::{MAX_WINDOW_SCOPES, MAX_WINDOWS};
 use symidx_format::records::{Region, Span, Window};

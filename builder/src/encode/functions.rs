@@ -62,7 +62,8 @@ impl Usage {
     #[inline]
     fn vote(&mut self, location: Location) {
         if self.lead == 0 && self.home_file != location.file {
-            (self.home_file, self.lowest_line) = (location.file, 0);
+            self.home_file = location.file;
+            self.lowest_line = 0;
         }
         if self.home_file != location.file {
             self.lead -= 1;

@@ -203,7 +203,8 @@ fn compare_from_end(mut a: &[u8], mut b: &[u8]) -> std::cmp::Ordering {
         if end_a != end_b {
             return u64::from_le_bytes(*end_a).cmp(&u64::from_le_bytes(*end_b));
         }
-        (a, b) = (rest_a, rest_b);
+        a = rest_a;
+        b = rest_b;
     }
     a.iter().rev().cmp(b.iter().rev())
 }

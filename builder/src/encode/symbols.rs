@@ -27,7 +27,8 @@ impl SymbolTable {
                 .ok()
                 .filter(|&size| padding_size.is_none_or(|common| common == size));
             if let Some(target) = padding_target(symbols, index).filter(|_| size.is_some()) {
-                (padded, padding_size) = (Some(target), size);
+                padded = Some(target);
+                padding_size = size;
                 continue;
             }
             let end = symbol.range().end;

@@ -3,12 +3,10 @@
 mod decompress;
 pub mod elf;
 mod file;
-mod magic;
 mod package;
 mod tree;
 
 pub(crate) use file::ELF_MAGIC;
 pub use file::Input;
-pub use magic::starts_with;
 pub use package::{is_package, read_package};
 pub use tree::{files_and_links_under, files_under};

@@ -1,7 +1,7 @@
 //! Functions, inlined calls and lines.
 
 use super::names::{Name, Names};
-use crate::memory::reserve_sparingly;
+use symidx_base::memory::reserve_sparingly;
 
 /// Which source each byte of code came from.
 #[derive(Debug, Default)]

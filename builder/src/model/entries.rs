@@ -98,7 +98,8 @@ fn outermost(code: &Code, row: &Row) -> (u32, Location) {
     let (mut index, mut location) = (row.scope, row.location);
     while code.scopes[index as usize].parent != NO_SCOPE {
         let scope = code.scopes[index as usize];
-        (index, location) = (scope.parent, scope.call);
+        index = scope.parent;
+        location = scope.call;
     }
     (index, location)
 }

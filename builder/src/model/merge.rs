@@ -5,9 +5,9 @@ use super::layers::{self, Layer};
 use super::names::{Name, Names};
 use super::packed::{PackedCode, Pool, Tables};
 use super::symbols::Symbols;
-use crate::memory::large_vector;
 use foldhash::{HashMap, HashMapExt};
 use std::cmp::Reverse;
+use symidx_base::memory::large_vector;
 use symidx_format::symbols::PADDING_PREFIX;
 
 /// Where units claim the same code, as they do for C++ inline functions, the first that

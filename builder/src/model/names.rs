@@ -1,9 +1,9 @@
 //! Byte strings, each stored once and known by a number.
 
-use crate::memory::{large_vector, reserve_sparingly};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use std::hash::BuildHasher;
+use symidx_base::memory::{large_vector, reserve_sparingly};
 
 /// A string in some [`Names`]. The default is the empty string.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -2,9 +2,9 @@
 
 use super::code::{Code, Function, Location, NO_SCOPE, Row, Scope};
 use super::names::{Name, Names};
-use crate::memory::reserve_sparingly;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
+use symidx_base::memory::reserve_sparingly;
 use symidx_format::table::{self, Table};
 
 /// A row's start follows from those before it in its run, so a short run is quick to search.

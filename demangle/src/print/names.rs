@@ -82,7 +82,8 @@ impl Printer<'_> {
             self.lambda_declarations(declarations)?;
             self.list_between("(", parameters, ")")?;
             // A lambda makes its own context, so it reads the same everywhere.
-            (self.context, self.context_uses) = (outside, context_uses);
+            self.context = outside;
+            self.context_uses = context_uses;
         }
         self.ordinal(number)
     }

@@ -104,8 +104,9 @@ impl UnitWriter<'_> {
             for (range, place) in rows {
                 let row = program.row();
                 row.file = place.file.map_or(row.file, |file| files[file]);
-                (row.address_offset, row.line, row.column) =
-                    (range.start - start, place.line.into(), place.column.into());
+                row.address_offset = range.start - start;
+                row.line = place.line.into();
+                row.column = place.column.into();
                 program.generate_row();
             }
             program.end_sequence(rows[rows.len() - 1].0.end - start);

@@ -39,7 +39,8 @@ impl<'a> File<'a> {
         header.sh_name = self.names.len() as u32;
         self.names.extend(name.iter().chain(b"\0"));
         if header.sh_type != elf::SHT_NOBITS {
-            (header.sh_offset, header.sh_size) = (self.align(header.sh_addralign), contents.len() as u64);
+            header.sh_offset = self.align(header.sh_addralign);
+            header.sh_size = contents.len() as u64;
             self.bytes.extend_from_slice(contents);
         }
         self.headers.push(header);

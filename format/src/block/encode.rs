@@ -117,7 +117,8 @@ impl Contents {
             far.sort_unstable();
             far.dedup();
         }
-        (self.far, self.near) = (far, near);
+        self.far = far;
+        self.near = near;
         limit
     }
 

@@ -100,7 +100,8 @@ pub fn write_rows(
         // A gap between pages costs nothing.
         if count + usize::from(has_gap) >= PAGE_RUNS {
             pages.push(Page { address: range.start.into(), offset: (runs.len() as u32).into() });
-            (count, end) = (0, range.start);
+            count = 0;
+            end = range.start;
         }
         for (length, number) in [(range.start - end, 0), (range.end - range.start, u64::from(rule) + 1)] {
             if length == 0 {

@@ -202,7 +202,6 @@ impl Rule {
     }
 
     /// Its row of the rules section.
-    #[doc(hidden)]
     pub fn columns(&self) -> [u32; 10] {
         let [cfa, cfa_offset, cfa_extra] = self.cfa.columns();
         let [[ra, ra_offset], [fp, fp_offset], [sp, sp_offset]] =
@@ -215,7 +214,6 @@ impl Rule {
     }
 
     /// From a row of the rules section. A kind from a later version reads as unsupported.
-    #[doc(hidden)]
     #[inline]
     pub fn from_columns(columns: [u32; 10]) -> Self {
         let [cfa, cfa_offset, cfa_extra, ra, ra_offset, fp, fp_offset, sp, sp_offset, flags] = columns;

@@ -21,4 +21,4 @@ pub use registers::Registers;
 pub(crate) use rows::Sections;
 pub use rows::UnwindRow;
 pub use symidx_format::unwind::{Architecture, Cfa, Rule, Saved};
-pub use walk::{StackCopy, StackFrame, Stop, Unwinder};
+pub use walk::{Memory, StackCopy, StackFrame, Stop, Unwinder};

@@ -42,6 +42,16 @@ impl Registers {
         self
     }
 
+    /// The program counter.
+    pub fn program_counter(&self) -> u64 {
+        self.pc
+    }
+
+    /// The stack pointer, where a copy of the stack usually starts.
+    pub fn stack_pointer(&self) -> u64 {
+        self.get(self.architecture.stack_pointer()).unwrap_or(0)
+    }
+
     pub(super) fn get(&self, register: u8) -> Option<u64> {
         self.values.get(usize::from(register)).copied().filter(|_| self.known >> register & 1 != 0)
     }

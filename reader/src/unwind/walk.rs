@@ -13,6 +13,19 @@ pub struct StackCopy<'a> {
     pub bytes: &'a [u8],
 }
 
+impl StackCopy<'_> {
+    /// The word at `address`, if it was copied.
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let rest = self.bytes.get(usize::try_from(address.checked_sub(self.address)?).ok()?..)?;
+        rest.first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    /// At least every other frame takes a word of stack, so a walk with more frames than this is going in circles.
+    pub fn max_frames(&self) -> usize {
+        self.bytes.len() / 4
+    }
+}
+
 /// One frame of a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -50,14 +63,32 @@ pub enum Stop {
     Index(Error),
 }
 
-/// The frames of a copied stack, innermost first.
+/// Where an [`Unwinder`] reads a stack: in copies, or through a function that gives the 8 bytes at an address.
+pub trait Memory {
+    /// The word at `address`, if it can be read.
+    fn word(&mut self, address: u64) -> Option<u64>;
+}
+
+impl Memory for &[StackCopy<'_>] {
+    fn word(&mut self, address: u64) -> Option<u64> {
+        self.iter().find_map(|copy| copy.word(address))
+    }
+}
+
+impl<F: FnMut(u64) -> Option<u64>> Memory for F {
+    fn word(&mut self, address: u64) -> Option<u64> {
+        self(address)
+    }
+}
+
+/// The frames of a stack, innermost first.
 ///
 /// It ends after the outermost frame, or after one [`Stop`] that says why it cannot go on. It never
 /// guesses, and it ends whatever the stack and the rules hold.
 #[derive(Clone, Debug)]
-pub struct Unwinder<'a, F> {
+pub struct Unwinder<M, F> {
     registers: Registers,
-    stack: &'a [StackCopy<'a>],
+    memory: M,
     find_rule: F,
     state: State,
     steps_left: usize,
@@ -70,22 +101,25 @@ enum State {
     Done,
 }
 
-impl<'a, F: FnMut(u64) -> Result<Option<Rule>, Error>> Unwinder<'a, F> {
+impl<'a, F: FnMut(u64) -> Result<Option<Rule>, Error>> Unwinder<&'a [StackCopy<'a>], F> {
     /// `stack` is one copy, or more if a handler ran on an alternate signal stack.
     ///
     /// `find_rule` is given run-time addresses, already moved back into the call where need be. It
     /// picks the object, subtracts its load bias and calls [`unwind_rule`](crate::Object::unwind_rule).
     pub fn new(registers: Registers, stack: &'a [StackCopy<'a>], find_rule: F) -> Self {
-        // At least every other frame takes a word of stack, so a longer walk is going in circles.
-        let steps_left = stack.iter().fold(2usize, |steps, copy| steps.saturating_add(copy.bytes.len() / 4));
-        Self { registers, stack, find_rule, state: State::Start, steps_left }
+        let steps_left = stack.iter().fold(2usize, |steps, copy| steps.saturating_add(copy.max_frames()));
+        Self { steps_left, ..Self::with_memory(registers, stack, find_rule) }
+    }
+}
+
+impl<M: Memory, F: FnMut(u64) -> Result<Option<Rule>, Error>> Unwinder<M, F> {
+    /// As [`new`](Unwinder::new), for a stack of any size. It gives up after 2^20 frames.
+    pub fn with_memory(registers: Registers, memory: M, find_rule: F) -> Self {
+        Self { registers, memory, find_rule, state: State::Start, steps_left: 1 << 20 }
     }
 
-    fn word(&self, address: u64) -> Result<u64, Stop> {
-        let word = self.stack.iter().find_map(|copy| {
-            copy.bytes.get(usize::try_from(address.checked_sub(copy.address)?).ok()?..)?.first_chunk()
-        });
-        word.map(|word| u64::from_le_bytes(*word)).ok_or(Stop::NotCopied(address))
+    fn word(&mut self, address: u64) -> Result<u64, Stop> {
+        self.memory.word(address).ok_or(Stop::NotCopied(address))
     }
 
     fn register_plus(&self, register: u8, offset: i32) -> Result<u64, Stop> {
@@ -93,7 +127,7 @@ impl<'a, F: FnMut(u64) -> Result<Option<Rule>, Error>> Unwinder<'a, F> {
         Ok(value.wrapping_add_signed(offset.into()))
     }
 
-    fn cfa(&self, cfa: Cfa) -> Result<u64, Stop> {
+    fn cfa(&mut self, cfa: Cfa) -> Result<u64, Stop> {
         match cfa {
             Cfa::Register { register, offset } => self.register_plus(register, offset),
             Cfa::AtRegister { register, offset, addend } => {
@@ -110,7 +144,7 @@ impl<'a, F: FnMut(u64) -> Result<Option<Rule>, Error>> Unwinder<'a, F> {
     }
 
     /// The caller's value of `register`.
-    fn restore(&self, register: u8, saved: Saved, cfa: u64) -> Result<u64, Stop> {
+    fn restore(&mut self, register: u8, saved: Saved, cfa: u64) -> Result<u64, Stop> {
         match saved {
             Saved::Unspecified | Saved::Same => self.register_plus(register, 0),
             Saved::Undefined => Err(Stop::UnknownRegister(register)),
@@ -165,7 +199,7 @@ impl<'a, F: FnMut(u64) -> Result<Option<Rule>, Error>> Unwinder<'a, F> {
     }
 }
 
-impl<F: FnMut(u64) -> Result<Option<Rule>, Error>> Iterator for Unwinder<'_, F> {
+impl<M: Memory, F: FnMut(u64) -> Result<Option<Rule>, Error>> Iterator for Unwinder<M, F> {
     type Item = Result<StackFrame, Stop>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -142,7 +142,9 @@ impl Lookup<'_> {
         });
         if let Some(row) = rows.find(|row| row.line.is_some()) {
             let Location { file_name, line, column, .. } = self.location(&row);
-            (innermost.file_name, innermost.line, innermost.column) = (file_name, line, column);
+            innermost.file_name = file_name;
+            innermost.line = line;
+            innermost.column = column;
             innermost.approximate = true;
         }
     }

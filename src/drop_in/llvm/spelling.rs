@@ -69,7 +69,10 @@ pub fn unqualified(name: &str) -> &str {
                 depth += 1;
             }
             ')' | '>' | '}' | ']' => depth = depth.saturating_sub(1),
-            ':' if depth == 0 => (start, end) = (at + 1, name.len()),
+            ':' if depth == 0 => {
+                start = at + 1;
+                end = name.len();
+            }
             ' ' if depth == 0 && end == name.len() => start = at + 1,
             _ => {}
         }

@@ -1,29 +1,19 @@
 //! What a symbolizer remembers between calls, and how that is kept true.
 
-mod catalog;
-mod entry;
-mod flight;
-mod identity;
-mod jit;
-mod job;
-mod key;
-mod lru;
-mod modules;
-mod patience;
-mod processes;
-mod running_kernel;
-mod sightings;
-#[cfg(feature = "build")]
-mod with_builder;
-#[cfg(not(feature = "build"))]
-mod without_builder;
+// Each module uses only those before it. The blank lines keep rustfmt from sorting them.
+mod wait;
+
 mod workers;
 
-pub(crate) use catalog::Catalog;
-pub(crate) use identity::FileIdentity;
+mod modules;
+
+mod identity;
+
+mod resolver;
+
+mod running_kernel;
+
 pub(crate) use modules::Modules;
-pub(crate) use patience::Limit;
-pub(crate) use processes::{Process, Processes};
+pub(crate) use resolver::{Contents, Resolver};
 pub(crate) use running_kernel::RunningKernel;
-#[cfg(feature = "build")]
-pub(crate) use with_builder::input_of;
+pub(crate) use wait::Limit;

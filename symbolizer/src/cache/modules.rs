@@ -1,32 +1,46 @@
 //! The modules that are open, and those that are being made. However many threads ask for one, it is made once.
 
-use super::entry::Entry;
-use super::flight::Flight;
-use super::job::{Job, lane_for};
-use super::key::Key;
-use super::lru::Lru;
-use super::patience::{Goal, Patience};
-use super::workers::{Lane, Refusal, Workers};
-use crate::guest::{ForkLocal, lock};
-use crate::indexer::{Indexer, Mode};
-use crate::model::{Clock, Indexed, Miss, Module, Reason};
+use super::wait::{PendingModule, Wait};
+use super::workers::{Job, Queue, Refusal, Workers, queue_for};
+use crate::process::BackingKind;
 use foldhash::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::{Duration, Instant};
+use symidx_base::fork::ForkLocal;
+use symidx_base::sync::{SHARDS, lock, thread_shard};
+use symidx_base::{Clock, FileKey, Lru};
+use symidx_model::{BuildId, Indexed, Inode, Miss, Module, NameSource, Reason};
+use symidx_store::{Indexer, Mode};
+
+/// What a module is remembered by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// The number is where the image starts, which for a member of a zip file is not 0.
+    File(FileKey, u64, PathBuf),
+    /// A file that is only in memory.
+    Loaded(Option<Inode>, BuildId, PathBuf),
+    Build(BuildId, PathBuf),
+    Vdso(BackingKind),
+    UnwindRows(Box<Key>),
+}
 
 #[derive(Debug)]
 pub struct Modules {
     pub indexer: Arc<Indexer>,
     pub clock: Arc<dyn Clock>,
-    /// Only what is finished. A stand-in lives in its flight, and so can never replace the real thing.
+    /// Only what is finished. A placeholder lives in its pending module, and so can never replace the real thing.
     open: Lru<Key, Entry>,
-    flights: ForkLocal<Mutex<HashMap<Key, Arc<Flight>>>>,
+    pending: ForkLocal<Mutex<HashMap<Key, Arc<PendingModule>>>>,
     workers: Workers,
 }
 
 impl Modules {
     pub fn new(indexer: Indexer, clock: Arc<dyn Clock>, max_open: usize) -> Self {
-        let (open, flights, workers) = (Lru::new(max_open), ForkLocal::new(), Workers::default());
-        Self { indexer: Arc::new(indexer), clock, open, flights, workers }
+        let open = Lru::new(max_open);
+        let pending = ForkLocal::new();
+        let workers = Workers::default();
+        Self { indexer: Arc::new(indexer), clock, open, pending, workers }
     }
 
     /// `prepare` is told whether to say what the store has. Its miss concerns one process, so it is not remembered.
@@ -34,10 +48,10 @@ impl Modules {
     pub fn get(
         self: &Arc<Self>,
         key: Key,
-        patience: Patience,
+        wait: Wait,
         prepare: impl FnOnce(bool) -> Result<Job, Miss>,
     ) -> Result<Arc<Module>, Miss> {
-        self.current(&key).map_or_else(|| self.get_anew(key, patience, prepare), Ok)
+        self.current(&key).map_or_else(|| self.get_anew(key, wait, prepare), Ok)
     }
 
     fn current(&self, key: &Key) -> Option<Arc<Module>> {
@@ -49,32 +63,32 @@ impl Modules {
     fn get_anew(
         self: &Arc<Self>,
         key: Key,
-        patience: Patience,
+        wait: Wait,
         prepare: impl FnOnce(bool) -> Result<Job, Miss>,
     ) -> Result<Arc<Module>, Miss> {
         let previous = self.open.get(&key);
         // While one thread seeks better, the others go on with what there is.
-        let follow = |flight: Arc<Flight>| match previous {
-            Some(_) => flight.wait(Patience { goal: Goal::Nothing, limit: None }),
-            None => flight.wait(patience),
+        let follow = |pending_module: Arc<PendingModule>| match previous {
+            Some(_) => pending_module.placeholder.clone(),
+            None => pending_module.wait(wait),
         };
-        let underway = lock(self.flights.get()).get(&key).cloned();
-        if let Some(flight) = underway {
-            return Ok(follow(flight));
+        let underway = lock(self.pending.get()).get(&key).cloned();
+        if let Some(pending_module) = underway {
+            return Ok(follow(pending_module));
         }
         let now = self.clock.now();
-        let resting = previous.as_ref().filter(|previous| previous.is_resting(now));
-        let job = match prepare(resting.is_some() || !patience.is_endless()) {
+        let backed_off = previous.as_ref().filter(|previous| previous.is_backing_off(now));
+        let job = match prepare(backed_off.is_some() || !wait.is_endless()) {
             Ok(job) => job,
             Err(miss) => return previous.map(|previous| previous.module).ok_or(miss),
         };
         let has_stored_lines = job.stored.as_ref().is_some_and(|stored| stored.object().has_lines());
-        if let Some(resting) = resting.filter(|_| !has_stored_lines) {
-            self.open.insert(key, resting.clone().put_off(now));
-            return Ok(resting.module.clone());
+        if let Some(backed_off) = backed_off.filter(|_| !has_stored_lines) {
+            self.open.insert(key, backed_off.clone().put_off(now));
+            return Ok(backed_off.module.clone());
         }
 
-        let stand_in = match &previous {
+        let placeholder = match &previous {
             Some(previous)
                 if !has_stored_lines && (previous.module.indexed().is_some() || job.stored.is_none()) =>
             {
@@ -83,27 +97,31 @@ impl Modules {
             _ => job.interim_module(job.stored.clone()),
         };
         let is_enough = previous.is_some() || job.stored.as_ref().is_some_and(Indexed::is_complete);
-        let flight = Arc::new(Flight::new(stand_in, is_enough));
-        let mut flights = lock(self.flights.get());
+        let pending_module = Arc::new(PendingModule::new(placeholder, is_enough));
+        let mut pending = lock(self.pending.get());
         // Another thread may have begun, or even finished, while this one prepared.
-        if let Some(flight) = flights.get(&key).cloned() {
-            drop(flights);
-            return Ok(follow(flight));
+        if let Some(pending_module) = pending.get(&key).cloned() {
+            drop(pending);
+            return Ok(follow(pending_module));
         } else if let Some(module) = self.current(&key) {
             return Ok(module);
         }
-        flights.insert(key.clone(), flight.clone());
-        drop(flights);
+        pending.insert(key.clone(), pending_module.clone());
+        drop(pending);
 
-        let ticket = Ticket { modules: Arc::downgrade(self), key, flight: flight.clone(), outcome: None };
-        let making = Making { job, previous, ticket };
-        if patience.is_endless() {
-            making.finish();
-        } else if let Err(Refusal::NoThread(making)) = self.workers.submit(Lane::Names, making, Making::begin)
-        {
-            making.finish();
+        let completion = Completion {
+            modules: Arc::downgrade(self),
+            key,
+            pending_module: pending_module.clone(),
+            outcome: None,
+        };
+        let task = Task { job, previous, completion };
+        if wait.is_endless() {
+            task.finish();
+        } else if let Err(Refusal::NoThread(task)) = self.workers.submit(Queue::Names, task, Task::begin) {
+            task.finish();
         }
-        Ok(flight.wait(patience))
+        Ok(pending_module.wait(wait))
     }
 
     pub fn forget(&self, key: &Key) {
@@ -111,18 +129,18 @@ impl Modules {
     }
 
     pub fn wait_for_all(&self) {
-        let underway: Vec<_> = lock(self.flights.get()).values().cloned().collect();
+        let underway: Vec<_> = lock(self.pending.get()).values().cloned().collect();
         underway
             .iter()
-            .for_each(|flight| drop(flight.wait(Patience { goal: Goal::Everything, limit: None })));
+            .for_each(|pending_module| drop(pending_module.wait(Wait { for_lines: true, limit: None })));
     }
 
     pub fn open_count(&self) -> usize {
-        self.open.len()
+        self.open.count()
     }
 
     pub fn pending_count(&self) -> usize {
-        lock(self.flights.get()).len()
+        lock(self.pending.get()).len()
     }
 
     pub fn mapped_bytes(&self) -> u64 {
@@ -135,58 +153,62 @@ impl Modules {
     }
 }
 
-/// The duty to end a flight, which is done when this is dropped, however that comes about.
-struct Ticket {
+/// The duty to end a pending module, which is done when this is dropped, however that comes about.
+struct Completion {
     /// Once the symbolizer is gone, nobody waits for the module.
     modules: Weak<Modules>,
     key: Key,
-    flight: Arc<Flight>,
+    pending_module: Arc<PendingModule>,
     outcome: Option<Entry>,
 }
 
-impl Drop for Ticket {
+impl Drop for Completion {
     fn drop(&mut self) {
         let module = self.outcome.as_ref().map(|entry| entry.module.clone());
         if let Some(modules) = self.modules.upgrade() {
             // In this order, a caller always finds one or the other.
             self.outcome.take().into_iter().for_each(|entry| modules.open.insert(self.key.clone(), entry));
-            lock(modules.flights.get()).remove(&self.key);
+            lock(modules.pending.get()).remove(&self.key);
         }
-        self.flight.end(module);
+        self.pending_module.end(module);
     }
 }
 
-/// The making of one module. The ticket is dropped last, so the job's file is closed by the time anyone hears.
-struct Making {
+/// The making of one module. The completion is dropped last, so the job's file is closed by the time anyone hears.
+struct Task {
     job: Job,
     previous: Option<Entry>,
-    ticket: Ticket,
+    completion: Completion,
 }
 
-impl Making {
+impl Task {
     /// Gets the names, which shows what kind of work the rest is.
     fn begin(mut self) {
-        let Some(modules) = self.ticket.modules.upgrade() else { return };
+        let Some(modules) = self.completion.modules.upgrade() else { return };
         let indexer = &modules.indexer;
         if matches!(indexer.mode, Mode::StoreOnly | Mode::SymbolsOnly) && !indexer.may_fetch() {
             return self.finish();
         }
         let complete = self.job.stored.take().filter(Indexed::is_complete);
         let names = complete.or_else(|| self.job.run(&indexer.for_names()).ok());
-        let (lane, interim) = (lane_for(names.as_ref(), indexer), self.job.interim_module(names));
-        self.ticket.flight.give_names(Some(interim.clone()).filter(|module| module.indexed().is_some()));
-        match modules.workers.submit(lane, self, Self::finish) {
+        let queue_kind = queue_for(names.as_ref(), indexer);
+        let interim = self.job.interim_module(names);
+        self.completion
+            .pending_module
+            .give_names(Some(interim.clone()).filter(|module| module.indexed().is_some()));
+        match modules.workers.submit(queue_kind, self, Self::finish) {
             Ok(()) => {}
-            Err(Refusal::NoThread(making)) => making.finish(),
-            Err(Refusal::Full(mut making)) => {
-                making.ticket.outcome = Some(Entry::new(interim, None, modules.clock.now()));
+            Err(Refusal::NoThread(task)) => task.finish(),
+            Err(Refusal::Full(mut task)) => {
+                task.completion.outcome = Some(Entry::new(interim, None, modules.clock.now()));
             }
         }
     }
 
     fn finish(mut self) {
-        let Some(modules) = self.ticket.modules.upgrade() else { return };
-        let (indexer, clock) = (modules.indexer.clone(), modules.clock.clone());
+        let Some(modules) = self.completion.modules.upgrade() else { return };
+        let indexer = modules.indexer.clone();
+        let clock = modules.clock.clone();
         drop(modules);
         let previous = self.previous.as_ref().and_then(|previous| previous.module.indexed());
         let is_last_word = |it: &&Indexed| it.shortfall().is_none_or(|it| it.miss.reason != Reason::Pending);
@@ -194,6 +216,58 @@ impl Making {
         let quiet = previous.map(|_| indexer.without_repeats());
         let made = self.job.run(quiet.as_ref().unwrap_or(&indexer));
         let module = self.job.module(made.or_else(|miss| previous.cloned().ok_or(miss)));
-        self.ticket.outcome = Some(Entry::new(module, self.previous.as_ref(), clock.now()));
+        self.completion.outcome = Some(Entry::new(module, self.previous.as_ref(), clock.now()));
+    }
+}
+
+/// How long a miss, or an index without lines, stands before a better one is sought.
+pub const RETRY_AFTER: Duration = Duration::from_secs(60);
+/// The same for a module whose making found no room in a queue.
+const RETRY_SOON: Duration = Duration::from_secs(1);
+
+/// A module that has been made, and when to seek a better one.
+#[derive(Clone, Debug)]
+struct Entry {
+    pub module: Arc<Module>,
+    /// Of an indexed module, one for each group of threads, which would otherwise contend on its count.
+    copies: [OnceLock<Arc<Module>>; SHARDS],
+    retry_at: Option<Instant>,
+    /// How many times in a row it has been over budget.
+    overruns: u32,
+    made_at: Instant,
+}
+
+impl Entry {
+    pub fn new(module: Arc<Module>, previous: Option<&Self>, now: Instant) -> Self {
+        let reason = module.miss().or(module.why_no_lines()).map(|miss| miss.reason);
+        let pause = if reason == Some(Reason::Pending) { RETRY_SOON } else { RETRY_AFTER };
+        let retry_at = (!module.indexed().is_some_and(|indexed| indexed.is_complete())).then(|| now + pause);
+        let overruns = match reason {
+            Some(Reason::OverBudget) => previous.map_or(0, |previous| previous.overruns) + 1,
+            _ => 0,
+        };
+        Self { module, copies: Default::default(), retry_at, overruns, made_at: now }
+    }
+
+    /// `now` is asked only if it matters.
+    pub fn is_due(&self, now: impl FnOnce() -> Instant) -> bool {
+        self.retry_at.is_some_and(|time| now() >= time)
+    }
+
+    /// Whether it is too soon to build again what was over budget. Each overrun makes the rest four times as long.
+    pub fn is_backing_off(&self, now: Instant) -> bool {
+        self.overruns > 0 && now < self.made_at + RETRY_AFTER * 4u32.pow(self.overruns.min(6) - 1)
+    }
+
+    pub fn put_off(self, now: Instant) -> Self {
+        Self { retry_at: Some(now + RETRY_AFTER), ..self }
+    }
+
+    pub fn module_for_this_thread(&self) -> Arc<Module> {
+        let Some(indexed) = self.module.indexed() else { return self.module.clone() };
+        let name = self.module.name();
+        let build_id = self.module.build_id();
+        let copy = || Module::new(name, build_id.cloned(), NameSource::Index(indexed.clone())).into();
+        self.copies[thread_shard()].get_or_init(copy).clone()
     }
 }

@@ -1,12 +1,13 @@
 //! Keeps the running kernel's layout up to date.
 
-use super::catalog::Catalog;
-use crate::guest::ForkLocal;
-use crate::kernel::{Kernel, Layout, LoadedModule, Reach, find_bundle, modules_fingerprint};
-use crate::model::{BuildId, Module};
+use super::resolver::Resolver;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
 use std::time::{Duration, Instant};
+use symidx_base::fork::ForkLocal;
+use symidx_kernel::select::{Reach, find_bundle};
+use symidx_kernel::{Kernel, Layout, LoadedModule, modules_fingerprint};
+use symidx_model::{BuildId, Module};
 
 /// How often `/proc/modules` is compared, and a better bundle looked for.
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -60,10 +61,11 @@ impl RunningKernel {
     }
 
     /// The kernel, read again if `addresses` suggest that it has changed.
-    pub fn get(&self, catalog: &Catalog, addresses: impl Iterator<Item = u64>) -> Arc<Kernel> {
+    pub fn get(&self, resolver: &Resolver, addresses: impl Iterator<Item = u64>) -> Arc<Kernel> {
         let state = || self.state.get().read().unwrap_or_else(PoisonError::into_inner);
         let known = state().as_ref().map(|state| (state.kernel.clone(), state.loaded, state.checked));
-        let (now, mut outdated) = (catalog.clock().now(), None);
+        let now = resolver.clock().now();
+        let mut outdated = None;
         let _refreshing = match known {
             None => self.refreshing.get().lock().unwrap_or_else(PoisonError::into_inner),
             Some((kernel, loaded, checked)) => {
@@ -79,32 +81,33 @@ impl RunningKernel {
             }
         };
         let old = state().clone();
-        let new = match old.filter(|old| Some(old.loaded) != outdated && self.is_current(old, catalog)) {
+        let new = match old.filter(|old| Some(old.loaded) != outdated && self.is_current(old, resolver)) {
             Some(old) => State { checked: now, ..old },
-            None => self.load(catalog),
+            None => self.load(resolver),
         };
         let kernel = new.kernel.clone();
         *self.state.get().write().unwrap_or_else(PoisonError::into_inner) = Some(new);
         kernel
     }
 
-    fn is_current(&self, state: &State, catalog: &Catalog) -> bool {
+    fn is_current(&self, state: &State, resolver: &Resolver) -> bool {
         let improvable = state.build_id.as_ref().filter(|_| state.quality != Some(true));
-        improvable.is_none_or(|id| quality(&catalog.by_build_id(id, "")) <= state.quality)
+        improvable.is_none_or(|id| quality(&resolver.by_build_id(id, "")) <= state.quality)
             && *state.modules == modules_fingerprint(&self.root)
     }
 
-    fn load(&self, catalog: &Catalog) -> State {
+    fn load(&self, resolver: &Resolver) -> State {
         let modules = modules_fingerprint(&self.root).into();
         let layout = Layout::from_root(&self.root);
         let mut quality = None;
-        let bundle = find_bundle(&layout, catalog.indexer(), Reach::Store, |id| {
-            let image = catalog.by_build_id(id, "");
+        let bundle = find_bundle(&layout, resolver.indexer(), Reach::Store, |id| {
+            let image = resolver.by_build_id(id, "");
             quality = self::quality(&image);
-            let miss = || image.miss().cloned().unwrap_or_else(|| catalog.indexer().store.absent(id));
+            let miss = || image.miss().cloned().unwrap_or_else(|| resolver.indexer().store.absent(id));
             image.indexed().cloned().ok_or_else(miss)
         });
-        let (kernel, now) = (Kernel::of_found(&layout, bundle, catalog.indexer()), catalog.clock().now());
+        let kernel = Kernel::of_found(&layout, bundle, resolver.indexer());
+        let now = resolver.clock().now();
         State {
             kernel: kernel.into(),
             build_id: layout.build_id,

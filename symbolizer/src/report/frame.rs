@@ -1,9 +1,9 @@
 //! One frame in a report.
 
-use crate::model::Answer;
 use crate::source::{Excerpt, SourcePlace, SourceReader};
-use crate::text::{Spelling, printable};
 use std::fmt;
+use symidx_base::text::printable;
+use symidx_model::{Answer, Spelling};
 use symidx_reader::{Frame, Text};
 
 /// A [`Frame`] that owns its text.

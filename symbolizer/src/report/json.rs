@@ -1,9 +1,9 @@
 //! JSON that is safe to print.
 
-use crate::text::printable;
 use serde::Serialize;
 use std::borrow::Cow;
 use std::io;
+use symidx_base::text::printable;
 
 /// One line of JSON, in which no character can drive a terminal.
 pub fn to_json(value: &(impl Serialize + ?Sized)) -> io::Result<String> {

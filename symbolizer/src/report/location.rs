@@ -1,11 +1,10 @@
 //! Where something is, in a report.
 
 use super::frame::spell;
-use super::hex::Hex;
-use crate::model::{Answer, Module};
 use crate::space::Found;
-use crate::text::{Spelling, printable};
 use std::fmt;
+use symidx_base::text::printable;
+use symidx_model::{Answer, Module, Spelling};
 
 /// An address, with its module and its symbol. What is unknown is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -62,5 +61,16 @@ impl fmt::Display for Location {
         );
         words.extend(self.module.as_ref().map(|module| format!("[{module}]")));
         f.write_str(&printable(&words.join(" ")))
+    }
+}
+
+/// An address. In JSON it is a string of hex digits, since numbers past 2^53 lose precision in many readers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hex(pub u64);
+
+#[cfg(feature = "json")]
+impl serde::Serialize for Hex {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:#x}", self.0))
     }
 }

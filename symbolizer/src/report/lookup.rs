@@ -2,11 +2,11 @@
 
 use super::frame::FrameReport;
 use super::location::Location;
-use crate::model::{Answer, Error, Reason};
 use crate::source::SourceReader;
 use crate::space::Found;
-use crate::text::{Spelling, printable};
 use std::fmt;
+use symidx_base::text::printable;
+use symidx_model::{Answer, Error, Reason, Spelling};
 
 /// The answer to one query.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! What `find` prints.
 
 use super::frame::{FrameReport, spell};
-use super::hex::Hex;
-use super::location::Location;
+use super::location::{Hex, Location};
 use crate::space::{Match, MatchKind};
-use crate::text::{Spelling, printable};
 use std::fmt;
+use symidx_base::text::printable;
+use symidx_model::Spelling;
 
 /// One match of a search.
 #[derive(Clone, Debug, PartialEq, Eq)]

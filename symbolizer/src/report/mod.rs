@@ -5,7 +5,6 @@
 //! without making their reports.
 
 mod frame;
-mod hex;
 #[cfg(feature = "json")]
 mod json;
 mod location;
@@ -14,10 +13,9 @@ mod matched;
 mod printer;
 
 pub use frame::FrameReport;
-pub use hex::Hex;
 #[cfg(feature = "json")]
 pub use json::{to_json, to_pretty_json};
-pub use location::Location;
+pub use location::{Hex, Location};
 pub use lookup::Report;
 pub use matched::MatchReport;
 pub use printer::Printer;

@@ -4,11 +4,10 @@
 //! goes through a `Report`, which defines the output.
 
 use super::lookup::Report;
-#[cfg(feature = "json")]
-use crate::model::BuildId;
-use crate::model::{Error, Module};
 use crate::space::Found;
-use crate::text::Spelling;
+#[cfg(feature = "json")]
+use symidx_model::BuildId;
+use symidx_model::{Error, Module, Spelling};
 use symidx_reader::{Frame, Text};
 
 /// Prints what [`Space::lookup_each`](crate::Space::lookup_each) finds, and allocates nothing for a frame.

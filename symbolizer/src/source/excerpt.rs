@@ -1,7 +1,7 @@
 //! A few lines of a source file.
 
-use crate::text::printable;
 use std::fmt;
+use symidx_base::text::printable;
 
 const TAB_STOP: usize = 8;
 

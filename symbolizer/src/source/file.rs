@@ -1,9 +1,9 @@
 //! A source file's lines, and what they show of a function.
 
 use super::excerpt::SourceLine;
-use crate::text::without_parameters;
-use encoding_rs::{UTF_8, WINDOWS_1252};
 use std::ops::RangeInclusive;
+use symidx_base::text::decode_text;
+use symidx_model::without_parameters;
 
 const MAX_LINE_CHARS: usize = 500;
 
@@ -25,10 +25,9 @@ pub enum Likeness {
 }
 
 impl SourceFile {
-    /// UTF-8, UTF-16 after a byte-order mark, or else Latin-1. As for a compiler, a CR alone ends a line.
+    /// As for a compiler, a CR alone ends a line.
     pub fn new(bytes: &[u8]) -> Self {
-        let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let text = encoding.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let text = decode_text(bytes).replace("\r\n", "\n").replace('\r', "\n");
         let ends = text.match_indices('\n').map(|(at, _)| at + 1);
         let starts = [0].into_iter().chain(ends).filter(|&start| start < text.len());
         Self { starts: starts.map(|start| start as u32).collect(), text }
@@ -114,7 +113,7 @@ mod tests {
         for bytes in [
             "a\n\né\n".as_bytes(),
             b"\xef\xbb\xbfa\r\n\r\n\xc3\xa9",
-            b"a\r\r\n\xe9\r",
+            b"a\r\r\n\xc3\xa9\r",
             b"\xff\xfea\0\r\0\n\0\n\0\xe9\0",
         ] {
             let lines = SourceFile::new(bytes).lines(0..=9);

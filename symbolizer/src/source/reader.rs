@@ -3,9 +3,9 @@
 use super::excerpt::Excerpt;
 use super::file::{Likeness, SourceFile};
 use super::folders::{self, Located, SourceFolders};
-use crate::model::{Warning, WarningKind};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+use symidx_base::{Warning, WarningKind};
 
 /// Past this many bytes, all files are forgotten.
 const MAX_KEPT: usize = 64 << 20;
@@ -54,7 +54,8 @@ impl SourceReader {
             Ok((located, file)) => match objection(place, located, file) {
                 Some(why) => (WarningKind::Mismatch, why),
                 None => {
-                    let (line, context) = (place.line, self.folders.context);
+                    let line = place.line;
+                    let context = self.folders.context;
                     let lines = file.lines(line.saturating_sub(context)..=line.saturating_add(context));
                     return Some(Excerpt { path: located.path.clone(), line, lines });
                 }
@@ -86,7 +87,8 @@ impl SourceReader {
 
 /// Why `file` is not what the code was compiled from, if that shows.
 fn objection(place: &SourcePlace<'_>, located: &Located, file: &SourceFile) -> Option<String> {
-    let (SourcePlace { function, line, start_line, .. }, path) = (place, &located.path);
+    let SourcePlace { function, line, start_line, .. } = place;
+    let path = &located.path;
     match file.likeness(function, *start_line) {
         Likeness::Unknown if located.is_doubtful => {
             Some(format!("{path} lacks {function}, and may be another file of that name"))

@@ -1,14 +1,45 @@
-//! From a pattern to every place that matches it.
+//! What a lookup gives, every place that matches a pattern, and every symbol.
 
-use super::found::Found;
 use super::map::AddressMap;
 use super::query::Search;
-use crate::model::{AddressKind, Indexed, LinkAddress, Module, Place};
-use crate::text::Pattern;
 use foldhash::{HashMap, HashMapExt};
 use std::ops::Range;
 use std::sync::Arc;
+use symidx_model::{AddressKind, Answer, Error, Indexed, LinkAddress, Miss, Module, Pattern, Place};
 use symidx_reader::{Frame, Text};
+
+/// The outcome of one [`Query`](crate::Query).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Found<'a> {
+    /// What is there, or the reason why nothing is.
+    pub answer: Answer<'a>,
+    /// Its address. `None` if the space gives it none, as for a name in a module that is not loaded.
+    pub address: Option<u64>,
+    /// Where it has no address, the section that holds it and the offset in that.
+    pub in_section: Option<(Text<'a>, u64)>,
+    /// If it is ambiguous, each place that it could be.
+    pub candidates: Vec<Found<'a>>,
+    /// If it is a miss that the user can mend, what went wrong and what to do.
+    pub miss: Option<Miss>,
+}
+
+impl<'a> Found<'a> {
+    /// `answer` is for `address`, or for 0 if there is none.
+    #[inline]
+    pub(crate) fn of(answer: Answer<'a>, address: Option<u64>, kind: AddressKind) -> Self {
+        let linked = answer.module.zip(answer.link_address).filter(|_| address.is_none());
+        let in_section = linked.and_then(|(module, link)| module.section_offset(link));
+        let in_section = in_section.map(|(name, offset)| (name, kind.restore(offset)));
+        Self { answer, address, in_section, candidates: Vec::new(), miss: None }
+    }
+
+    /// What is at `place`, with the address that `map` gives it.
+    pub(crate) fn in_map(map: &dyn AddressMap, place: Place<'a>, kind: AddressKind) -> Self {
+        let address = map.address_at(place, kind);
+        Self::of(place.answer(address.unwrap_or(0), kind), address, kind)
+    }
+}
 
 /// One result of a [`Search`].
 #[derive(Clone, Debug)]
@@ -68,7 +99,8 @@ pub fn find_in<'a>(
         let kind = if symbol.is_code { MatchKind::Function } else { MatchKind::Data };
         let mut matched = describe(kind, symbol.start.0..symbol.start.0.saturating_add(symbol.extent));
         // The name that matched, which may not be the address's preferred one.
-        (matched.start.answer.symbol, matched.start.answer.offset) = (Some(symbol), Some(0));
+        matched.start.answer.symbol = Some(symbol);
+        matched.start.answer.offset = Some(0);
         matches.push(matched);
     }
     let Some(object) = object.filter(|_| search.inlined) else { return Ok(matches) };
@@ -85,4 +117,37 @@ pub fn find_in<'a>(
             .push(describe(MatchKind::Inlined { function: site.function, caller: site.caller }, site.range));
     }
     Ok(matches)
+}
+
+/// A symbol at its address in a space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PlacedSymbol<'a> {
+    /// Its address. In a lone kernel module, its offset in its section.
+    pub address: u64,
+    /// Its type, as `nm` prints it.
+    pub kind: char,
+    /// Its name, mangled.
+    pub name: Text<'a>,
+}
+
+pub fn list_symbols(map: &dyn AddressMap) -> Result<Vec<PlacedSymbol<'_>>, Error> {
+    let mut placed = Vec::new();
+    let is_alone = map.modules().len() == 1;
+    for module in map.modules() {
+        // Readers of nm's format keep the first name at an address.
+        for (symbol, kind) in module.typed_symbols().map_err(|cause| module.damaged(cause))?.into_iter().rev()
+        {
+            let in_section =
+                || module.section_offset(symbol.start).filter(|_| is_alone).map(|(_, offset)| offset);
+            let address = map.visible_address_of(module, symbol.start).or_else(in_section);
+            placed.extend(address.map(|address| PlacedSymbol {
+                address,
+                kind: kind.into(),
+                name: symbol.name,
+            }));
+        }
+    }
+    placed.sort_by_key(|symbol| symbol.address);
+    Ok(placed)
 }

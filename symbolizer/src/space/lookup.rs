@@ -1,14 +1,12 @@
 //! From a query to its answer.
 
-use super::directory::Directory;
-use super::found::Found;
+use super::find::Found;
 use super::map::AddressMap;
-use super::names::Names;
-use super::query::{Origin, Query};
-use crate::kernel::Kernel;
-use crate::model::{Answer, Asked, Error, FileOffset, Miss, Module, Place, Reason, answer_all};
-use crate::text::Wanted;
+use super::names::{Directory, Names};
+use super::query::{Origin, Query, Wanted};
 use std::sync::{Arc, OnceLock};
+use symidx_kernel::Kernel;
+use symidx_model::{Answer, Error, FileOffset, Miss, Module, Place, Reason, Request, answer_all};
 use symidx_reader::Frame;
 
 /// Queries that are placed before any is answered.
@@ -16,7 +14,7 @@ const BATCH: usize = 256;
 
 /// A space, as queries are put to it.
 #[derive(Clone, Copy)]
-pub struct Asker<'a> {
+pub struct Lookup<'a> {
     pub map: &'a dyn AddressMap,
     /// Made at the first name, since listing a process's modules indexes them all.
     pub directory: &'a OnceLock<Directory>,
@@ -31,15 +29,15 @@ struct Placed<'a> {
 }
 
 impl<'a> Placed<'a> {
-    fn asked(&self, query: &Query<'_>) -> Asked<'a> {
-        Asked { place: self.place, address: self.address.unwrap_or(0), kind: query.kind }
+    fn request(&self, query: &Query<'_>) -> Request<'a> {
+        Request { place: self.place, address: self.address.unwrap_or(0), kind: query.kind }
     }
 }
 
-impl<'a> Asker<'a> {
+impl<'a> Lookup<'a> {
     pub fn look_up(self, query: &Query<'_>) -> Result<Found<'a>, Error> {
         let placed = self.place(query)?;
-        let Asked { place, address, kind } = placed.asked(query);
+        let Request { place, address, kind } = placed.request(query);
         Ok(self.found(query, &placed, place.answer(address, kind)))
     }
 
@@ -55,7 +53,7 @@ impl<'a> Asker<'a> {
             let placing =
                 queries.iter().try_for_each(|query| self.place(query).map(|it| all_placed.push(it)));
             let mut outcome = Ok(());
-            let ask = |slot: usize| all_placed[slot].asked(&queries[slot]);
+            let ask = |slot: usize| all_placed[slot].request(&queries[slot]);
             answer_all(all_placed.len(), ask, |slot, answer, frames| {
                 if outcome.is_ok() {
                     outcome = match frames {
@@ -86,7 +84,8 @@ impl<'a> Asker<'a> {
 
     #[inline]
     fn place(self, query: &Query<'_>) -> Result<Placed<'a>, Error> {
-        let (map, kind) = (self.map, query.kind);
+        let map = self.map;
+        let kind = query.kind;
         let missed =
             |reason| Ok(Placed { place: Place::nowhere(reason), address: None, candidates: Vec::new() });
         if let Some(miss) = self.emptiness() {
@@ -136,7 +135,8 @@ impl<'a> Asker<'a> {
     /// `bracketed` is the module that the query's text names.
     #[inline]
     fn locate(self, address: u64, query: &Query<'_>, bracketed: Option<&str>) -> Place<'a> {
-        let (map, named) = (self.map, |name: &str| self.names().module(name));
+        let map = self.map;
+        let named = |name: &str| self.names().module(name);
         // An address in a module that is not loaded anywhere can only be an offset into it.
         let is_unloaded = |module: &&Arc<Module>| map.kernel().is_none() && module.is_relocatable();
         let module = match (bracketed.and_then(named).filter(is_unloaded), query.module, query.origin) {

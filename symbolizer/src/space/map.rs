@@ -1,14 +1,19 @@
-//! What each kind of target must provide. Everything else is built on it, once.
+//! What each kind of target must provide, and how a file and a kernel provide it.
 
-use crate::kernel::Kernel;
-use crate::model::{AddressKind, LinkAddress, Miss, Module, Place};
 use std::fmt::Debug;
 use std::sync::Arc;
+use symidx_kernel::Kernel;
+use symidx_model::{AddressKind, Indexed, LinkAddress, Miss, Module, Place};
 
 /// Modules at addresses: one file, a kernel or a process.
 pub trait AddressMap: Debug + Send + Sync {
     /// Where `address` falls.
     fn locate(&self, address: u64) -> Place<'_>;
+
+    /// The same, in a module that has unwind rows if any can be had.
+    fn locate_for_unwinding(&self, address: u64) -> Place<'_> {
+        self.locate(address)
+    }
 
     /// Every module. The kernel or the program comes first.
     fn modules(&self) -> &[Arc<Module>];
@@ -62,5 +67,85 @@ impl AddressMap for Unreadable {
 
     fn unavailable(&self) -> Option<&Miss> {
         Some(&self.0)
+    }
+}
+
+/// An index at its link-time addresses.
+#[derive(Debug)]
+pub struct FileMap {
+    modules: Vec<Arc<Module>>,
+}
+
+impl From<Arc<Module>> for FileMap {
+    /// A kernel brings the modules of its bundle along.
+    fn from(module: Arc<Module>) -> Self {
+        let is_first = |indexed: &&Indexed| !indexed.object().is_relocatable();
+        let others: Vec<_> = module
+            .indexed()
+            .filter(is_first)
+            .into_iter()
+            .flat_map(|indexed| indexed.siblings().skip(1))
+            .collect();
+        Self {
+            modules: [module]
+                .into_iter()
+                .chain(others.into_iter().map(|indexed| Arc::new(indexed.into())))
+                .collect(),
+        }
+    }
+}
+
+impl AddressMap for FileMap {
+    /// A relocatable object has no addresses, so for one, `address` is an offset into `.text`.
+    fn locate(&self, address: u64) -> Place<'_> {
+        let main = &self.modules[0];
+        if main.is_relocatable() {
+            return Place::within(main, main.address_in_section(".text", address));
+        }
+        // An index of saved kallsyms holds its modules at their run-time addresses.
+        let mut others = self.modules[1..].iter().take_while(|module| !module.is_relocatable());
+        let other = others.find(|module| matches!(module.symbol(LinkAddress(address)), Ok(Some(_))));
+        Place::within(other.unwrap_or(main), Ok(LinkAddress(address)))
+    }
+
+    fn modules(&self) -> &[Arc<Module>] {
+        &self.modules
+    }
+
+    fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64> {
+        (!module.is_relocatable()).then_some(address.0)
+    }
+}
+
+/// A kernel at one moment of its layout's clock; `None` is the latest.
+#[derive(Debug)]
+pub struct KernelMap {
+    pub kernel: Arc<Kernel>,
+    pub time: Option<u64>,
+}
+
+impl AddressMap for KernelMap {
+    fn locate(&self, address: u64) -> Place<'_> {
+        self.kernel.locate(address, self.time)
+    }
+
+    fn modules(&self) -> &[Arc<Module>] {
+        self.kernel.modules()
+    }
+
+    fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64> {
+        self.kernel.address_of(module, address, self.time)
+    }
+
+    fn claimants(&self, address: u64) -> Vec<Place<'_>> {
+        self.kernel.claimants(address, self.time)
+    }
+
+    fn unavailable(&self) -> Option<&Miss> {
+        self.kernel.unavailable()
+    }
+
+    fn kernel(&self) -> Option<&Kernel> {
+        Some(&self.kernel)
     }
 }

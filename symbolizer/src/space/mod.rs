@@ -1,33 +1,25 @@
 //! Asking: `lookup` and `find`, in a file, a process or a kernel alike.
 
-mod directory;
-mod file;
+use lookup::Lookup;
+use names::Directory;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use symidx_kernel::Kernel;
+use symidx_model::{Addresses, Error, Indexed, Miss, Module, Place, Reason, Stack, Tallies};
+use symidx_reader::Frame;
+use symidx_reader::unwind::{Registers, StackFrame, Stop, Unwinder};
+
 mod find;
-mod found;
-mod kernel;
-mod listing;
 mod lookup;
 mod map;
 mod names;
 mod process;
 mod query;
 
-pub(crate) use file::FileMap;
-pub use find::{Match, MatchKind};
-pub use found::Found;
-pub(crate) use kernel::KernelMap;
-pub use listing::PlacedSymbol;
-pub(crate) use map::{AddressMap, Unreadable};
+pub use find::{Found, Match, MatchKind, PlacedSymbol};
+pub(crate) use map::{AddressMap, FileMap, KernelMap, Unreadable};
 pub(crate) use process::ProcessMap;
 pub use query::{Origin, Query, Search};
-
-use crate::kernel::Kernel;
-use crate::model::{Addresses, Error, Indexed, Miss, Module, Place, Stack, Tallies};
-use directory::Directory;
-use lookup::Asker;
-use std::fmt;
-use std::sync::{Arc, OnceLock};
-use symidx_reader::Frame;
 
 type Reread = dyn Fn() -> Box<dyn AddressMap> + Send + Sync;
 
@@ -71,7 +63,6 @@ impl Space {
         Self { tallies: Some(tallies.clone()), ..self }
     }
 
-    #[cfg(feature = "build")]
     pub(crate) fn map(&self) -> &dyn AddressMap {
         &*self.map
     }
@@ -79,13 +70,14 @@ impl Space {
     /// Looks at a process or the running kernel again. Other spaces never change.
     pub fn refresh(&mut self) {
         if let Some(reread) = &self.reread {
-            (self.map, self.directory) = (reread(), OnceLock::new());
+            self.map = reread();
+            self.directory = OnceLock::new();
         }
     }
 
     /// What is at an address or a name. A miss is an answer with a reason; only a damaged index is an error.
     pub fn lookup<'q>(&self, query: impl Into<Query<'q>>) -> Result<Found<'_>, Error> {
-        let found = self.asker().look_up(&query.into())?;
+        let found = self.lookups().look_up(&query.into())?;
         self.tallies.iter().for_each(|tallies| tallies.of_this_thread().count().add(found.answer.reason));
         Ok(found)
     }
@@ -99,21 +91,49 @@ impl Space {
         mut visit: impl FnMut(usize, &Found<'a>, &[Frame<'a>]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut count = self.tallies.as_ref().map(|tallies| tallies.of_this_thread().count());
-        self.asker().look_up_each(queries, |position, found, frames| {
+        self.lookups().look_up_each(queries, |position, found, frames| {
             count.iter_mut().for_each(|count| count.add(found.answer.reason));
             visit(position, found, frames)
         })
     }
 
-    fn asker(&self) -> Asker<'_> {
-        Asker { map: &*self.map, directory: &self.directory }
+    fn lookups(&self) -> Lookup<'_> {
+        Lookup { map: &*self.map, directory: &self.directory }
     }
 
     /// One answer for each address.
     pub fn lookup_batch(&self, addresses: &[u64], kinds: Addresses) -> Stack {
-        let mut stack = Stack::of(addresses, kinds, |address| self.map.locate(address));
-        stack.unavailable = self.unavailable().cloned();
+        let stack = Stack::of(addresses, kinds, |address| self.map.locate(address))
+            .with_unavailable(self.unavailable());
         self.tallies.iter().fold(stack, Stack::counted_in)
+    }
+
+    /// The frames of a thread's stack, innermost first. `read` gives the 8 bytes at an address, as a number.
+    ///
+    /// It ends after the outermost frame, or after one [`Stop`] that says why it cannot go on. A process's unwind rows
+    /// come from the store or from its files. A file's or a kernel's index must hold them.
+    pub fn unwind(
+        &self,
+        registers: Registers,
+        read: impl FnMut(u64) -> Option<u64>,
+    ) -> impl Iterator<Item = Result<StackFrame, Stop>> {
+        Unwinder::with_memory(registers, read, |address| {
+            let rows = self
+                .map
+                .locate_for_unwinding(address)
+                .linked()
+                .and_then(|(module, link)| Some((module.indexed()?, link)));
+            rows.map_or(Ok(None), |(indexed, link)| indexed.object().unwind_rule(link.0))
+        })
+    }
+
+    /// Why the module at `address` has no unwind rows at all, if it has none.
+    pub fn why_no_unwind_rows(&self, address: u64) -> Option<Miss> {
+        let module = self.map.locate_for_unwinding(address).module?;
+        let why =
+            "the file is not here, and its index has no unwind rows; run `symidx store add --unwind` on it";
+        let lacks_rows = module.indexed().is_some_and(|indexed| !indexed.object().has_unwind_rows());
+        module.miss().cloned().or_else(|| lacks_rows.then(|| Reason::MissingComponent.because(why)))
     }
 
     /// Every symbol, source line or inlined call that matches, module by module.
@@ -143,7 +163,7 @@ impl Space {
 
     /// Every symbol that has an address here, by address. Among aliases the preferred name comes first.
     pub fn symbols(&self) -> Result<Vec<PlacedSymbol<'_>>, Error> {
-        listing::list_symbols(&*self.map)
+        find::list_symbols(&*self.map)
     }
 
     /// Why addresses cannot be symbolized here, if they cannot: the process is gone, say, or the slide is unknown.

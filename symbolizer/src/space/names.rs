@@ -1,10 +1,10 @@
 //! From a name to the places that it could mean.
 
-use super::directory::Directory;
-use crate::model::{AddressKind, Error, Module, Place, Reason, Symbol};
-use crate::text::{Pattern, SymbolOffset};
+use super::query::SymbolOffset;
+use foldhash::HashMap;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use symidx_model::{AddressKind, Error, Indexed, LTO_SUFFIX, Module, Pattern, Place, Reason, Symbol};
 
 /// The places that fit a name.
 pub struct Resolved<'a> {
@@ -86,7 +86,8 @@ impl<'a> Names<'a> {
             }
             Ok::<_, Error>(names)
         };
-        let (names, pattern) = (gather(&|module| module.symbols_demangled_as(name))?, Pattern::new(name));
+        let names = gather(&|module| module.symbols_demangled_as(name))?;
+        let pattern = Pattern::new(name);
         if names.is_empty() && pattern.is_glob() {
             gather(&|module| module.symbols_matching(&pattern))
         } else {
@@ -102,13 +103,13 @@ impl<'a> Names<'a> {
         module_name: Option<&str>,
         kind: AddressKind,
     ) -> Result<Resolved<'a>, Error> {
-        let asked: Vec<_> = match module_name {
+        let request: Vec<_> = match module_name {
             Some(name) => self.directory.named(self.modules, name).collect(),
             None => self.modules.iter().enumerate().take(1).collect(),
         };
-        let reason = if asked.is_empty() { Reason::MissingSymbols } else { Reason::UnknownAddress };
+        let reason = if request.is_empty() { Reason::MissingSymbols } else { Reason::UnknownAddress };
         let mut resolved = Resolved { candidates: Vec::new(), miss: Place::nowhere(reason) };
-        for (position, module) in asked {
+        for (position, module) in request {
             resolved.seek(module, wanted, kind)?;
             let is_settled =
                 !resolved.candidates.is_empty() || resolved.miss.address == Err(Reason::BuildIdMismatch);
@@ -123,5 +124,66 @@ impl<'a> Names<'a> {
             }
         }
         Ok(resolved)
+    }
+}
+
+/// It holds positions among the modules that it was made of.
+#[derive(Debug, Default)]
+pub struct Directory {
+    by_file_name: HashMap<String, Vec<usize>>,
+    /// The first index, which in a kernel is the bundle.
+    bundle: Option<Indexed>,
+    /// By the position of their object in that index.
+    bundled: HashMap<usize, Vec<usize>>,
+    /// Those with symbols from elsewhere.
+    others: Vec<usize>,
+}
+
+/// What all the names that [`Module::is_named`] accepts have in common.
+fn file_name(name: &str) -> String {
+    name.rsplit('/').next().unwrap_or_default().trim_end_matches(".ko").replace('-', "_")
+}
+
+impl Directory {
+    pub fn new(modules: &[Arc<Module>]) -> Self {
+        let bundle = modules.iter().find_map(|module| module.indexed());
+        let mut directory = Self { bundle: bundle.cloned(), ..Self::default() };
+        for (position, module) in modules.iter().enumerate() {
+            directory.by_file_name.entry(file_name(module.name())).or_default().push(position);
+            match module.indexed().zip(bundle) {
+                Some((own, bundle)) if std::ptr::eq(own.file(), bundle.file()) => {
+                    directory.bundled.entry(own.position()).or_default().push(position);
+                }
+                _ => directory.others.extend(module.miss().is_none().then_some(position)),
+            }
+        }
+        directory
+    }
+
+    /// The modules called `name`, in order.
+    pub fn named<'a>(
+        &self,
+        modules: &'a [Arc<Module>],
+        name: &str,
+    ) -> impl Iterator<Item = (usize, &'a Arc<Module>)> + Clone {
+        let positions = self.by_file_name.get(&file_name(name)).into_iter().flatten();
+        positions.map(|&position| (position, &modules[position])).filter(move |(_, it)| it.is_named(name))
+    }
+
+    /// The positions, in order, of all the modules in which [`Module::symbols_named`] could find `name`.
+    pub fn holders(&self, name: &str) -> Result<Vec<usize>, symidx_reader::Error> {
+        let mut positions = self.others.clone();
+        if let Some(index) = self.bundle.as_ref().map(|bundle| bundle.file().index()) {
+            let bare = name.split_once(LTO_SUFFIX).map(|(bare, _)| index.symbols_named(bare.as_bytes()));
+            let suffixed = index.symbols_starting_with([name, LTO_SUFFIX].concat().as_bytes());
+            for found in
+                index.symbols_named(name.as_bytes()).chain(suffixed).chain(bare.into_iter().flatten())
+            {
+                positions.extend(self.bundled.get(&found?.0).into_iter().flatten());
+            }
+        }
+        positions.sort_unstable();
+        positions.dedup();
+        Ok(positions)
     }
 }

@@ -1,235 +1,193 @@
-//! A process's addresses, placed in its modules.
+//! A process's addresses, placed in its modules. The process may be live or recorded.
 
 use super::map::AddressMap;
-use crate::cache::{Catalog, FileIdentity, Process};
-use crate::model::{
-    Addresses, FileOffset, LinkAddress, Module, NameSource, Normalized, Place, Reason, Segment,
-};
-use crate::procfs::{Backing, VDSO, advice_for_jvm};
-use std::collections::HashMap;
+use crate::cache::{Contents, Resolver};
+use crate::process::{BackingKind, Mapping, Process};
+use foldhash::HashMap;
 use std::fmt::Debug;
 use std::ops::Deref;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use symidx_model::{Addresses, LinkAddress, Module, NameSource, Normalized, Place, Reason, Segment};
 
 /// The name of the module that stands for compiled code which nobody has named.
 const UNNAMED_JIT: &str = "[jit]";
 
-/// Modules that are opened as they are needed.
-type LazyModules = Vec<OnceLock<Arc<Module>>>;
+/// Modules by number, which can be borrowed while more are added. Each level of the tree takes three bits.
+#[derive(Debug, Default)]
+struct OpenModules([OnceLock<Box<(u64, Arc<Module>, Self)>>; 8]);
+
+impl OpenModules {
+    #[inline]
+    fn get_or_open(&self, number: u64, open: impl Fn() -> Arc<Module>) -> &Arc<Module> {
+        let mut level = self;
+        let mut bits = number;
+        loop {
+            let (found, module, below) =
+                &**level.0[bits as usize % 8].get_or_init(|| Box::new((number, open(), Self::default())));
+            if *found == number {
+                return module;
+            }
+            level = below;
+            bits /= 8;
+        }
+    }
+
+    fn get(&self, number: u64, bits: u64) -> Option<&Arc<Module>> {
+        let (found, module, below) = &**self.0[bits as usize % 8].get()?;
+        if *found == number { Some(module) } else { below.get(number, bits / 8) }
+    }
+}
 
 /// A process as it was at one moment. Modules are indexed as they are needed.
 #[derive(Debug)]
-pub struct ProcessMap<C> {
+pub struct ProcessMap<R> {
     /// Borrowed where a count would be one more thing for threads to contend on.
-    catalog: C,
+    resolver: R,
     process: Arc<Process>,
-    /// By mapping.
-    located: LazyModules,
-    /// By mapping, then by region. Few processes have any.
-    in_regions: OnceLock<Vec<OnceLock<LazyModules>>>,
+    /// For each of [`Contents`], by the ID of the mapped file.
+    open: [OpenModules; 2],
     jit: OnceLock<Option<Arc<Module>>>,
     unnamed_jit: OnceLock<Option<Arc<Module>>>,
     all: OnceLock<Vec<Arc<Module>>>,
 }
 
-impl<C: Deref<Target = Catalog>> ProcessMap<C> {
-    pub fn new(catalog: C, process: Arc<Process>) -> Self {
-        let located = vec![OnceLock::new(); process.maps.mappings.len()];
+impl<R: Deref<Target = Resolver>> ProcessMap<R> {
+    pub fn new(resolver: R, process: Arc<Process>) -> Self {
         Self {
-            catalog,
+            resolver,
             process,
-            located,
-            in_regions: OnceLock::new(),
+            open: Default::default(),
             jit: OnceLock::new(),
             unnamed_jit: OnceLock::new(),
             all: OnceLock::new(),
         }
     }
 
-    fn module(&self, position: usize) -> Option<&Arc<Module>> {
-        let maps = &self.process.maps;
-        let mapping = &maps.mappings[position];
-        Some(match &mapping.backing {
-            Backing::Anonymous => return None,
-            Backing::Vdso => self.located[position].get_or_init(|| self.catalog.vdso(maps, mapping)),
-            Backing::File(path) => self.located[position].get_or_init(|| match self.process.file(position) {
-                Some(file) => self.catalog.file(file, path, || maps.debug_dirs(path)),
-                None => self.catalog.unreachable_file(maps, position, path),
-            }),
-        })
+    #[inline]
+    fn module(&self, mapping: &Mapping, contents: Contents) -> Option<&Arc<Module>> {
+        let open = || self.resolver.by_mapping(&self.process, mapping, contents);
+        (mapping.file.kind != BackingKind::Anonymous)
+            .then(|| self.open[contents as usize].get_or_open(mapping.file.latest().id(), open))
     }
 
-    /// The module of the region with this `number` in the mapping at `position`.
-    fn region_module(&self, position: usize, number: usize) -> &Arc<Module> {
-        let regions = self.process.regions(position);
-        let by_mapping = self.in_regions.get_or_init(|| vec![OnceLock::new(); self.located.len()]);
-        let modules = by_mapping[position].get_or_init(|| vec![OnceLock::new(); regions.len()]);
-        let (file, path) = (&regions[number].file, &regions[number].path);
-        modules[number].get_or_init(|| self.catalog.file(file, path, || self.process.maps.debug_dirs(path)))
+    /// Where `address` falls in the file of `mapping`, or in one that lies within it.
+    #[inline]
+    fn in_file(&self, mapping: &Mapping, address: u64, contents: Contents) -> Place<'_> {
+        let place = |mapping: &Mapping| match self.module(mapping, contents) {
+            Some(module) => Place::within(module, module.address_of_file_offset(mapping.elf_offset(address))),
+            None => Place::nowhere(Reason::MissingComponent),
+        };
+        // A copy of code in a memfd may begin with the ELF header, and yet is no whole file.
+        if mapping.file.is_deleted
+            && let Some(place) =
+                self.region_at(mapping, address).map(place).filter(|place| place.address.is_ok())
+        {
+            return place;
+        }
+        let direct = place(mapping);
+        if direct.address.is_ok() { direct } else { self.region_at(mapping, address).map_or(direct, place) }
     }
 
-    fn region_at(&self, position: usize, address: u64) -> Option<usize> {
-        self.process.regions(position).iter().position(|region| region.range.contains(&address))
-    }
-
-    fn in_region(&self, position: usize, address: u64) -> Option<Place<'_>> {
-        let number = self.region_at(position, address)?;
-        let module = self.region_module(position, number);
-        let offset = self.process.regions(position)[number].file_offset(address);
-        Some(Place::within(module, module.address_of_file_offset(offset)))
+    fn region_at<'a>(&self, mapping: &'a Mapping, address: u64) -> Option<&'a Mapping> {
+        self.process.regions(mapping).iter().find(|region| region.range.contains(&address))
     }
 
     fn jit(&self) -> Option<&Arc<Module>> {
-        self.jit.get_or_init(|| self.process.jit(self.catalog.clock())).as_ref()
+        self.jit.get_or_init(|| self.process.jit(self.resolver.clock())).as_ref()
     }
 
     /// Some runtimes keep their code in a memfd, so any mapping without an index may be a JIT's.
-    fn in_jit(&self, position: usize, address: u64) -> Option<Place<'_>> {
+    fn in_jit(&self, mapping: &Mapping, address: u64) -> Option<Place<'_>> {
         if let Some(jit) = self.jit().filter(|jit| matches!(jit.symbol(LinkAddress(address)), Ok(Some(_)))) {
             return Some(Place::within(jit, Ok(LinkAddress(address))));
         }
-        let mapping = &self.process.maps.mappings[position];
-        if !mapping.is_executable || mapping.backing != Backing::Anonymous {
+        if !mapping.is_executable || mapping.file.kind != BackingKind::Anonymous {
             return None;
         }
-        let unnamed = self.unnamed_jit.get_or_init(|| {
-            let advice = NameSource::Missing(advice_for_jvm(&self.process.maps)?);
-            Some(Arc::new(Module::new(UNNAMED_JIT, None, advice)))
-        });
-        Some(Place::within(unnamed.as_ref()?, Err(Reason::MissingComponent)))
+        let unnamed = || {
+            Some(Arc::new(Module::new(UNNAMED_JIT, None, NameSource::Missing(self.process.jit_advice()?))))
+        };
+        Some(Place::within(self.unnamed_jit.get_or_init(unnamed).as_ref()?, Err(Reason::MissingComponent)))
     }
 
     /// The start of `.bss` shares a page with the file; the rest is an anonymous mapping right after it.
-    fn in_zeroed_data(&self, position: usize, address: u64) -> Option<Place<'_>> {
-        let mappings = &self.process.maps.mappings;
-        let file = match mappings[position].backing {
-            Backing::File(_) => position,
-            _ => self.process.maps.file_before_zeroed(position)?,
-        };
-        let (module, offset) = match self.module(file).filter(|module| module.indexed().is_some()) {
-            Some(module) => (module, mappings[file].file_offset(address)),
-            None => {
-                let regions = self.process.regions(file);
-                let number = regions.iter().rposition(|region| region.range.start <= address)?;
-                (self.region_module(file, number), regions[number].file_offset(address))
-            }
-        };
+    fn in_zeroed_data(&self, mut mapping: &Mapping, address: u64) -> Option<Place<'_>> {
+        if mapping.file.kind != BackingKind::File {
+            return self.in_zeroed_data(self.process.maps.mappings.file_before_zeroed(mapping)?, address);
+        }
+        if self.module(mapping, Contents::Names)?.indexed().is_none() {
+            mapping = self.process.regions(mapping).iter().rfind(|region| region.range.start <= address)?;
+        }
+        let module = self.module(mapping, Contents::Names)?;
         let last = module.indexed()?.segments().pop()?;
-        let within = (offset.0.checked_sub(last.file_offset))
+        let within = (mapping.elf_offset(address).0.checked_sub(last.file_offset))
             .filter(|within| (last.file_size..last.memory_size).contains(within))?;
         Some(Place::within(module, Ok(LinkAddress(last.address.wrapping_add(within)))))
     }
 
-    pub(crate) fn normalize(&self, addresses: &[u64], kinds: Addresses) -> Vec<Result<Normalized, Reason>> {
-        let maps = &self.process.maps;
-        let mut identities = HashMap::new();
+    pub fn normalize(&self, addresses: &[u64], kinds: Addresses) -> Vec<Result<Normalized, Reason>> {
+        let mut identities = HashMap::default();
         let normalize = |(depth, &address): (usize, &u64)| {
             let kind = kinds.kind(depth);
             // A call may be the last instruction of its mapping.
-            let position = maps.position(kind.adjust(address)).ok_or(Reason::Unmapped)?;
-            let mut normalize_in = |region: Option<usize>| {
-                let known =
-                    identities.entry((position, region)).or_insert_with(|| self.identify(position, region));
-                let (identity, path) = known.as_ref().map_err(|reason| *reason)?;
-                identity.normalize(self.file_offset(position, region, address), kind, path.clone())
+            let mapping = self.process.maps.mappings.at(kind.adjust(address)).ok_or(Reason::Unmapped)?;
+            let mut normalize_in = |mapping: &Mapping| {
+                let identify =
+                    || (self.resolver.identity(&self.process, mapping), Arc::from(&*mapping.file.path));
+                let (identity, path) = identities.entry(mapping.file.id()).or_insert_with(identify);
+                identity.as_ref().map_err(|reason| *reason)?.normalize(
+                    mapping.elf_offset(address),
+                    kind,
+                    Arc::clone(path),
+                )
             };
-            let direct = normalize_in(None);
-            let is_placed = direct.as_ref().is_ok_and(|direct| direct.link_address.is_some());
-            if is_placed && !maps.mappings[position].is_deleted {
+            let direct = normalize_in(mapping);
+            if !mapping.file.is_deleted && direct.as_ref().is_ok_and(|direct| direct.link_address.is_some()) {
                 return direct;
             }
-            self.region_at(position, kind.adjust(address)).map_or(direct, |region| normalize_in(Some(region)))
+            self.region_at(mapping, kind.adjust(address)).map_or(direct, normalize_in)
         };
         addresses.iter().enumerate().map(normalize).collect()
     }
 
-    fn file_offset(&self, position: usize, region: Option<usize>, address: u64) -> FileOffset {
-        match region {
-            Some(number) => self.process.regions(position)[number].file_offset(address),
-            None => self.process.maps.mappings[position].file_offset(address),
-        }
-    }
-
-    /// The file of the mapping at `position`, or of one of its regions, and its path.
-    pub(crate) fn identify(
-        &self,
-        position: usize,
-        region: Option<usize>,
-    ) -> Result<(Arc<FileIdentity>, Arc<Path>), Reason> {
-        if let Some(region) = region.map(|number| &self.process.regions(position)[number]) {
-            let identity = self
-                .catalog
-                .identity(&region.file, &region.path, || self.process.maps.debug_dirs(&region.path));
-            return Ok((identity?, (*region.path).into()));
-        }
-        let maps = &self.process.maps;
-        let mapping = &maps.mappings[position];
-        match (&mapping.backing, self.process.file(position)) {
-            (Backing::File(path), Some(file)) => {
-                Ok((self.catalog.identity(file, path, || maps.debug_dirs(path))?, (**path).into()))
-            }
-            (Backing::File(path), None) => {
-                Ok((self.catalog.unreachable_identity(maps, position)?, (**path).into()))
-            }
-            (Backing::Vdso, _) => Ok((self.catalog.vdso_identity(maps, mapping)?, Path::new(VDSO).into())),
-            (Backing::Anonymous, _) => Err(Reason::MissingComponent),
-        }
-    }
-
-    /// The modules in the mapping at `position`, each with the address at which its file would start.
-    fn modules_in(&self, position: usize) -> Vec<(&Arc<Module>, u64)> {
-        let mapping = &self.process.maps.mappings[position];
-        let direct =
-            || self.module(position).map(|it| (it, mapping.range.start.wrapping_sub(mapping.offset)));
-        let is_plain = !mapping.is_deleted && direct().is_some_and(|(module, _)| module.indexed().is_some());
-        if is_plain || self.process.regions(position).is_empty() {
-            return direct().into_iter().collect();
-        }
-        let regions = self.process.regions(position).iter().enumerate();
-        regions
-            .map(|(number, it)| {
-                (self.region_module(position, number), it.range.start.wrapping_sub(it.offset))
-            })
-            .collect()
-    }
-
-    fn code_positions(&self) -> impl Iterator<Item = usize> {
-        let mappings = &self.process.maps.mappings;
-        (0..mappings.len()).filter(|&position| mappings[position].is_executable)
+    fn code(&self) -> impl Iterator<Item = &Mapping> {
+        self.process.maps.mappings.from(0).filter(|mapping| mapping.is_executable)
     }
 }
 
-impl<C: Deref<Target = Catalog> + Debug + Send + Sync> AddressMap for ProcessMap<C> {
+impl<R: Deref<Target = Resolver> + Debug + Send + Sync> AddressMap for ProcessMap<R> {
     fn locate(&self, address: u64) -> Place<'_> {
-        let maps = &self.process.maps;
-        let Some(position) = maps.position(address) else { return Place::nowhere(Reason::Unmapped) };
-        let mapping = &maps.mappings[position];
-        // A copy of code in a memfd may begin with the ELF header, and yet is no whole file.
-        if mapping.is_deleted
-            && let Some(place) = self.in_region(position, address).filter(|place| place.address.is_ok())
-        {
-            return place;
-        }
-        let place = match self.module(position) {
-            Some(module) => {
-                Place::within(module, module.address_of_file_offset(mapping.file_offset(address)))
-            }
-            None => Place::nowhere(Reason::MissingComponent),
+        let Some(mapping) = self.process.maps.mappings.at(address) else {
+            return Place::nowhere(Reason::Unmapped);
         };
-        if place.address.is_ok() {
+        let place = self.in_file(mapping, address, Contents::Names);
+        // A recording has only code, and says itself which of that has no file.
+        let is_recorded_file =
+            self.process.provenance.is_some() && mapping.file.kind != BackingKind::Anonymous;
+        if place.address.is_ok() || is_recorded_file {
             return place;
         }
-        self.in_zeroed_data(position, address)
-            .or_else(|| self.in_region(position, address))
-            .or_else(|| self.in_jit(position, address))
-            .unwrap_or(place)
+        self.in_zeroed_data(mapping, address).or_else(|| self.in_jit(mapping, address)).unwrap_or(place)
+    }
+
+    fn locate_for_unwinding(&self, address: u64) -> Place<'_> {
+        let mapping = self.process.maps.mappings.at(address);
+        mapping.map_or(Place::nowhere(Reason::Unmapped), |mapping| {
+            self.in_file(mapping, address, Contents::UnwindRows)
+        })
     }
 
     fn modules(&self) -> &[Arc<Module>] {
         self.all.get_or_init(|| {
-            let code = self.code_positions().flat_map(|position| self.modules_in(position));
-            let mut modules: Vec<_> = code.map(|(module, _)| module).chain(self.jit()).cloned().collect();
+            let files = self.code().flat_map(|mapping| {
+                let has_index =
+                    || self.module(mapping, Contents::Names).is_some_and(|it| it.indexed().is_some());
+                let regions =
+                    if !mapping.file.is_deleted && has_index() { &[] } else { self.process.regions(mapping) };
+                regions.iter().chain(regions.is_empty().then_some(mapping))
+            });
+            let modules = files.filter_map(|mapping| self.module(mapping, Contents::Names));
+            let mut modules: Vec<_> = modules.chain(self.jit()).cloned().collect();
             modules.dedup_by(|a, b| Arc::ptr_eq(a, b));
             // A static PIE, or any program under `ulimit -s unlimited`, lies above its libraries.
             let program = self.process.maps.program();
@@ -242,12 +200,19 @@ impl<C: Deref<Target = Catalog> + Debug + Send + Sync> AddressMap for ProcessMap
         let Some(indexed) = module.indexed() else { return module.miss().is_none().then_some(address.0) };
         // The whole file moves as one, so its code gives the distance.
         let code = indexed.segments().into_iter().find(Segment::is_code)?;
-        let is_open = |&position: &usize| {
-            let has_regions = self.in_regions.get().is_some_and(|all| all[position].get().is_some());
-            has_regions || self.located[position].get().is_some_and(|found| Arc::ptr_eq(found, module))
-        };
-        let mut loaded = self.code_positions().filter(is_open).flat_map(|position| self.modules_in(position));
-        let (_, file_start) = loaded.find(|(found, _)| Arc::ptr_eq(found, module))?;
-        Some(address.0.wrapping_sub(code.address).wrapping_add(file_start.wrapping_add(code.file_offset)))
+        let mapping =
+            self.code().flat_map(|it| it.file.known_regions().iter().chain([it])).find(|mapping| {
+                let id = mapping.file.latest().id();
+                self.open[Contents::Names as usize]
+                    .get(id, id)
+                    .is_some_and(|found| Arc::ptr_eq(found, module))
+            })?;
+        Some(
+            address
+                .0
+                .wrapping_sub(code.address)
+                .wrapping_add(code.file_offset)
+                .wrapping_sub(mapping.elf_offset(0).0),
+        )
     }
 }

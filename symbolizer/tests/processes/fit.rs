@@ -1,7 +1,8 @@
 //! Files that share a build ID: copies whose code has moved, and other programs.
 
 use crate::subject::*;
-use symidx_symbolizer::{BuildId, FileOffset, Place, Reason, Symbolizer};
+use crate::{by_offset, recorded_file};
+use symidx_symbolizer::{BuildId, Reason, Symbolizer};
 use symidx_test_support::Sandbox;
 
 for_both_users!(
@@ -39,7 +40,7 @@ fn move_code(sandbox: &Sandbox, name: &str) {
 fn off_box(sandbox: &Sandbox, subject: &Subject, address: u64) -> String {
     let [host, server] = [(); 2].map(|()| Symbolizer::new(config(sandbox)));
     match host.normalize(subject.pid, &[address], RETURNS).remove(0) {
-        Ok(it) => describe_all(&server.symbolize_offsets([(&it.build_id, it.offset, it.kind)])).remove(0),
+        Ok(it) => describe_all(&server.symbolize_normalized(&[by_offset(&it)])).remove(0),
         Err(reason) => reason.to_string(),
     }
 }
@@ -54,16 +55,16 @@ fn moved_code_is_found_through_the_original_s_index() {
     let early =
         Symbolizer::new(config(&sandbox)).normalize(subject.pid, &[site.address], RETURNS).remove(0).unwrap();
     let symbolizer = Symbolizer::new(config(&sandbox));
-    symbolizer.module_of_file(&sandbox.path("alpha"), None);
+    symbolizer.open_index(&sandbox.path("alpha"), &Default::default()).unwrap();
 
     subject.expect(&symbolizer, site, "alpha");
     subject.expect(&in_background(&sandbox), site, "alpha");
     assert_eq!(off_box(&sandbox, &subject, site.address), site.chain("alpha"));
 
-    let recorded = symbolizer.module_of_file(&sandbox.path("moved"), Some(&early.build_id));
-    let linked = recorded.address_of_file_offset(FileOffset(early.offset.0 - 1));
-    assert_eq!(describe(Place::within(&recorded, linked).answer(0, early.kind)), site.chain("alpha"));
-    assert_eq!(linked.unwrap().0 + 1, early.link_address.unwrap().0);
+    let recorded = recorded_file(&symbolizer, &sandbox.path("moved"), &early.build_id);
+    let place = recorded.locate(early.offset.0 - 1);
+    assert_eq!(describe(place.answer(0, early.kind)), site.chain("alpha"));
+    assert_eq!(place.address.unwrap().0 + 1, early.link_address.unwrap().0);
     assert_eq!(sandbox.sh("find store -type f | wc -l"), "1\n");
 }
 
@@ -79,7 +80,7 @@ fn programs_with_one_id_run_side_by_side() {
 
         subjects[0].expect(&Symbolizer::new(config(&sandbox)), alpha, "alpha");
         let (waiting, lock) = (in_background(&sandbox), block(&sandbox, "alpha"));
-        assert_eq!(subjects[1].lookup(&waiting, gamma.address), "pending", "{flags}");
+        assert_eq!(subjects[1].lookup(&waiting, gamma.address), "gamma", "{flags}");
         drop(lock);
         waiting.wait_for_background();
         assert_eq!(subjects[1].lookup(&waiting, gamma.address), in_gamma);
@@ -96,10 +97,19 @@ fn programs_with_one_id_run_side_by_side() {
 
         // Without the files, only a name tells which is meant.
         let (symbolizer, id) = (Symbolizer::new(config(&sandbox)), "abcdef".parse::<BuildId>().unwrap());
-        assert_eq!(symbolizer.module(&id).miss().unwrap().reason, Reason::BuildIdMismatch);
+        assert_eq!(
+            symbolizer
+                .open(&symidx_symbolizer::Target::BuildId(id.clone()), &Default::default())
+                .unwrap()
+                .modules()[0]
+                .miss()
+                .unwrap()
+                .reason,
+            Reason::BuildIdMismatch
+        );
         for name in ["alpha", "gamma"] {
-            let module = symbolizer.module_of_file(format!("/gone/{name}").as_ref(), Some(&id));
-            assert_eq!(module.symbols_named(name).unwrap().len(), 1);
+            let space = recorded_file(&symbolizer, format!("/gone/{name}").as_ref(), &id);
+            assert_eq!(space.modules()[0].symbols_named(name).unwrap().len(), 1);
         }
     }
 }
@@ -112,7 +122,7 @@ fn a_stripped_program_never_gets_the_other_s_names() {
         assert_eq!(sandbox.nm("alpha", "main"), sandbox.nm("gamma", "main"));
         sandbox.sh(&format!("strip gamma; {strip}"));
         let symbolizer = Symbolizer::new(config(&sandbox));
-        symbolizer.module_of_file(&sandbox.path("alpha"), None);
+        symbolizer.open_index(&sandbox.path("alpha"), &Default::default()).unwrap();
         let mut subject = Subject::start(&sandbox, "exec ./gamma");
         let site = subject.site("probe");
         let found = subject.lookup(&symbolizer, site.address);
@@ -128,7 +138,7 @@ fn a_deleted_library_is_checked_in_memory() {
     sandbox.sh("cp one.so moved.so");
     move_code(&sandbox, "moved.so");
     let symbolizer = Symbolizer::new(config(&sandbox));
-    symbolizer.module_of_file(&sandbox.path("one.so"), None);
+    symbolizer.open_index(&sandbox.path("one.so"), &Default::default()).unwrap();
     let mut subject = Subject::start(&sandbox, "exec ./alpha");
 
     let site = subject.site("open ./moved.so");

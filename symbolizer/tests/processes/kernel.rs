@@ -31,7 +31,8 @@ fn kallsyms_answers_until_the_background_has_made_the_index() {
     let (mut config, work) = boot(&sandbox);
     let id = sandbox.build_id("vmlinux");
     sandbox.sh(&format!("install -D vmlinux debug/.build-id/{}/{}.debug", &id[..2], &id[2..]));
-    (config.background, config.indexer.debug_dirs) = (true, vec![sandbox.path("debug")]);
+    config.background = true;
+    config.indexer.debug_dirs = vec![sandbox.path("debug")];
     let clock = TestClock::install(&mut config);
     let symbolizer = Symbolizer::new(config);
     assert_eq!(lookup(&symbolizer, work), "work");
@@ -78,4 +79,33 @@ fn a_sample_is_merged_kernel_first() {
     let names: Vec<_> = stack.iter().map(|answer| answer.symbol.unwrap().name.to_string()).collect();
     assert_eq!(names, ["work", "_stext", "alpha", "alpha"]);
     assert_eq!(describe_all(&stack)[3], site.chain("alpha"));
+}
+
+#[test]
+fn the_frame_after_an_interrupt_is_an_instruction() {
+    let sandbox = Sandbox::default();
+    let functions = ["_stext", "handler", "asm_sysvec_timer", "innocent", "stopped", "caller", "_etext"];
+    let source = functions.map(|name| format!("void {name}(void) {{}}\n")).concat();
+    sandbox.write("k.c", source + "__attribute__((section(\".init.text\"))) int a = 1;\n__attribute__((section(\"__param\"))) int b = 1;\n" + "const char linux_banner[] = \"Linux version 6.1.0 (a@b) #1\\n\";\n");
+    sandbox.sh("cc -g -O0 -static -nostdlib -Wl,--build-id,-e,handler,-Ttext=0x1000000 k.c -o vmlinux");
+    let address = |name| sandbox.nm("vmlinux", name) - 0x100_0000 + STEXT;
+    sandbox.write(
+        "root/proc/kallsyms",
+        functions.map(|name| format!("{:x} T {name}\n", address(name))).concat(),
+    );
+    sandbox.write("root/proc/sys/kernel/osrelease", "6.1.0\n");
+    let stack = [address("handler"), address("innocent"), address("stopped"), address("_etext")];
+    for has_bundle in [false, true] {
+        let mut config = config(&sandbox);
+        config.kernel_root = sandbox.path("root");
+        if has_bundle {
+            config
+                .indexer
+                .add(&[sandbox.path("vmlinux")], &Default::default(), |_, added| drop(added.unwrap()));
+        }
+        let answers = Symbolizer::new(config).symbolize_kernel(&stack, Addresses::Stack);
+        let names: Vec<_> = answers.iter().map(|answer| answer.symbol.unwrap().name.to_string()).collect();
+        assert_eq!(names, ["handler", "asm_sysvec_timer", "stopped", "caller"]);
+        assert_eq!(answers.iter().all(|answer| answer.module.unwrap().indexed().is_some()), has_bundle);
+    }
 }

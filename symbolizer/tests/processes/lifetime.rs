@@ -2,7 +2,7 @@
 
 use crate::files::set_up;
 use crate::subject::*;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 use symidx_symbolizer::{Reason, Symbolizer};
 use symidx_test_support::Sandbox;
@@ -50,7 +50,7 @@ fn an_exit_in_the_middle_of_a_call() {
     // Indexing the first module warns that it has no lines, and that ends the process.
     let (pid, subject) = (subject.pid, Mutex::new(Some(subject)));
     let mut config = config(&sandbox);
-    config.indexer.on_warning = Some(Arc::new(move |_| drop(subject.lock().unwrap().take())));
+    crate::subject::on_warning(&mut config, move |_| drop(subject.lock().unwrap().take()));
     let symbolizer = Symbolizer::new(config);
     let stack = symbolizer.symbolize_process(pid, &[own.address, kept.address, gone.address], RETURNS);
     assert_eq!(describe_all(&stack), ["alpha", &kept.chain("kept"), "process_exited"]);

@@ -23,6 +23,12 @@ mod lifetime;
 mod modes;
 mod regions;
 mod spaces;
+mod unwind;
+
+use std::path::Path;
+use std::sync::Arc;
+use symidx_symbolizer::process::{Backing, Mapping, Mappings};
+use symidx_symbolizer::{BuildId, Normalized, Reason, Space, Symbolizer};
 
 /// Whether `/proc/PID/map_files` can be followed.
 fn is_privileged() -> bool {
@@ -47,4 +53,18 @@ fn unprivileged(test: fn()) {
         test();
     };
     std::thread::spawn(run).join().unwrap();
+}
+
+/// What is left of `normalized` without its link-time address.
+fn by_offset(normalized: &Normalized) -> Result<Normalized, Reason> {
+    Ok(Normalized::new(normalized.build_id.clone(), normalized.offset, None, normalized.kind))
+}
+
+/// A recording's process that has the whole of one file at 0.
+fn recorded_file(symbolizer: &Symbolizer, path: &Path, id: &BuildId) -> Space {
+    let range = 0..u64::MAX;
+    let backing = Backing::new(path.as_os_str().as_encoded_bytes(), &range, Some(id.clone()), None);
+    let mut mappings = Mappings::default();
+    mappings.insert(Mapping { range, offset: 0, is_executable: true, file: Arc::new(backing.into()) });
+    symbolizer.open_recorded(&Arc::default(), None, mappings)
 }

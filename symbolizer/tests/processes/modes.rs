@@ -1,11 +1,12 @@
 //! Off-box use, the cap, the background mode and threads.
 
+use crate::by_offset;
 use crate::files::set_up;
 use crate::subject::*;
 use std::fs;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use symidx_symbolizer::{AddressKind, Addresses, BuildId, FileOffset, Reason, Symbolizer};
+use symidx_symbolizer::{AddressKind, Addresses, BuildId, FileOffset, Normalized, Reason, Symbolizer};
 use symidx_test_support::Sandbox;
 
 for_both_users!(offsets_are_symbolized_without_the_process_or_its_files, threads_share_a_small_cap);
@@ -19,7 +20,7 @@ fn offsets_are_symbolized_without_the_process_or_its_files() {
     let addresses = [16, own.address, site.address, subject.address("anonymous") + 1];
     let host = Symbolizer::new(config(&sandbox));
     let normalized = host.normalize(subject.pid, &addresses, Addresses::Stack);
-    assert!(host.open_modules() == 0 && !sandbox.path("store").exists());
+    assert!(host.counters().open_modules == 0 && !sandbox.path("store").exists());
     assert_eq!((&normalized[0], &normalized[3]), (&Err(Reason::Unmapped), &Err(Reason::MissingComponent)));
     let first = normalized[1].as_ref().unwrap();
     assert_eq!(first.build_id.to_string(), sandbox.build_id("alpha"));
@@ -33,10 +34,11 @@ fn offsets_are_symbolized_without_the_process_or_its_files() {
     sandbox.sh("rm alpha one.so");
     let elsewhere = Symbolizer::new(config(&sandbox));
     let unknown: BuildId = "0123456789".parse().unwrap();
-    let offsets = normalized.iter().flatten().map(|it| (Some(&it.build_id), it.offset, it.kind));
-    let bad = [Some(&unknown), Some(&first.build_id), None].map(|id| (id, FileOffset(1 << 40), first.kind));
+    let offsets = normalized.iter().flatten().map(by_offset);
+    let far = |id: &BuildId| Ok(Normalized::new(id.clone(), FileOffset(1 << 40), None, first.kind));
+    let bad = [far(&unknown), far(&first.build_id), Err(Reason::NoBuildId)];
     assert_eq!(
-        describe_all(&elsewhere.symbolize_offsets(offsets.chain(bad))),
+        describe_all(&elsewhere.symbolize_normalized(&Vec::from_iter(offsets.chain(bad)))),
         [&own.chain("alpha"), &site.chain("one"), "missing_symbols", "invalid_file_offset", "no_build_id"]
     );
 }
@@ -65,7 +67,7 @@ fn the_cap_unmaps_what_was_used_longest_ago() {
     for (used, open) in [(0, &[0][..]), (1, &[0, 1]), (0, &[0, 1]), (2, &[0, 2]), (3, &[2, 3]), (1, &[1, 3])]
     {
         subject.expect(&symbolizer, sites[used].1, &sites[used].0);
-        assert_eq!((&*mapped(), symbolizer.open_modules()), (open, open.len()));
+        assert_eq!((&*mapped(), symbolizer.counters().open_modules), (open, open.len() as u64));
     }
 
     // A stack may need more than the cap, and keeps them while it lives.
@@ -82,34 +84,35 @@ fn threads_share_a_small_cap() {
     for background in [true, false] {
         sandbox.sh("rm -rf store");
         let mut config = config(&sandbox);
-        (config.max_open_indexes, config.background) = (3, background);
+        config.max_open_indexes = 3;
+        config.background = background;
         let (symbolizer, pid) = (Symbolizer::new(config), subject.pid);
         let work = |first: usize| {
             for (name, site) in sites.iter().cycle().skip(first).take(200) {
                 eventually(|| {
                     let found =
                         describe_all(&symbolizer.symbolize_process(pid, &[site.address], RETURNS)).remove(0);
-                    assert!(found == site.chain(name) || (background && found == "pending"), "{found}");
-                    found != "pending"
+                    assert!(found == site.chain(name) || (background && found == *name), "{found}");
+                    found != *name
                 });
             }
         };
         std::thread::scope(|scope| (0..4).for_each(|first| drop(scope.spawn(move || work(first)))));
-        assert_eq!(symbolizer.open_modules(), 3);
+        assert_eq!(symbolizer.counters().open_modules, 3);
     }
 }
 
 #[test]
-fn the_background_mode_answers_before_the_index_is_made() {
+fn the_background_mode_gives_names_before_the_index_is_made() {
     let (sandbox, _) = set_up();
     library(&sandbox, "one", "");
     let mut subject = Subject::start(&sandbox, "exec ./alpha");
     let [own, site] = ["probe", "open ./one.so"].map(|command| subject.site(command));
     let (symbolizer, lock) = (in_background(&sandbox), [block(&sandbox, "alpha"), block(&sandbox, "one.so")]);
     for _ in 0..200 {
-        assert_eq!(subject.lookup(&symbolizer, own.address), "pending");
+        assert_eq!(subject.lookup(&symbolizer, own.address), "alpha");
     }
-    assert_eq!(subject.lookup(&symbolizer, site.address), "pending");
+    assert_eq!(subject.lookup(&symbolizer, site.address), "one");
 
     // A waiting job holds its file, which by then has neither a process nor a name.
     let id = sandbox.build_id("one.so");
@@ -150,10 +153,10 @@ fn a_panic_while_indexing_costs_one_module() {
     let threads = Arc::new(Mutex::new(Vec::new()));
     let (mut config, seen) = (config(&sandbox), threads.clone());
     config.background = true;
-    config.indexer.on_warning = Some(Arc::new(move |_| {
+    crate::subject::on_warning(&mut config, move |_| {
         seen.lock().unwrap().push(std::thread::current().id());
         panic!("a bug");
-    }));
+    });
     let symbolizer = Symbolizer::new(config);
     eventually(|| subject.lookup(&symbolizer, site.address) == "missing_symbols");
     eventually(|| subject.lookup(&symbolizer, own.address) == own.chain("alpha"));
@@ -168,7 +171,7 @@ fn looking_for_a_better_index_does_not_repeat_the_warning() {
     let site = subject.site("probe");
     let (mut config, warnings) = (config(&sandbox), Arc::new(Mutex::new(0)));
     let (clock, count) = (TestClock::install(&mut config), warnings.clone());
-    config.indexer.on_warning = Some(Arc::new(move |_| *count.lock().unwrap() += 1));
+    crate::subject::on_warning(&mut config, move |_| *count.lock().unwrap() += 1);
     let symbolizer = Symbolizer::new(config);
     for _ in 0..3 {
         assert_eq!(subject.lookup(&symbolizer, site.address), "alpha");

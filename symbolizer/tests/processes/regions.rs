@@ -2,7 +2,8 @@
 
 use crate::files::set_up;
 use crate::subject::*;
-use symidx_symbolizer::{FileOffset, OpenOptions, Place, Symbolizer, Target};
+use crate::{by_offset, recorded_file};
+use symidx_symbolizer::{OpenOptions, Symbolizer, Target};
 use symidx_test_support::Sandbox;
 
 for_both_users!(
@@ -96,13 +97,12 @@ fn libraries_inside_a_zip() {
 
             let it = symbolizer.normalize(subject.pid, &[address + linked], INSTRUCTIONS).remove(0).unwrap();
             assert!(it.offset.0 == linked && it.path.ends_with(&path));
-            let off_box = symbolizer.symbolize_offsets([(&it.build_id, it.offset, it.kind)]);
+            let off_box = symbolizer.symbolize_normalized(&[by_offset(&it)]);
             assert_eq!(describe_all(&off_box), describe_all(&stack));
 
             // A profile has the zip's path and offsets, and the member's ID.
-            let recorded = symbolizer.module_of_file(&sandbox.path("app.apk"), Some(&it.build_id));
-            let place =
-                Place::within(&recorded, recorded.address_of_file_offset(FileOffset(offset as u64 + linked)));
+            let recorded = recorded_file(&symbolizer, &sandbox.path("app.apk"), &it.build_id);
+            let place = recorded.locate(offset as u64 + linked);
             assert_eq!(describe(place.answer(0, it.kind)), describe(answer));
         }
     }

@@ -63,13 +63,12 @@ fn warnings_and_errors_have_kinds() {
     let (sandbox, _) = set_up();
     library(&sandbox, "bare", "-g0");
     let (mut config, (sender, kinds)) = (config(&sandbox), std::sync::mpsc::channel());
-    config.indexer.on_typed_warning =
-        Some(std::sync::Arc::new(move |warning| sender.send(warning.kind).unwrap()));
+    crate::subject::on_warning(&mut config, move |kind| sender.send(kind).unwrap());
     let symbolizer = Symbolizer::new(config);
     // The second time, the index comes from the store.
     for _ in 0..2 {
         open(&symbolizer, sandbox.path("bare.so").to_str().unwrap());
-        assert_eq!(kinds.try_iter().collect::<Vec<_>>(), [WarningKind::NoDebugInfo]);
+        assert_eq!(kinds.try_iter().collect::<Vec<_>>(), [WarningKind::NoDebugInfo.as_str()]);
     }
 
     let mut options = OpenOptions::default();

@@ -190,3 +190,12 @@ impl Drop for Subject {
         let _ = self.child.wait();
     }
 }
+
+/// Has `hear` called with the kind of each warning.
+pub fn on_warning(config: &mut Config, hear: impl Fn(&'static str) + Send + Sync + 'static) {
+    config.indexer.on_log = Some(std::sync::Arc::new(move |entry| {
+        if entry.level == symidx_symbolizer::LogLevel::Warning {
+            hear(entry.kind);
+        }
+    }));
+}

@@ -443,7 +443,8 @@ fn snapshot_with_times() {
 fn with_unknown_section(index: &[u8], flags: u8) -> Vec<u8> {
     let mut index = index.to_vec();
     let end = 32 + 32 * usize::from(index[12]);
-    (index[end - 32], index[end - 28]) = (99, flags);
+    index[end - 32] = 99;
+    index[end - 28] = flags;
     let checksum = !index[..28].iter().chain(&index[32..end]).fold(!0u32, |crc, &byte| {
         (0..8).fold(crc ^ u32::from(byte), |crc, _| (crc >> 1) ^ ((crc & 1) * 0xedb88320))
     });

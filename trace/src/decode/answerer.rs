@@ -6,8 +6,8 @@ use super::resolve::{Inquiry, Traced};
 use super::scan::{Reading, Role, Scan, Site, StackState};
 use super::warnings::Warnings;
 
-pub struct Answerer<'a> {
-    pub traced: Traced<'a>,
+pub struct Answerer {
+    pub traced: Traced,
     pub options: Options,
     pub warnings: Warnings,
     pub notes: Notes,
@@ -17,8 +17,8 @@ pub struct Answerer<'a> {
     pub branches: Vec<[Note; 2]>,
 }
 
-impl<'a> Answerer<'a> {
-    pub fn new(traced: Traced<'a>, options: Options, warnings: Warnings) -> Self {
+impl Answerer {
+    pub fn new(traced: Traced, options: Options, warnings: Warnings) -> Self {
         let (stack, sites, branches) = Default::default();
         let notes = Notes::new(&options);
         Self { traced, options, warnings, notes, stack, sites, branches }

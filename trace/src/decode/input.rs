@@ -2,10 +2,11 @@
 
 use super::scan::first_piece_size;
 use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
+use symidx_base::text::decode_stream;
 
 const CHUNK_SIZE: usize = 128 << 10;
 /// A longer line is taken in pieces, cut between words.
@@ -50,10 +51,12 @@ impl Input {
     }
 
     fn new(reader: impl Read + Send + 'static, is_live: bool) -> io::Result<Self> {
-        // UTF-16 becomes UTF-8, and any other bytes stay as they are.
-        let mut reader = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(reader);
         let (sender, chunks) = mpsc::sync_channel(4);
         std::thread::Builder::new().spawn(move || {
+            let mut reader = match decode_stream(BufReader::new(reader)) {
+                Ok(reader) => reader,
+                Err(error) => return drop(sender.send(Err(error))),
+            };
             let mut chunk = vec![0; CHUNK_SIZE];
             loop {
                 let read = match reader.read(&mut chunk) {
@@ -139,7 +142,10 @@ impl Input {
         };
         match received {
             Ok(Ok(chunk)) => self.append(current, &chunk),
-            Ok(Err(error)) => (self.error, self.has_ended) = (Some(error), true),
+            Ok(Err(error)) => {
+                self.error = Some(error);
+                self.has_ended = true;
+            }
             Err(RecvTimeoutError::Disconnected) => self.has_ended = true,
             Err(RecvTimeoutError::Timeout) => return false,
         }

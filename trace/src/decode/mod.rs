@@ -16,11 +16,27 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+use answerer::Answerer;
+use code::Lister;
+use input::Piece;
+use kernel::Boot;
+use lookahead::Lookahead;
+use render::{Appendix, Decoded, JsonLines};
+use resolve::Traced;
+use scan::{Fact, Role, Scanner};
+use scout::Position;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::Path;
+use symidx_kernel::{Layout, select};
+use symidx_symbolizer::{Config, Error, Indexed, Indexer, OpenOptions, Space, Symbolizer, Target};
+use warnings::Warnings;
+
 mod answerer;
 mod code;
-mod foresight;
 mod input;
 mod kernel;
+mod lookahead;
 mod options;
 mod render;
 mod resolve;
@@ -31,23 +47,6 @@ mod warnings;
 pub use input::Input;
 pub use kernel::{InferError, Inferred};
 pub use options::Options;
-#[cfg(feature = "profile")]
-pub(crate) use scan::is_exception_entry;
-
-use answerer::Answerer;
-use code::Lister;
-use foresight::Foresight;
-use input::Piece;
-use kernel::Boot;
-use render::{Appendix, Decoded, JsonLines};
-use resolve::Traced;
-use scan::{Fact, Role, Scanner};
-use scout::Position;
-use std::collections::BTreeSet;
-use std::io::{self, Write};
-use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::{Indexed, Indexer, Space};
-use warnings::Warnings;
 
 const OUTPUT_BUFFER_SIZE: usize = 128 << 10;
 /// More distinct function pointers than this add nothing to an inference.
@@ -66,17 +65,13 @@ pub enum StreamError {
 }
 
 /// Decodes one stream, in bounded memory.
-pub struct Decoder<'a> {
-    answerer: Answerer<'a>,
+#[derive(derive_more::Debug)]
+pub struct Decoder {
+    #[debug(skip)]
+    answerer: Answerer,
 }
 
-impl std::fmt::Debug for Decoder<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Decoder").field("options", &self.answerer.options).finish_non_exhaustive()
-    }
-}
-
-impl<'a> Decoder<'a> {
+impl Decoder {
     /// For text from a kernel. Without a `bundle`, the one that the layout or the text names is sought in the store.
     pub fn for_kernel(bundle: Option<Indexed>, layout: Layout, indexer: Indexer, options: Options) -> Self {
         Self::new(Traced::Kernel(Box::new(Boot::new(bundle, layout, indexer.clone()))), indexer, options)
@@ -86,7 +81,7 @@ impl<'a> Decoder<'a> {
     ///
     /// The file of a kernel or a module is taken as by [`for_kernel`](Self::for_kernel), since the text's
     /// addresses are run-time ones.
-    pub fn for_space(space: &'a Space, indexer: Indexer, options: Options) -> Self {
+    pub fn for_space(space: Space, indexer: Indexer, options: Options) -> Self {
         let first = space.modules().first().and_then(|module| module.indexed());
         match first.filter(|indexed| needs_layout(indexed)) {
             Some(bundle) => Self::for_kernel(Some(bundle.clone()), Layout::default(), indexer, options),
@@ -94,7 +89,41 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn new(traced: Traced<'a>, indexer: Indexer, options: Options) -> Self {
+    /// As `symidx decode` does for its TARGET. Without one, the kernel is that which the layout or the text names.
+    pub fn open(
+        target: Option<&Target>,
+        mut open: OpenOptions,
+        indexer: Indexer,
+        options: Options,
+    ) -> Result<Self, Error> {
+        let symbolizer = Symbolizer::new(Config::new(indexer.clone()));
+        let mut layout = open.layout.take();
+        let is_for_kernel = layout.is_some() || options.infers_slide || options.relative;
+        let index = match target {
+            None => None,
+            Some(Target::Kernel) => {
+                layout = Some(select::or_running(layout, Path::new("/")));
+                None
+            }
+            Some(Target::File(path)) => Some(symbolizer.open_index(path, &open)?),
+            Some(Target::BuildId(id)) => Some(indexer.by_build_id(id)?),
+            Some(_) if is_for_kernel => {
+                let why = "a layout, an inferred slide and relative addresses describe a kernel, and the target is a process";
+                return Err(Error::Unsuitable(why.into()));
+            }
+            Some(process) => {
+                let space = symbolizer.open(process, &open)?;
+                space.unavailable().cloned().map_or(Ok(()), Err)?;
+                return Ok(Self::for_space(space, indexer, options));
+            }
+        };
+        Ok(match index {
+            Some(file) if !is_for_kernel => Self::for_space(file.into(), indexer, options),
+            bundle => Self::for_kernel(bundle, layout.unwrap_or_default(), indexer, options),
+        })
+    }
+
+    fn new(traced: Traced, indexer: Indexer, options: Options) -> Self {
         Self { answerer: Answerer::new(traced, options, Warnings::new(indexer)) }
     }
 
@@ -133,8 +162,8 @@ impl<'a> Decoder<'a> {
             buffer.clear();
             written.map_err(StreamError::Write)
         };
-        let (mut answerer, mut foresight, mut json) =
-            (self.answerer, Foresight::default(), JsonLines::default());
+        let (mut answerer, mut lookahead, mut json) =
+            (self.answerer, Lookahead::default(), JsonLines::default());
         let (mut scanner, mut piece) = (Scanner::default(), Piece::default());
         let mut lister = answerer.options.code.then(Lister::default);
         let mut appendix =
@@ -152,7 +181,7 @@ impl<'a> Decoder<'a> {
                 scanner: &scanner,
                 flush: || flush(&mut buffer),
             };
-            foresight.prepare(&mut at, &mut answerer)?;
+            lookahead.prepare(&mut at, &mut answerer)?;
             let listing = match &mut lister {
                 Some(lister) => lister.read(&mut at, &answerer.traced, &answerer.warnings)?,
                 None => None,

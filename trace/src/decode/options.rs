@@ -12,6 +12,8 @@ pub struct Options {
     pub full_paths: bool,
     /// The numbers in stacks and pointer fields are offsets from `_stext`.
     pub relative: bool,
+    /// [`infer_slide`](super::Decoder::infer_slide) will be called, so the target is a kernel.
+    pub infers_slide: bool,
     /// Show each frame's source text, from these folders.
     pub source: Option<SourceFolders>,
     /// Disassemble each `Code:` line.

@@ -41,7 +41,8 @@ impl Scout {
         mut visit: impl FnMut(&Scan, &[u8]) -> ControlFlow<()>,
     ) -> Result<(), E> {
         if self.piece.range.end <= current.range.end {
-            (self.piece, self.has_stopped) = (current.clone(), false);
+            self.piece = current.clone();
+            self.has_stopped = false;
             self.scanner.clone_from(scanner);
         }
         while !self.has_stopped && self.piece.range.end - current.range.end < reach {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;
-use symidx_symbolizer::{Indexer, Warning, WarningKind};
+use symidx_symbolizer::{Indexer, WarningKind};
 
 /// What a warning is about, where many lines would each word it differently.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +35,7 @@ impl Warnings {
         const MAX_TOPICS: usize = 50;
         let mut topics = self.topics.borrow_mut();
         if topics.len() < MAX_TOPICS && topics.insert(topic) {
-            self.indexer.warn(&Warning::new(kind, message));
+            self.indexer.warn(kind, message);
         }
     }
 }

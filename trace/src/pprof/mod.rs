@@ -6,10 +6,27 @@
 //!
 //! let profile = std::fs::read("cpu.pb.gz")?;
 //! let completed = pprof::symbolize(&profile[..], &Options::new(Indexer::from_env()))?;
-//! completed.warnings.iter().for_each(|warning| eprintln!("{}", warning.escape_debug()));
+//! completed.warnings.iter().for_each(|warning| eprintln!("{}", warning.message.escape_debug()));
 //! std::fs::write("cpu.pb.gz", completed.bytes)?;
 //! # Ok::<(), pprof::Error>(())
 //! ```
+
+use flate2::Compression;
+use flate2::bufread::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use mappings::{Named, is_kernel_address, recorded_layout};
+use profile::{Additions, Profile};
+use std::collections::{BTreeMap, HashSet};
+use std::io::{BufRead, Read, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use symidx_kernel::{Kernel, Layout, select};
+use symidx_model::Provenance;
+use symidx_symbolizer::{
+    AddressKind, Answer, Config, Frame, Indexer, Place, Reason, Spelling, Stack, Symbolizer, Warning,
+    WarningKind,
+};
 
 mod error;
 mod mappings;
@@ -22,21 +39,6 @@ pub(crate) use profile::{FUNCTION, Function, LOCATION, Location, MAPPING, Mappin
 pub(crate) use profile::{Line, Resolution};
 #[cfg(feature = "profile")]
 pub(crate) use wire::put_field;
-
-use flate2::Compression;
-use flate2::bufread::MultiGzDecoder;
-use flate2::write::GzEncoder;
-use mappings::{Named, is_kernel_address, recorded_layout};
-use profile::{Additions, Profile};
-use std::collections::{BTreeMap, HashSet};
-use std::io::{BufRead, Read, Write};
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
-use symidx_symbolizer::kernel::{Kernel, Layout, select};
-use symidx_symbolizer::{
-    AddressKind, Answer, Config, Frame, Indexer, Miss, Place, Reason, Spelling, Stack, Symbolizer, Warning,
-    WarningKind,
-};
 
 /// The most that a profile may hold, once decompressed.
 const MAX_SIZE: u64 = 1 << 30;
@@ -71,9 +73,7 @@ pub struct Completed {
     /// The profile, compressed with gzip.
     pub bytes: Vec<u8>,
     /// What was left without a name and why, and what was assumed. They hold text from the profile.
-    pub warnings: Vec<String>,
-    /// The same warnings, with their kinds.
-    pub typed_warnings: Vec<Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 /// Gives lines to the locations that have none, in a profile that may be compressed with gzip.
@@ -94,30 +94,44 @@ pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Er
     };
 
     // Taking a mapping at a time keeps one index open, however many the profile needs.
-    let (mut in_kernel, mut by_mapping) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut in_kernel = Vec::new();
+    let mut by_mapping = BTreeMap::<_, Vec<_>>::new();
+    let kernel_mappings: HashSet<_> =
+        profile.mappings.iter().filter(|it| Named::new(&profile, it).is_kernel()).map(|it| it.id).collect();
     for (position, location) in profile.locations.iter().enumerate().filter(|(_, it)| !profile.is_named(it)) {
-        let mapping = profile.mapping_of(location).map(|mapping| Named::new(&profile, mapping));
-        if mapping.map_or(is_kernel_address(location.address), |mapping| mapping.is_kernel()) {
+        if kernel_mappings.contains(&location.mapping_id)
+            || location.mapping_id == 0 && is_kernel_address(location.address)
+        {
             in_kernel.push(position);
         } else {
             by_mapping.entry(location.mapping_id).or_default().push(position);
         }
     }
     let symbolizer = Symbolizer::new(Config::new(options.indexer.clone()));
+    let nanoseconds = u64::try_from(profile.time_nanos).ok().filter(|&time| time != 0);
+    let time = nanoseconds.map(|time| SystemTime::UNIX_EPOCH + Duration::from_nanos(time));
+    let provenance = Arc::new(Provenance { time, is_local: true, ..Provenance::default() });
     for positions in by_mapping.values() {
         let Some(mapping) = profile.mapping_of(&profile.locations[positions[0]]) else {
             filler.warn("no mapping", positions.len(), Reason::Unmapped);
             continue;
         };
         let mapping = Named::new(&profile, mapping);
-        let module = mapping.module(&symbolizer);
-        let name = mapping.path.to_string_lossy();
+        let space = symbolizer.open_recorded(&provenance, None, mapping.table());
+        let name = mapping.backing.path.to_string_lossy();
         let name = if name.is_empty() { "a mapping without a name" } else { &name };
-        filler.fill(name, positions, |address| mapping.locate(&module, address));
+        filler.fill(name, positions, |address| mapping.locate(&space, address));
     }
     if !in_kernel.is_empty() {
-        match filler.kernel() {
-            Ok(kernel) => {
+        match select::for_recording(
+            recorded_layout(&profile),
+            options.layout.as_ref(),
+            &provenance,
+            &options.kernel_root,
+        ) {
+            Ok((layout, doubt)) => {
+                filler.warnings.extend(doubt);
+                let kernel = Kernel::find(&layout, &options.indexer);
                 let unavailable = kernel.unavailable().map(|miss| format!("kernel: {miss}"));
                 filler.warnings.extend(unavailable.map(|why| Warning::new(WarningKind::MissingIndex, why)));
                 filler.fill("kernel", &in_kernel, |address| kernel.locate(address, None));
@@ -128,8 +142,7 @@ pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Er
 
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(&filler.additions.apply()?)?;
-    let warnings = filler.warnings.iter().map(Warning::to_string).collect();
-    Ok(Completed { bytes: encoder.finish()?, warnings, typed_warnings: filler.warnings })
+    Ok(Completed { bytes: encoder.finish()?, warnings: filler.warnings })
 }
 
 fn read(mut input: impl BufRead) -> Result<Vec<u8>, Error> {
@@ -171,24 +184,6 @@ struct Filler<'a> {
 }
 
 impl Filler<'_> {
-    /// The kernel that the profile was taken on, or why it is unknown.
-    fn kernel(&mut self) -> Result<Kernel, Miss> {
-        let (recorded, options) = (recorded_layout(self.profile), self.options);
-        if let Some(given) = &options.layout {
-            return Ok(Kernel::find(&select::with_given(recorded, given)?, &options.indexer));
-        }
-        let nanoseconds = u64::try_from(self.profile.time_nanos).ok().filter(|&time| time != 0);
-        let time = nanoseconds.map(|time| SystemTime::UNIX_EPOCH + Duration::from_nanos(time));
-        let chosen = select::for_recording(recorded, time, &options.kernel_root)?;
-        if chosen.is_assumed {
-            self.warnings.push(Warning::new(
-                WarningKind::UnknownKernel,
-                "the profile does not say which kernel it is of, or where that was loaded: taking it to be the running one",
-            ));
-        }
-        Ok(Kernel::find(&chosen.layout, &options.indexer))
-    }
-
     fn fill<'m>(&mut self, name: &str, positions: &[usize], locate: impl Fn(u64) -> Place<'m>) {
         let mut misses = BTreeMap::<String, usize>::new();
         let places = positions.iter().map(|&position| {

@@ -188,7 +188,8 @@ impl<'a> Profile<'a> {
 
     /// The IDs of the locations that are in some sample, and the leaf of none.
     pub fn callers(&self) -> Result<HashSet<u64>, Error> {
-        let (mut leaves, mut callers) = (HashSet::new(), HashSet::new());
+        let mut leaves = HashSet::new();
+        let mut callers = HashSet::new();
         for sample in &self.samples {
             let mut ids = decode::<Sample>(sample)?.location_ids.into_iter();
             leaves.extend(ids.next());
@@ -219,7 +220,8 @@ pub struct Additions<'a> {
 
 impl<'a> Additions<'a> {
     pub fn new(profile: &'a Profile<'a>) -> Self {
-        let (strings, functions) = (profile.strings.iter().enumerate(), profile.functions.iter());
+        let strings = profile.strings.iter().enumerate();
+        let functions = profile.functions.iter();
         Self {
             profile,
             lines: HashMap::new(),
@@ -273,7 +275,8 @@ impl<'a> Additions<'a> {
     /// The profile's bytes, with the additions.
     pub fn apply(mut self) -> Result<Vec<u8>, Error> {
         let mut out = Vec::with_capacity(self.profile.bytes.len() + self.appendix.len());
-        let (mut mappings, mut locations) = (self.profile.mappings.iter(), 0..);
+        let mut mappings = self.profile.mappings.iter();
+        let mut locations = 0..;
         for field in fields(self.profile.bytes) {
             let field = field?;
             let added = match field.number {

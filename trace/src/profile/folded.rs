@@ -31,7 +31,8 @@ impl Profile {
         let mut texts = Numbered::default();
         let numbers: Vec<_> =
             self.locations.iter().map(|it| texts.insert_full(self.fold(it, style)).0 as u32).collect();
-        let (mut merged, mut key) = (HashMap::<Box<[u32]>, Weight>::default(), Vec::new());
+        let mut merged = HashMap::<Box<[u32]>, Weight>::default();
+        let mut key = Vec::new();
         for stack in &self.stacks {
             key.clear();
             key.push(stack.command);

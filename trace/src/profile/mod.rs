@@ -19,11 +19,10 @@ mod options;
 
 mod recording;
 
-mod agreement;
 mod files;
 mod model;
 
-mod kernel;
+mod agreement;
 mod perf_data;
 mod text;
 
@@ -35,7 +34,6 @@ pub use error::Error;
 pub use folded::Style;
 pub use model::Profile;
 pub use options::{Filter, Options};
-pub(crate) use perf_data::{is_perf_data, read_layout};
 
 use files::Files;
 use recording::Recording;
@@ -53,8 +51,8 @@ pub fn read(mut file: File, options: &Options) -> Result<Profile, Error> {
         file.rewind()?;
     }
     let mut start = Vec::new();
-    (&mut file).take(perf_data::PIPE_HEADER_SIZE).read_to_end(&mut start)?;
-    if is_perf_data(&start) {
+    (&mut file).take(symidx_perf_data::PIPE_HEADER_SIZE).read_to_end(&mut start)?;
+    if symidx_perf_data::is_perf_data(&start) {
         perf_data::read(&start, file, options, &mut files, &mut recording)?;
     } else {
         text::read(options.watched(start.chain(file)), &mut files, &mut recording)?;

@@ -1,21 +1,16 @@
 //! Gives a recording's frames their names, each once, and sums up what was missed.
 
-use super::agreement::{agrees, vote};
+use super::agreement::{agrees, find_kernel, vote};
 use super::error::Error;
-use super::files::{Evidence, Files};
-use super::kernel::find_kernel;
+use super::files::Files;
 use super::model::{Call, Location, ModuleName, Profile, Stack};
 use super::options::Options;
-use super::recording::{Numbered, RawFrame, Recording, Said, Site, Weight};
-use crate::decode::is_exception_entry;
+use super::recording::{Numbered, RawFrame, RecordedName, Recording, Site, Weight};
 use foldhash::HashMap;
 use std::cmp::Reverse;
 use std::path::Path;
-use symidx_symbolizer::kernel::Kernel;
-use symidx_symbolizer::{
-    AddressKind, Answer, FileOffset, Frame, LinkAddress, Module, Place, Reason, Spelling, Warning,
-    WarningKind,
-};
+use symidx_kernel::Kernel;
+use symidx_symbolizer::{AddressKind, Answer, Frame, Module, Place, Reason, Spelling, Warning, WarningKind};
 
 /// The outermost frame of a stack that has lost its callers.
 const LOST: &str = "[truncated]";
@@ -29,7 +24,7 @@ struct Namer<'a> {
     /// Whether the user has said which kernel it is. Only then does a name alone give a place in it.
     is_kernel_given: bool,
     /// For each file that is known only by the recorder's names, whether they are those of the file here.
-    verdicts: HashMap<usize, bool>,
+    verdicts: HashMap<u64, bool>,
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
     /// Each loss, as what it concerns and why.
@@ -42,12 +37,13 @@ struct Namer<'a> {
 struct Named {
     location: u32,
     loss: Option<u32>,
-    /// The frame after such a one is the instruction that was interrupted, and no return address.
-    is_exception_entry: bool,
+    /// Whether the frame after it is an instruction that was interrupted, and no return address.
+    has_interrupted: bool,
 }
 
-pub fn name_frames(recording: Recording<'_>, files: Files, options: &Options) -> Result<Profile, Error> {
-    let Recording { commands, events, frames, stacks, layout, mut warnings, .. } = recording;
+pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Result<Profile, Error> {
+    let Recording { commands, events, frames, stacks, layout, mut warnings, unwinding_failures, .. } =
+        recording;
     let needs_kernel = |frame: &RawFrame| match frame.site {
         Site::Kernel { .. } => true,
         Site::SomewhereIn { file: None } => options.layout.is_some(),
@@ -74,10 +70,11 @@ pub fn name_frames(recording: Recording<'_>, files: Files, options: &Options) ->
 
     let mut affected = HashMap::<u32, Weight>::default();
     for (key, weight) in stacks {
-        let (mut losses, mut is_interrupted) = (Vec::new(), false);
+        let mut losses = Vec::new();
+        let mut is_interrupted = false;
         let locations = key[2..].iter().map(|&frame| {
-            let Named { location, loss, is_exception_entry } = namer.named(frame as usize, is_interrupted);
-            is_interrupted = is_exception_entry;
+            let Named { location, loss, has_interrupted } = namer.named(frame as usize, is_interrupted);
+            is_interrupted = has_interrupted;
             losses.extend(loss.filter(|loss| !losses.contains(loss)));
             location
         });
@@ -88,37 +85,41 @@ pub fn name_frames(recording: Recording<'_>, files: Files, options: &Options) ->
         namer.profile.stacks.push(Stack { command, event, locations, weight });
     }
 
-    let (mut affected, total) = (Vec::from_iter(affected), namer.profile.samples());
+    let mut affected = Vec::from_iter(affected);
+    let total = namer.profile.samples();
     affected.sort_by_key(|&(loss, weight)| (Reverse(weight.samples), loss));
     warnings.extend(affected.into_iter().map(|(loss, Weight { samples, .. })| {
         let (what, why) = &namer.losses[loss as usize];
         Warning::new(WarningKind::MissingIndex, format_args!("{samples} of {total} samples {what}: {why}"))
     }));
-    warnings.extend(
-        namer.files.unwinding_failures().iter().map(|why| Warning::new(WarningKind::Incomplete, why)),
-    );
+    // A file that has no names either has had its warning.
+    let failures = unwinding_failures.into_iter().filter(|&(file, _)| has_names(namer.files.locate(file, 0)));
+    warnings.extend(failures.filter_map(|(file, why)| {
+        let path = namer.files.get(file).path.display();
+        Some(Warning::new(WarningKind::Incomplete, format_args!("{path}: stacks end there: {}", why?)))
+    }));
     Ok(Profile { warnings, ..namer.profile })
 }
 
-fn in_file(module: &std::sync::Arc<Module>, offset: u64) -> Place<'_> {
-    // A JIT's map has no index, and its offsets are addresses.
-    let address = module
-        .indexed()
-        .map_or(Ok(LinkAddress(offset)), |_| module.address_of_file_offset(FileOffset(offset)));
-    Place::within(module, address)
+fn has_names(place: Place<'_>) -> bool {
+    place.module.is_some_and(|module| module.miss().is_none())
 }
 
 impl Namer<'_> {
     /// A file here counts as the one recorded if most of the recorder's names are its own.
     fn compare_files_with_names(&mut self, warnings: &mut Vec<Warning>) {
-        let mut votes = HashMap::<usize, i64>::default();
+        let mut votes = HashMap::<u64, i64>::default();
         for frame in self.raw {
             let Site::File { file, offset } = frame.site else { continue };
-            if self.files.get(file).evidence == Evidence::Names
-                && let Ok(module) = self.files.module(file)
+            let recorded = self.files.get(file);
+            if recorded.build_id.is_none()
+                && recorded.inode.is_none()
+                && has_names(self.files.locate(file, offset))
             {
-                let said = frame.said.as_ref().filter(|said| !said.is_final);
-                *votes.entry(file).or_default() += said.map_or(0, |said| vote(in_file(module, offset), said));
+                let recorded_name =
+                    frame.recorded_name.as_ref().filter(|recorded_name| !recorded_name.is_final);
+                *votes.entry(file).or_default() += recorded_name
+                    .map_or(0, |recorded_name| vote(self.files.locate(file, offset), recorded_name));
             }
         }
         let unchecked = votes.values().filter(|&&votes| votes == 0).count();
@@ -139,20 +140,27 @@ impl Namer<'_> {
         let raw = &self.raw[frame];
         let (location, loss) =
             self.name(raw, if is_interrupted { AddressKind::Instruction } else { raw.kind });
-        let outer = location.calls.last().filter(|_| location.is_kernel);
+        let outer = location
+            .calls
+            .last()
+            .filter(|_| location.is_kernel)
+            .map(|call| self.profile.text(call.mangled_name));
         let named = Named {
             location: self.profile.locations.len() as u32,
             loss: loss.map(|loss| self.losses.insert_full(loss).0 as u32),
-            is_exception_entry: outer
-                .is_some_and(|call| is_exception_entry(self.profile.text(call.mangled_name).as_bytes())),
+            has_interrupted: outer
+                .is_some_and(|name| AddressKind::of_caller(name.as_bytes()) == AddressKind::Instruction),
         };
         self.profile.locations.push(location);
         *self.named[frame][usize::from(is_interrupted)].insert(named)
     }
 
     fn name(&mut self, raw: &RawFrame, kind: AddressKind) -> (Location, Option<(String, String)>) {
-        let said = raw.said.as_deref();
-        let (mut path, mut build_id, mut address, mut is_kernel) = (UNKNOWN.to_owned(), None, 0, false);
+        let recorded_name = raw.recorded_name.as_deref();
+        let mut path = UNKNOWN.to_owned();
+        let mut build_id = None;
+        let mut address = 0;
+        let mut is_kernel = false;
         let calls = match raw.site {
             Site::Lost => {
                 let why = "the recording has only their innermost frames, or they could not be unwound; for --call-graph dwarf, \
@@ -169,19 +177,23 @@ impl Namer<'_> {
                 Err("the text does not give its offset; record with call chains, or give perf.data itself".into())
             }
             Site::SomewhereIn { file: None } => {
-                (path, is_kernel) = (KERNEL.into(), true);
+                path = KERNEL.into();
+                is_kernel = true;
                 let kernel = self.kernel.as_ref().ok().filter(|_| self.is_kernel_given);
-                let place = kernel.zip(said).and_then(|(kernel, said)| by_name(kernel, said, kind));
+                let place = kernel.zip(recorded_name).and_then(|(kernel, recorded_name)| by_name(kernel, recorded_name, kind));
                 place.map_or(Err("the text does not give its address".into()), |it| calls_at(&mut self.profile, &it.answer(0, kind)))
             }
             Site::Kernel { address: given, changed_at } => {
-                (path, address, is_kernel) = (KERNEL.into(), given, true);
+                path = KERNEL.into();
+                address = given;
+                is_kernel = true;
                 self.kernel.as_ref().map_err(String::clone).and_then(|kernel| {
                     let place = kernel.locate(kind.adjust(given), changed_at);
                     if let Some(module) = place.module.filter(|module| !module.name().is_empty()) {
-                        (path, build_id) = (module.name().into(), module.build_id().cloned());
+                        path = module.name().into();
+                        build_id = module.build_id().cloned();
                     }
-                    if said.is_some_and(|said| said.is_final || !agrees(kernel.locate(given, changed_at), said)) {
+                    if recorded_name.is_some_and(|recorded_name| recorded_name.is_final || !agrees(kernel.locate(given, changed_at), recorded_name)) {
                         return Err(String::new());
                     }
                     let named = calls_at(&mut self.profile, &place.answer(given, kind));
@@ -190,24 +202,26 @@ impl Namer<'_> {
             }
             Site::File { file, offset } => {
                 let recorded = self.files.get(file);
-                (path, address) = (recorded.path.to_string_lossy().into(), offset);
-                if let Evidence::BuildId(id) = &recorded.evidence {
-                    build_id = Some(id.clone());
-                }
+                let place = self.files.locate(file, kind.adjust(offset));
+                path = recorded.path.to_string_lossy().into();
+                address = offset;
+                build_id = recorded.build_id.clone();
                 let verdict = self.verdicts.get(&file);
-                self.files.module(file).as_ref().map_err(String::clone).and_then(|module| {
-                    let is_doubted = |said: &Said| said.is_final || (verdict.is_some() && !agrees(in_file(module, offset), said));
-                    if verdict == Some(&false) || said.is_some_and(is_doubted) {
-                        return Err("the file here has other names than the text, so it is of another build".into());
-                    }
-                    calls_at(&mut self.profile, &in_file(module, kind.adjust(offset)).answer(offset, kind))
-                })
+                let is_doubted = |recorded_name: &RecordedName| recorded_name.is_final || (verdict.is_some() && !agrees(self.files.locate(file, offset), recorded_name));
+                if verdict == Some(&false) || recorded_name.is_some_and(is_doubted) {
+                    Err("the file here has other names than the text, so it is of another build".into())
+                } else {
+                    calls_at(&mut self.profile, &place.answer(offset, kind))
+                }
             }
         };
-        let (calls, loss) = match (calls, said) {
+        let (calls, loss) = match (calls, recorded_name) {
             (Ok(calls), _) => (calls, None),
-            (Err(_), Some(said)) => (
-                vec![Call { is_inlined: said.is_inlined, ..plain_call(&mut self.profile, &said.name) }],
+            (Err(_), Some(recorded_name)) => (
+                vec![Call {
+                    is_inlined: recorded_name.is_inlined,
+                    ..plain_call(&mut self.profile, &recorded_name.name)
+                }],
                 None,
             ),
             (Err(why), None) => {
@@ -244,14 +258,20 @@ impl Namer<'_> {
 }
 
 /// The place of `NAME+OFFSET`, if only one of the kernel's functions has that name.
-fn by_name<'a>(kernel: &'a Kernel, said: &Said, kind: AddressKind) -> Option<Place<'a>> {
+fn by_name<'a>(kernel: &'a Kernel, recorded_name: &RecordedName, kind: AddressKind) -> Option<Place<'a>> {
     let named = |module| {
-        Module::symbols_named(module, &said.name).unwrap_or_default().into_iter().map(move |it| (module, it))
+        Module::symbols_named(module, &recorded_name.name)
+            .unwrap_or_default()
+            .into_iter()
+            .map(move |it| (module, it))
     };
     let mut found =
         kernel.modules().iter().flat_map(|module| named(module).map(move |(_, symbol)| (module, symbol)));
     let (module, symbol) = found.next().filter(|_| found.next().is_none())?;
-    Some(Place::within(module, Ok(module.address_in_symbol(&symbol, said.offset?, None, kind).ok()?)))
+    Some(Place::within(
+        module,
+        Ok(module.address_in_symbol(&symbol, recorded_name.offset?, None, kind).ok()?),
+    ))
 }
 
 fn plain_call(profile: &mut Profile, name: &str) -> Call {
@@ -270,7 +290,7 @@ fn calls_at(profile: &mut Profile, answer: &Answer<'_>) -> Result<Vec<Call>, Str
                 (_, Some(Reason::UnknownAddress)) => {
                     "no symbol covers it; install the debug package, or set DEBUGINFOD_URLS".into()
                 }
-                (_, Some(Reason::MissingComponent)) => {
+                (_, Some(Reason::MissingComponent)) if module.is_some() => {
                     "the index has no load segments: run `symidx store add` on the executable too".into()
                 }
                 (_, Some(Reason::Unmapped)) => {

@@ -4,11 +4,11 @@ use std::io::{self, Read};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
+use symidx_kernel::Layout;
 use symidx_symbolizer::Indexer;
-use symidx_symbolizer::kernel::Layout;
 
 /// How to read a recording.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// Where indexes come from.
@@ -22,6 +22,7 @@ pub struct Options {
     /// Which samples to take.
     pub filter: Filter,
     /// Told the size of each piece of the recording that is read.
+    #[debug(skip)]
     pub on_read: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
@@ -56,15 +57,6 @@ impl Options {
 
     pub(super) fn watched<R: Read>(&self, input: R) -> impl Read + use<R> {
         Watched(input, self.on_read.clone())
-    }
-}
-
-impl std::fmt::Debug for Options {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Options")
-            .field("indexer", &self.indexer)
-            .field("filter", &self.filter)
-            .finish_non_exhaustive()
     }
 }
 

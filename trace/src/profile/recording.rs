@@ -4,10 +4,11 @@ use super::error::Error;
 use super::options::Filter;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
-use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::{AddressKind, Warning, WarningKind};
+use symidx_kernel::Layout;
+use symidx_symbolizer::{AddressKind, Miss, Warning, WarningKind};
 
 /// Distinct values, each known by its position.
 pub type Numbered<T> = IndexSet<T, RandomState>;
@@ -17,10 +18,10 @@ pub type Numbered<T> = IndexSet<T, RandomState>;
 pub enum Site {
     /// `changed_at` is when a module last came or went.
     Kernel { address: u64, changed_at: Option<u64> },
-    /// `file` is a position among the recording's files. In a JIT's memory, the offset is the address.
-    File { file: usize, offset: u64 },
+    /// `file` is the ID of one of the recording's files. In a JIT's memory, the offset is the address.
+    File { file: u64, offset: u64 },
     /// In that file or in the kernel, at an unknown address.
-    SomewhereIn { file: Option<usize> },
+    SomewhereIn { file: Option<u64> },
     /// In no mapping.
     Nowhere,
     /// It stands for the callers that a stack has lost.
@@ -29,7 +30,7 @@ pub enum Site {
 
 /// What the recorder calls a frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Said {
+pub struct RecordedName {
     pub name: String,
     pub offset: Option<u64>,
     pub is_inlined: bool,
@@ -41,7 +42,7 @@ pub struct Said {
 pub struct RawFrame {
     pub site: Site,
     pub kind: AddressKind,
-    pub said: Option<Box<Said>>,
+    pub recorded_name: Option<Box<RecordedName>>,
 }
 
 impl Hash for RawFrame {
@@ -49,9 +50,9 @@ impl Hash for RawFrame {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self.site {
-            Site::File { file, offset } => (file as u64, offset).hash(state),
+            Site::File { file, offset } => (file, offset).hash(state),
             Site::Kernel { address, changed_at } => (address, changed_at.unwrap_or(0)).hash(state),
-            site => (site, &self.said).hash(state),
+            site => (site, &self.recorded_name).hash(state),
         }
     }
 }
@@ -60,13 +61,8 @@ impl RawFrame {
     pub const LOST: Self = Self::at(Site::Lost, AddressKind::Instruction);
 
     pub const fn at(site: Site, kind: AddressKind) -> Self {
-        Self { site, kind, said: None }
+        Self { site, kind, recorded_name: None }
     }
-}
-
-/// The first address that a stack has in the kernel, or in a process, is an instruction. The rest follow calls.
-pub fn kind_at(depth: usize) -> AddressKind {
-    if depth == 0 { AddressKind::Instruction } else { AddressKind::Return }
 }
 
 /// All of a sample but its stack.
@@ -88,13 +84,14 @@ pub struct Weight {
 
 impl Weight {
     pub fn add(&mut self, other: Self) {
-        (self.samples, self.period) =
-            (self.samples.saturating_add(other.samples), self.period.saturating_add(other.period));
+        self.samples = self.samples.saturating_add(other.samples);
+        self.period = self.period.saturating_add(other.period);
     }
 }
 
-pub struct Recording<'a> {
-    filter: &'a Filter,
+#[derive(Default)]
+pub struct Recording {
+    filter: Filter,
     pub commands: Numbered<String>,
     pub events: Numbered<String>,
     pub frames: Numbered<RawFrame>,
@@ -102,6 +99,8 @@ pub struct Recording<'a> {
     pub stacks: IndexMap<Box<[u32]>, Weight, RandomState>,
     pub layout: Layout,
     pub warnings: Vec<Warning>,
+    /// For each file in which a stack could not be unwound, why, if that is for lack of any rows.
+    pub unwinding_failures: BTreeMap<u64, Option<Miss>>,
     key: Vec<u32>,
     /// Of all samples, for the message when none is taken.
     times: Option<RangeInclusive<u64>>,
@@ -112,21 +111,9 @@ fn number_of(texts: &mut Numbered<String>, text: &str) -> u32 {
     texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.into()).0) as u32
 }
 
-impl<'a> Recording<'a> {
-    pub fn new(filter: &'a Filter) -> Self {
-        let (commands, events, frames, stacks, layout, warnings, key) = Default::default();
-        Self {
-            filter,
-            commands,
-            events,
-            frames,
-            stacks,
-            layout,
-            warnings,
-            key,
-            times: None,
-            has_samples: false,
-        }
+impl Recording {
+    pub fn new(filter: &Filter) -> Self {
+        Self { filter: filter.clone(), ..Self::default() }
     }
 
     pub fn warn(&mut self, kind: WarningKind, message: impl std::fmt::Display) {
@@ -135,8 +122,8 @@ impl<'a> Recording<'a> {
 
     /// Whether the filter lets the sample through. If so, [`add`](Self::add) must follow.
     pub fn begin(&mut self, heading: Heading<'_>) -> bool {
-        let (Filter { events, pids, commands, time }, event) =
-            (self.filter, number_of(&mut self.events, heading.event));
+        let Filter { events, pids, commands, time } = &self.filter;
+        let event = number_of(&mut self.events, heading.event);
         self.has_samples = true;
         if let Some(now) = heading.time {
             self.times =
@@ -185,7 +172,8 @@ impl<'a> Recording<'a> {
                 .times
                 .as_ref()
                 .map(|it| format!("from {} to {} s", seconds(it.start()), seconds(it.end())));
-            let (events, times) = (listed(&mut self.events.iter()), times.unwrap_or("with no times".into()));
+            let events = listed(&mut self.events.iter());
+            let times = times.unwrap_or("with no times".into());
             return Err(Error::Empty(format!("no sample passes the filter; it has {events}, {times}")));
         }
         let taken: Numbered<_> = self.stacks.keys().map(|key| &self.events[key[1] as usize]).collect();

@@ -65,15 +65,17 @@ impl Profile {
             has_inline_frames: true,
         };
         for (module, id) in self.modules.iter().zip(1..) {
-            let (filename, build_id) = (module.path.into(), module.build_id.into());
+            let filename = module.path.into();
+            let build_id = module.build_id.into();
             let mapping = Mapping { id, start: 0, limit: u64::MAX, file_offset: 0, filename, build_id };
             put(pprof::MAPPING, [mapping.encode_to_vec(), resolved.encode_to_vec()].concat());
         }
         let mut functions = Numbered::default();
         for (location, id) in self.locations.iter().zip(1..) {
             let lines = location.calls.iter().map(|call| {
-                let (name, system_name, filename) =
-                    (call.full_name.into(), call.mangled_name.into(), call.file.into());
+                let name = call.full_name.into();
+                let system_name = call.mangled_name.into();
+                let filename = call.file.into();
                 let function =
                     Function { id: 0, name, system_name, filename, start_line: call.start_line.into() };
                 Line {
@@ -82,7 +84,8 @@ impl Profile {
                     column: call.column.into(),
                 }
             });
-            let (mapping_id, address) = (location.module as u64 + 1, location.address);
+            let mapping_id = location.module as u64 + 1;
+            let address = location.address;
             put(
                 pprof::LOCATION,
                 Location { id, mapping_id, address, lines: lines.collect() }.encode_to_vec(),

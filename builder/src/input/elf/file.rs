@@ -1,6 +1,6 @@
 //! ELF files of either class and byte order, as one plain structure.
 
-use crate::error::{At, Cause, Error};
+use crate::error::{At, Cause, Error, malformed_elf};
 use crate::input::file::{ELF_MAGIC, Input};
 use crate::input::package;
 use crate::model::Segment;
@@ -89,8 +89,8 @@ impl<'a> Elf<'a> {
             _ => Err(Cause::Truncated(what.to_owned())),
         };
         require("the ELF header", 0, size_of::<H>() as u64)?;
-        let header = H::parse(bytes).map_err(Cause::elf)?;
-        let endian = header.endian().map_err(Cause::elf)?;
+        let header = H::parse(bytes).map_err(malformed_elf)?;
+        let endian = header.endian().map_err(malformed_elf)?;
         if header.e_type(endian) == elf::ET_CORE {
             return Err(Cause::Unsupported("a core dump".into()));
         }
@@ -111,10 +111,10 @@ impl<'a> Elf<'a> {
             }
         };
 
-        let table = header.sections(endian, bytes).map_err(Cause::elf)?;
+        let table = header.sections(endian, bytes).map_err(malformed_elf)?;
         let mut sections = Vec::with_capacity(table.len());
         for (index, section) in table.iter().enumerate() {
-            let name = table.section_name(endian, section).map_err(Cause::elf)?;
+            let name = table.section_name(endian, section).map_err(malformed_elf)?;
             let data = match section.file_range(endian) {
                 Some((offset, size)) if index != 0 && size != 0 => {
                     require(&format!("section {}", String::from_utf8_lossy(name)), offset, size)?
@@ -138,7 +138,7 @@ impl<'a> Elf<'a> {
         }
 
         let (mut segments, mut dynamic) = (Vec::new(), &[][..]);
-        for segment in header.program_headers(endian, bytes).map_err(Cause::elf)? {
+        for segment in header.program_headers(endian, bytes).map_err(malformed_elf)? {
             if sections.is_empty() {
                 read_notes(segment.notes(endian, bytes));
                 if segment.p_type(endian) == elf::PT_DYNAMIC {

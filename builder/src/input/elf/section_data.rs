@@ -3,10 +3,10 @@
 use super::file::{Elf, Section};
 use crate::error::Cause;
 use crate::input::decompress::{allowance, limit_text};
-use crate::memory::prefer_huge_pages;
 use object::elf;
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
+use symidx_base::memory::prefer_huge_pages;
 
 /// What is zeroed and then written while it is still in the processor's cache.
 const STEP: usize = 256 << 10;

@@ -3,8 +3,8 @@
 use super::file::{Elf, Section};
 use super::section_data::SectionStream;
 use crate::input::Input;
-use crate::memory::file_size_limit;
 use std::io::Write;
+use symidx_base::memory::file_size_limit;
 
 /// Smaller sections are expanded in memory.
 const MIN_SIZE: usize = 32 << 20;

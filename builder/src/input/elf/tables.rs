@@ -1,7 +1,7 @@
 //! Symbol and relocation tables.
 
 use super::file::{Elf, Section};
-use crate::error::Cause;
+use crate::error::{Cause, malformed_elf};
 use object::read::elf::{FileHeader, Rel, Rela, Sym};
 use object::{Endianness, elf, pod};
 
@@ -75,7 +75,7 @@ fn symbols_of_class<'a, H: FileHeader<Endian = Endianness>>(
             let base =
                 section.filter(|_| file.is_relocatable).map_or(0, |section| file.sections[section].address);
             Ok(RawSymbol {
-                name: symbol.name(file.endian, strings).map_err(Cause::elf)?,
+                name: symbol.name(file.endian, strings).map_err(malformed_elf)?,
                 value: base.wrapping_add(symbol.st_value(file.endian).into()),
                 size: symbol.st_size(file.endian).into(),
                 kind: symbol.st_type(),

@@ -4,11 +4,11 @@ use super::faults::{damage, damaged};
 use crate::error::Cause;
 use crate::input::decompress::{Watched, decoder, ratio_limit_text, stream_allowance};
 use crate::input::file::Input;
-use crate::memory::data_limit;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream::{Error as XzError, MtStreamBuilder, Stream};
 use std::cell::Cell;
 use std::io::{self, BufReader, Read};
+use symidx_base::memory::data_limit;
 
 /// What xz's threads may hold together. A block of a Debian package takes 50 MB.
 const THREADS_MEMORY: u64 = 512 << 20;

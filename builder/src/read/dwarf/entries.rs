@@ -132,7 +132,8 @@ impl<'u> CodeEntries<'u> {
             depth += isize::from(stride.descent);
             least = least.min(depth);
         }
-        (self.position, self.depth) = (position, depth);
+        self.position = position;
+        self.depth = depth;
         least
     }
 
@@ -179,7 +180,8 @@ impl<'u> CodeEntries<'u> {
             AttributeValue::UnitRef(sibling)
                 if sibling > self.offset() && sibling.0 - root <= self.whole.len() =>
             {
-                (self.position, self.depth) = (sibling.0 - root, self.depth - 1);
+                self.position = sibling.0 - root;
+                self.depth = self.depth - 1;
                 Ok(())
             }
             _ => self.skip(&attributes[position + 1..]),

@@ -54,7 +54,9 @@ impl<'a> Root<'a> {
         }
         // These may count from the bases above.
         let text = |name| dwarf.attr_string(&unit, entry.attr_value(name)?).ok();
-        (unit.name, unit.comp_dir) = (text(dw::DW_AT_name), text(dw::DW_AT_comp_dir));
+        let [name, directory] = [dw::DW_AT_name, dw::DW_AT_comp_dir].map(text);
+        unit.name = name;
+        unit.comp_dir = directory;
         if let Some(low_pc) = entry.attr_value(dw::DW_AT_low_pc) {
             unit.low_pc = dwarf.attr_address(&unit, low_pc)?.unwrap_or(0);
         }

@@ -95,7 +95,8 @@ fn read_matching<'d, T>(
         let mut unit = units.open(header)?.unit;
         if unit.dwo_id == skeleton.dwo_id {
             // What needs relocating stays in the skeleton.
-            (unit.low_pc, unit.addr_base) = (skeleton.low_pc, skeleton.addr_base);
+            unit.low_pc = skeleton.low_pc;
+            unit.addr_base = skeleton.addr_base;
             if header.version() < 5 {
                 unit.rnglists_base = skeleton.rnglists_base;
             }

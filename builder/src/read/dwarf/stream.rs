@@ -85,7 +85,8 @@ impl<'a> UnitStream<'a> {
                 .open(header_of(&piece, endian)?)
                 .is_ok_and(|root| root.tag == gimli::DW_TAG_partial_unit)
             {
-                (ready.size, ready.pieces) = (piece.len(), [piece].into());
+                ready.size = piece.len();
+                ready.pieces = [piece].into();
                 break;
             }
             partial.extend_from_slice(&piece);

@@ -197,7 +197,8 @@ impl<'a> FunctionReader<'_, 'a> {
         let (mut scope, mut frames) = scopes.get(&next).copied().unwrap_or((outer, 1));
         for (index, name, start_line, call) in calls.into_iter().rev() {
             let function = self.code.add_function(name, start_line);
-            (scope, frames) = (self.code.add_scope(function, scope, call), frames + 1);
+            scope = self.code.add_scope(function, scope, call);
+            frames = frames + 1;
             scopes.insert(index, (scope, frames));
         }
         (frames <= MAX_DEPTH).then_some(scope)

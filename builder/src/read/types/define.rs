@@ -46,7 +46,8 @@ pub fn define(
         if (now_needed == needed && now_known == known) || round == MAX_ROUNDS {
             return Ok((definitions, missing_files));
         }
-        (known, needed) = (now_known, now_needed);
+        known = now_known;
+        needed = now_needed;
     }
 }
 

@@ -52,7 +52,8 @@ impl<'a> Outline<'a> {
                         // GCC defines a type unit's type outside the scope that declares it.
                         (dw::DW_AT_specification, AttributeValue::UnitRef(declared)) => {
                             if let Some(declared) = outline.at(declared) {
-                                (name, scope) = (declared.name, declared.scope);
+                                name = declared.name;
+                                scope = declared.scope;
                             }
                         }
                         _ => {}

@@ -126,7 +126,8 @@ impl<'r> Interpreter<'r> {
             if let Err(error) = run() {
                 self.failures.push((position, error));
                 let mut rule = Rule::default();
-                (rule.return_address, rule.frame_pointer) = (Saved::Unsupported, Saved::Unsupported);
+                rule.return_address = Saved::Unsupported;
+                rule.frame_pointer = Saved::Unsupported;
                 self.rows.add(origin, start, position..end, rule);
             }
         }

@@ -46,7 +46,8 @@ fn add_plt(section: &Section<'_>, architecture: Architecture, rows: &mut UnwindR
             (aarch64_instruction, 0)
         }
         None => {
-            (rule.return_register, rule.return_address) = (gimli::X86_64::RA.0 as u8, Saved::AtCfa(-8));
+            rule.return_register = gimli::X86_64::RA.0 as u8;
+            rule.return_address = Saved::AtCfa(-8);
             (x86_64_instruction, 8)
         }
     };
@@ -57,7 +58,8 @@ fn add_plt(section: &Section<'_>, architecture: Architecture, rows: &mut UnwindR
     {
         rule.cfa = Cfa::Register { register: architecture.stack_pointer(), offset: base + depth };
         rows.add(Origin::Instructions, 0, address..address + length as u64, rule);
-        (address, rest) = (address + length as u64, &rest[length..]);
+        address = address + length as u64;
+        rest = &rest[length..];
         depth = match effect {
             Effect::Nothing => depth,
             Effect::Push(size) => depth + size,
@@ -112,7 +114,8 @@ fn add_trampolines(address: u64, code: &[u8], architecture: Architecture, rows: 
     };
     let register = architecture.stack_pointer();
     let mut rule = Rule::default();
-    (rule.is_derived, rule.is_signal_frame) = (true, true);
+    rule.is_derived = true;
+    rule.is_signal_frame = true;
     let (pc_offset, context) = architecture.signal_context();
     rule.return_address = Saved::AtRegister { register, offset: pc_offset };
     for (saved, offset) in context {

@@ -72,7 +72,8 @@ impl DumpText {
                 if dump.trap.is_some() {
                     return None;
                 }
-                (dump.trap, dump.has_angles) = (Some(dump.bytes.len()), mark == b'<');
+                dump.trap = Some(dump.bytes.len());
+                dump.has_angles = mark == b'<';
             }
             dump.bytes.extend(&number.value?.to_le_bytes()[..width]);
         }
@@ -123,7 +124,8 @@ fn number(text: &[u8], digits: usize) -> Option<(Number, &[u8])> {
     let (mut value, mut end) = (Some(0), 0);
     for _ in 0..digits {
         let (&digit, after) = bytes.next().filter(|(byte, _)| is_digit(byte))?;
-        (value, end) = (value.zip(char::from(digit).to_digit(16)).map(|(high, low)| high << 4 | low), after);
+        value = value.zip(char::from(digit).to_digit(16)).map(|(high, low)| high << 4 | low);
+        end = after;
     }
     // At the start of a line, a closing `>` was taken for a mail's quoting.
     if let Some((b'>' | b')', after)) = bytes.next().filter(|_| mark.is_some()) {

@@ -25,7 +25,7 @@ impl Lister {
     pub fn read<E>(
         &mut self,
         at: &mut Position<'_, impl FnMut() -> Result<(), E>>,
-        traced: &Traced<'_>,
+        traced: &Traced,
         warnings: &Warnings,
     ) -> Result<Option<Listing>, E> {
         let line = at.scanner.text(at.input.bytes(&at.piece.range));
@@ -52,7 +52,7 @@ impl Lister {
         Ok(self.pending.take_if(|(_, lines_left)| *lines_left == 0).map(|(listing, _)| listing))
     }
 
-    fn list(&self, text: &DumpText, traced: &Traced<'_>, warnings: &Warnings) -> Option<Listing> {
+    fn list(&self, text: &DumpText, traced: &Traced, warnings: &Warnings) -> Option<Listing> {
         let dump = text.parse()?;
         let say = |message| warnings.say(WarningKind::Other, message);
         let suggested = self.machine.into_iter().chain(traced.machine().map(Machine::of_elf));

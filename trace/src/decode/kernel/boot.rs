@@ -5,7 +5,7 @@ use crate::decode::scan::Fact;
 use crate::decode::warnings::Warnings;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
-use symidx_symbolizer::kernel::{KernelIdentity, Layout, Slide};
+use symidx_kernel::{KernelIdentity, Layout, Slide};
 use symidx_symbolizer::{BuildId, Indexed, Indexer, Module, WarningKind};
 
 /// Past this many modules at once, the earliest is forgotten. No kernel has so many loaded.
@@ -124,7 +124,8 @@ impl Boot {
 
     /// No later line gives another slide, so the last one stands.
     pub fn keep_slide(&mut self) {
-        (self.is_slide_stale, self.is_slide_checked) = (false, true);
+        self.is_slide_stale = false;
+        self.is_slide_checked = true;
     }
 
     /// A function of the image has another size in the text. So any of its lines may have moved.
@@ -166,7 +167,8 @@ impl Boot {
 
     /// Sets the slide as if the user had given it.
     pub fn give_slide(&mut self, slide: u64) {
-        (self.given.slide, self.given.text_delta) = (Some(Slide::Offset(slide)), None);
+        self.given.slide = Some(Slide::Offset(slide));
+        self.given.text_delta = None;
         self.restart();
     }
 
@@ -231,7 +233,8 @@ impl Boot {
         if self.layout.identity() != known {
             self.changed();
         }
-        (self.is_named, self.has_build_id) = (true, self.has_build_id || identity.build_id.is_some());
+        self.is_named = true;
+        self.has_build_id = self.has_build_id || identity.build_id.is_some();
     }
 
     pub fn slide(&mut self, slide: u64, warnings: &Warnings) {
@@ -246,7 +249,8 @@ impl Boot {
                 format_args!("the layout does not match the log, and is not used: its slide is {given:#x}, and the log's is {slide:#x}"),
             );
             let identity = self.layout.identity();
-            (self.layout, self.is_slide_given) = (Layout::default(), false);
+            self.layout = Layout::default();
+            self.is_slide_given = false;
             self.layout.identify(identity);
         }
         if self.layout.slide != Some(Slide::Offset(slide)) {
@@ -277,9 +281,11 @@ impl Boot {
     }
 
     fn start_from(&mut self, layout: Layout) {
-        (self.is_slide_given, self.is_slide_stale, self.is_slide_checked) =
-            (layout.slide.is_some(), false, false);
-        (self.is_named, self.has_build_id) = (false, false);
+        self.is_slide_given = layout.slide.is_some();
+        self.is_slide_stale = false;
+        self.is_slide_checked = false;
+        self.is_named = false;
+        self.has_build_id = false;
         self.is_other_image.set(false);
         self.other_modules.take();
         self.is_other_boot.set(false);

@@ -1,8 +1,8 @@
 //! From the facts in a text to a kernel at its addresses.
 
-mod apart;
 mod boot;
 mod infer;
+mod modules;
 mod placed;
 
 pub use boot::Boot;

@@ -1,11 +1,11 @@
 //! A kernel, ready for the questions that its logs raise.
 
-use super::apart::Searches;
+use super::modules::Searches;
 use crate::decode::warnings::Warnings;
 use foldhash::{HashMap, HashMapExt};
 use std::cell::OnceCell;
 use std::sync::Arc;
-use symidx_symbolizer::kernel::{Kernel, KernelIdentity, Layout, ModuleSearch, Slide};
+use symidx_kernel::{Kernel, KernelIdentity, Layout, ModuleSearch, Slide};
 use symidx_symbolizer::{BuildId, Indexed, Indexer, Module, Reason, WarningKind};
 
 pub struct PlacedKernel {
@@ -16,7 +16,7 @@ pub struct PlacedKernel {
     /// Positions in the kernel's modules, by name.
     positions: HashMap<String, usize>,
     bundle: Option<Indexed>,
-    pub apart: Searches,
+    pub module_builds: Searches,
     /// The one that its modules were built for.
     release: Option<String>,
     /// The same kernel with `_stext` at 0, for when the slide is unknown.
@@ -45,7 +45,7 @@ impl PlacedKernel {
             source_root: source_root(kernel.image()).unwrap_or_default(),
             lowest_address: linked_stext(kernel.image()).unwrap_or(u64::MAX).min(1 << 31),
             positions,
-            apart: Searches::default(),
+            module_builds: Searches::default(),
             release: kernel
                 .image()
                 .indexed()

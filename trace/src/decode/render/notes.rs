@@ -3,11 +3,12 @@
 use super::wording::{MAX_SHOWN, Wording};
 use crate::decode::options::Options;
 use crate::decode::resolve::{Description, Inquiry, Traced};
-use crate::decode::scan::{Role, has_byte, is_exception_entry};
+use crate::decode::scan::{Role, has_byte};
 use crate::decode::warnings::Warnings;
 use hashbrown::HashTable;
 use serde::Serialize;
 use std::hash::BuildHasher;
+use symidx_model::is_exception_entry;
 use symidx_symbolizer::report::{Report, to_json};
 use symidx_symbolizer::source::SourceReader;
 use symidx_symbolizer::{AddressKind, Answer, Reason, WarningKind, printable};
@@ -67,7 +68,7 @@ pub struct Notes {
 /// What a note depends on, besides its site.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
-    pub traced: &'a Traced<'a>,
+    pub traced: &'a Traced,
     pub options: &'a Options,
     pub warnings: &'a Warnings,
 }

@@ -78,7 +78,8 @@ pub fn is_alike(a: &Answer<'_>, b: &Answer<'_>) -> bool {
 
 /// Keeps the name that the text gave, which may be an alias.
 pub fn named<'a>(mut place: Answer<'a>, symbol: Symbol<'a>, offset: u64) -> Answer<'a> {
-    (place.symbol, place.offset) = (Some(symbol), Some(offset));
+    place.symbol = Some(symbol);
+    place.offset = Some(offset);
     place
 }
 

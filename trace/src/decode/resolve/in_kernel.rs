@@ -141,19 +141,21 @@ impl<'a> InKernel<'_, 'a> {
         let build_id: Option<BuildId> =
             self.question.part(&self.question.site.build_id).and_then(|hex| hex.parse().ok());
         let search = placed.search(module_name, build_id.as_ref());
-        let apart = placed.apart.of(module_name, build_id.as_ref(), search);
+        let module_builds = placed.module_builds.of(module_name, build_id.as_ref(), search);
         let bundled = placed.module(module_name).filter(|module| module.miss().is_none());
-        let mut builds: Vec<_> = apart.iter().flat_map(|apart| &apart.given).collect();
+        let mut builds: Vec<_> =
+            module_builds.iter().flat_map(|module_builds| &module_builds.given).collect();
         let is_given = !builds.is_empty();
         // Without a build ID, only its kernel says which module a name means.
         let is_of_other_kernel =
             placed.kernel.image().miss().is_some_and(|it| it.reason == Reason::BuildIdMismatch);
-        let apart = apart.filter(|_| !is_given && (build_id.is_some() || !is_of_other_kernel));
+        let module_builds =
+            module_builds.filter(|_| !is_given && (build_id.is_some() || !is_of_other_kernel));
         if !is_given {
             builds.extend(
                 bundled.filter(|module| build_id.is_none() || module.build_id() == build_id.as_ref()),
             );
-            builds.extend(apart.and_then(|apart| apart.stored.as_ref()));
+            builds.extend(module_builds.and_then(|module_builds| module_builds.stored.as_ref()));
             builds.dedup_by_key(|module| module.build_id());
         }
 
@@ -162,7 +164,7 @@ impl<'a> InKernel<'_, 'a> {
             builds.into_iter().map(|it| (it, self.in_build(name, it, is_proven))).collect();
         let mut absence = None;
         let is_settled = tried.iter().any(|(_, outcome)| is_proven || outcome.is_ok());
-        match apart.filter(|_| !is_settled).map(|apart| apart.fetched(search)) {
+        match module_builds.filter(|_| !is_settled).map(|module_builds| module_builds.fetched(search)) {
             Some(Ok(module)) if tried.iter().all(|(it, _)| it.build_id() != module.build_id()) => {
                 tried.push((module, self.in_build(name, module, is_proven)));
             }

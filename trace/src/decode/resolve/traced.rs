@@ -13,9 +13,9 @@ use symidx_symbolizer::{AddressKind, Reason, Space, WarningKind};
 /// On arm and MIPS, `WARN` calls `warn_slowpath_fmt`, which prints its return address. Elsewhere it traps.
 const WARNS_BY_CALLING: [u16; 2] = [40, 8];
 
-pub enum Traced<'a> {
+pub enum Traced {
     Kernel(Box<Boot>),
-    Program(&'a Space),
+    Program(Space),
 }
 
 /// One site, and all that is known of how to read it.
@@ -28,7 +28,7 @@ pub struct Inquiry<'a> {
     pub is_relative: bool,
 }
 
-impl Traced<'_> {
+impl Traced {
     pub fn boot(&self) -> Option<&Boot> {
         if let Self::Kernel(boot) = self { Some(boot) } else { None }
     }

@@ -1,7 +1,7 @@
 //! What a log says of the kernel that wrote it.
 
 use super::prefix::Body;
-use symidx_symbolizer::kernel::{KernelIdentity, Layout, Slide};
+use symidx_kernel::{KernelIdentity, Layout, Slide};
 
 /// How many more lines a wrapped header may take.
 const MAX_WRAPS: u8 = 4;

@@ -5,6 +5,7 @@
 
 use super::label::ends_with_label;
 use super::site::Role::{self, Caller, Fault, Frame, Function, Instruction, Link, Value, Warned};
+use symidx_model::is_listed;
 
 /// What stands before a place, apart from addresses, and the role that it gives. The first row that fits wins.
 ///
@@ -102,25 +103,6 @@ const ANNOUNCEMENTS: &[(&str, Role)] = &[
     ("frame:", Function),
 ];
 
-/// Where interrupts and exceptions enter. The next frame is the instruction that they stopped at.
-/// `*` ends a prefix.
-#[rustfmt::skip]
-const ENTRIES: &[&str] = &[
-    // x86: arch/x86/entry/entry_64.S and entry_32.S, and with FRED, entry_64_fred.S.
-    "asm_sysvec_*", "asm_exc_*", "asm_common_interrupt", "asm_spurious_interrupt", "end_repeat_nmi",
-    "asm_fred_entrypoint_*",
-    // arm64: arch/arm64/kernel/entry.S. Before Linux 5.14, the short names.
-    "el1h_64_sync", "el1h_64_irq", "el1h_64_fiq", "el1h_64_error", "el1_sync", "el1_error",
-    // arm: arch/arm/kernel/entry-armv.S.
-    "__irq_svc", "__dabt_svc", "__pabt_svc", "__und_svc", "__fiq_svc",
-    // riscv: `walk_stackframe` in arch/riscv/kernel/stacktrace.c. i386 and MIPS use these names alike.
-    "handle_exception", "_new_vmalloc_restore_context*", "ret_from_exception",
-    // s390: `unwind_next_frame` in arch/s390/kernel/unwind_bc.c.
-    "pgm_check_handler", "io_int_handler", "ext_int_handler", "mcck_int_handler",
-    // MIPS: `unwind_stack_by_address` in arch/mips/kernel/process.c. LoongArch: arch/loongarch/kernel/genex.S.
-    "except_vec_vi_end", "ret_from_irq", "handle_vint", "handle_ade", "handle_ale", "handle_bp", "handle_ri",
-];
-
 /// Functions whose own address is put on a stack to be returned to. No call stands before them.
 #[rustfmt::skip]
 const PLANTED: &[&str] = &[
@@ -156,43 +138,6 @@ pub fn role_of_field(key: &[u8]) -> Role {
         b"ip" | b"pc" | b"__probe_ip" => Instruction,
         _ => Value,
     }
-}
-
-fn is_listed(list: &[&str], name: &[u8]) -> bool {
-    list.iter().any(|listed| match listed.strip_suffix('*') {
-        Some(prefix) => name.starts_with(prefix.as_bytes()),
-        None => name == listed.as_bytes(),
-    })
-}
-
-/// Rules out nearly all other names by their first four bytes, since this is asked of every frame and most lines.
-#[inline]
-fn starts_as_entry(name: &[u8]) -> bool {
-    const fn slot(start: &[u8; 4]) -> usize {
-        (u32::from_le_bytes(*start).wrapping_mul(0x9e37_79b9) >> 22) as usize
-    }
-    static STARTS: [bool; 1 << 10] = {
-        let (mut starts, mut rest) = ([false; 1 << 10], ENTRIES);
-        while let [entry, more @ ..] = rest {
-            let start = entry.as_bytes().first_chunk().expect("an entry has four letters");
-            assert!(start[3] != b'*');
-            starts[slot(start)] = true;
-            rest = more;
-        }
-        starts
-    };
-    name.first_chunk().map_or(!name.is_empty(), |start| STARTS[slot(start)])
-}
-
-/// Whether the frame after this function's is the instruction that was interrupted.
-pub fn is_exception_entry(name: &[u8]) -> bool {
-    starts_as_entry(name) && is_listed(ENTRIES, name)
-}
-
-/// Whether a name that was cut short to `start` may have been an entry's.
-pub fn may_be_exception_entry(start: &[u8]) -> bool {
-    starts_as_entry(start)
-        && (is_listed(ENTRIES, start) || ENTRIES.iter().any(|entry| entry.as_bytes().starts_with(start)))
 }
 
 pub fn is_planted(name: &[u8]) -> bool {

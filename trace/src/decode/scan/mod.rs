@@ -18,7 +18,6 @@ mod words;
 
 pub use escapes::{first_piece_size, without_line_end};
 pub use fact::Fact;
-pub use forms::is_exception_entry;
 pub use scanner::{Scan, Scanner};
 pub use site::{Role, Site};
 pub use stack::{Reading, StackState};

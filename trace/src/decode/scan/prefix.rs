@@ -24,8 +24,8 @@ pub fn body(text: &[u8]) -> Body {
     while let Some(size) =
         prefix_size(&text[body.start..], !body.is_logged || text[..body.start].ends_with(b">"))
     {
-        (body.start, body.is_logged) =
-            (after_blanks(text, body.start + size).unwrap_or(body.start + size), true);
+        body.start = after_blanks(text, body.start + size).unwrap_or(body.start + size);
+        body.is_logged = true;
     }
     body
 }

@@ -78,15 +78,20 @@ impl Reader {
         scan.sites.clear();
         scan.branches.clear();
         scan.facts.clear();
-        (scan.opens_report, scan.names_fault, scan.body, self.has_keyword) =
-            (false, false, body(text), false);
+        scan.opens_report = false;
+        scan.names_fault = false;
+        scan.body = body(text);
+        self.has_keyword = false;
         self.context.start_line(scan.body);
         if scan.body.is_logged {
-            (self.is_in_report, self.has_prefixes, self.last_address) = (true, true, None);
+            self.is_in_report = true;
+            self.has_prefixes = true;
+            self.last_address = None;
         }
         // bpftrace's maps.
         if matches!(text, [b'@' | b']', ..]) {
-            (self.is_in_report, self.gap) = (false, Gap::Header);
+            self.is_in_report = false;
+            self.gap = Gap::Header;
         }
         let (mut at, mut is_first) = (scan.body.start, true);
         while let Some(gap) = text[at..].iter().position(|&byte| is_word(byte)) {
@@ -146,11 +151,14 @@ impl Reader {
             b"RIP" | b"EIP" | b"pc" | b"epc" | b"ERA" | b"PSW" | b"KFENCE"
                 if matches!(next(), Some(b':') | None) =>
             {
-                (scan.names_fault, self.is_in_report, self.gap) = (true, true, Gap::Header);
+                scan.names_fault = true;
+                self.is_in_report = true;
+                self.gap = Gap::Header;
             }
             b"PC" | b"NIP" if matches!(next(), Some(b'i' | b'[')) => scan.names_fault = true,
             b"WARNING" | b"BUG" if next() == Some(b':') => {
-                (scan.opens_report, self.gap) = (true, Gap::Header)
+                scan.opens_report = true;
+                self.gap = Gap::Header;
             }
             b"Trace" | b"trace" | b"backtrace" | b"TASK" => {
                 self.is_in_report |= next() == Some(b':');
@@ -208,7 +216,9 @@ impl Reader {
             && (name.is_some() || role == Role::Fault)
             && (!has_prefix || between.contains(&b'('))
         {
-            (site.role, site.gap, site.continues_last) = (role, gap, true);
+            site.role = role;
+            site.gap = gap;
+            site.continues_last = true;
             if role != Role::Value {
                 return Some(());
             }

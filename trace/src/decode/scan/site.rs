@@ -113,13 +113,16 @@ impl Site {
             // Where lines were joined, a timestamp follows.
             let is_time = text[name.clone()].iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
             if !is_time && build_id.as_ref().unwrap_or(&name).end == inside.end {
-                (self.module, self.build_id, self.span.end) = (Some(name), build_id, inside.end + 1);
+                self.module = Some(name);
+                self.build_id = build_id;
+                self.span.end = inside.end + 1;
             }
         }
         if let Some(inside) = next(self.span.end, b'<', b'>').filter(|inside| inside.len() >= 8)
             && let Some(address) = words::hex(&text[inside.clone()])
         {
-            (self.address, self.span.end) = (Some(address), inside.end + 1);
+            self.address = Some(address);
+            self.span.end = inside.end + 1;
         }
         if let Some(inside) = next(self.span.end, b'(', b')')
             && matches!(text[inside.start], b'[' | b'/')

@@ -138,7 +138,8 @@ fn name_then_address(text: &[u8], name: Span) -> Option<Site> {
     if let Some(inside) =
         bracketed(text, text.len().min(site.span.end + 1), b'(', b')').filter(|_| site.address.is_none())
     {
-        (site.address, site.span.end) = (words::hex(&text[inside.clone()]), inside.end + 1);
+        site.address = words::hex(&text[inside.clone()]);
+        site.span.end = inside.end + 1;
     }
     site.address.is_some().then_some(Site { role, ..site })
 }

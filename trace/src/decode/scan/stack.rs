@@ -1,10 +1,11 @@
 //! Tells return addresses from instruction pointers by their role and their place in a stack.
 
 use super::fact::Fact;
-use super::forms::{is_exception_entry, is_planted, may_be_exception_entry};
+use super::forms::is_planted;
 use super::scanner::{Scan, cut_name};
 use super::site::{Gap, Role, Site};
 use super::words::{self, is_word, word_at};
+use symidx_model::{is_exception_entry, may_be_exception_entry};
 
 /// No more text than this stands between a fault and its stack.
 const MAX_REGISTERS_SIZE: usize = 64 << 10;

@@ -1,65 +1,39 @@
 //! What was loaded where on the recorded machine, as of the latest record.
 
-use crate::profile::recording::{RawFrame, Said, Site};
+use crate::profile::recording::{RawFrame, RecordedName, Site};
 use foldhash::HashMap;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
-use symidx_symbolizer::AddressKind;
+use symidx_symbolizer::process::{Mapping, Mappings};
+use symidx_symbolizer::{AddressKind, Space};
 
 /// A thread is still sampled after its exit is recorded, so this many more exits pass before it is forgotten.
 const EXITS_REMEMBERED: usize = 4096;
 
-#[derive(Clone, Copy)]
-pub struct Mapping {
-    pub end: u64,
-    pub file: usize,
-    pub offset: u64,
-}
-
-/// By where they start. A child shares its parent's until one of them changes.
-#[derive(Clone, Default)]
-pub struct Mappings(Rc<BTreeMap<u64, Mapping>>);
-
-impl Mappings {
-    /// It replaces what it overlaps. No unmapping is ever recorded.
-    pub fn insert(&mut self, start: u64, new: Mapping) {
-        let all = Rc::make_mut(&mut self.0);
-        while let Some((&old_start, &old)) =
-            all.range(..new.end).next_back().filter(|(_, old)| old.end > start)
-        {
-            all.remove(&old_start);
-            if old.end > new.end {
-                all.insert(new.end, Mapping { offset: old.offset.wrapping_add(new.end - old_start), ..old });
-            }
-            if old_start < start {
-                all.insert(old_start, Mapping { end: start, ..old });
-            }
-        }
-        all.insert(start, new);
-    }
-
-    /// The file and the offset of `address`. For a return address, it is the call that must be mapped.
-    pub fn find(&self, address: u64, kind: AddressKind) -> Option<(usize, u64)> {
-        let (start, found) = self
-            .0
-            .range(..=kind.adjust(address))
-            .next_back()
-            .filter(|(_, it)| kind.adjust(address) < it.end)?;
-        Some((found.file, found.offset.wrapping_add(address - start)))
-    }
+/// A process between two `exec`s.
+#[derive(Default)]
+pub struct Program {
+    /// No unmapping is ever recorded.
+    pub mappings: Mappings,
+    /// Opened when a stack is unwound, and dropped when the mappings change.
+    pub space: OnceCell<Space>,
 }
 
 #[derive(Default)]
 pub struct Process {
-    pub mappings: Mappings,
-    /// Those of its last program, to which its registers still point while the kernel carries out the `exec`.
-    pub before_exec: Option<Mappings>,
+    program: Program,
+    /// Its last program, to which its registers still point while the kernel carries out the `exec`.
+    before_exec: Option<Box<Program>>,
     threads: usize,
 }
 
 impl Process {
-    pub fn find(&self, address: u64, kind: AddressKind) -> Option<(usize, u64)> {
-        self.mappings.find(address, kind).or_else(|| self.before_exec.as_ref()?.find(address, kind))
+    /// The program that has `address`, and its mapping there.
+    #[inline]
+    pub fn find(&self, address: u64) -> Option<(&Program, &Mapping)> {
+        let mut programs = [&self.program].into_iter().chain(self.before_exec.as_deref());
+        programs.find_map(|program| Some((program, program.mappings.at(address)?)))
     }
 }
 
@@ -99,23 +73,38 @@ impl Machine {
         }
     }
 
-    /// `is_made_up` says that perf wrote the record, for a process that was running already.
-    pub fn fork(&mut self, [pid, tid]: [u32; 2], [parent_pid, parent_tid]: [u32; 2], is_made_up: bool) {
-        self.set_thread(pid, tid, self.name_of(if is_made_up { tid } else { parent_tid }));
-        if pid != parent_pid && !is_made_up {
+    /// `is_synthesized` says that perf wrote the record, for a process that was running already.
+    pub fn fork(&mut self, [pid, tid]: [u32; 2], [parent_pid, parent_tid]: [u32; 2], is_synthesized: bool) {
+        self.set_thread(pid, tid, self.name_of(if is_synthesized { tid } else { parent_tid }));
+        if pid != parent_pid && !is_synthesized {
             // Whatever had this PID before is gone.
-            let mappings =
-                self.processes.get(&parent_pid).map(|parent| parent.mappings.clone()).unwrap_or_default();
+            let mappings = self
+                .processes
+                .get(&parent_pid)
+                .map(|parent| parent.program.mappings.clone())
+                .unwrap_or_default();
             let process = self.processes.entry(pid).or_default();
-            (process.mappings, process.before_exec) = (mappings, None);
+            process.program = Program { mappings, space: OnceCell::new() };
+            process.before_exec = None;
         }
     }
 
     pub fn rename(&mut self, [pid, tid]: [u32; 2], name: &str, is_exec: bool) {
         self.set_thread(pid, tid, Some(name.into()));
         if let Some(process) = self.processes.get_mut(&pid).filter(|_| is_exec) {
-            process.before_exec = Some(std::mem::take(&mut process.mappings));
+            process.before_exec = Some(std::mem::take(&mut process.program).into());
         }
+    }
+
+    /// The process has been seen to run its new program.
+    pub fn end_exec(&mut self, pid: u32) {
+        self.processes.get_mut(&pid).into_iter().for_each(|process| process.before_exec = None);
+    }
+
+    pub fn map(&mut self, pid: u32, mapping: Mapping) {
+        let program = &mut self.processes.entry(pid).or_default().program;
+        program.space.take();
+        program.mappings.insert(mapping);
     }
 
     pub fn exit(&mut self, tid: u32) {
@@ -143,33 +132,38 @@ impl Machine {
             .range(..=kind.adjust(address))
             .next_back()
             .filter(|(_, (end, _))| kind.adjust(address) < *end);
-        let said = code.map(|(_, (_, name))| {
-            Said { name: name.clone(), offset: None, is_inlined: false, is_final: true }.into()
+        let recorded_name = code.map(|(_, (_, name))| {
+            RecordedName { name: name.clone(), offset: None, is_inlined: false, is_final: true }.into()
         });
-        RawFrame { site: Site::Kernel { address, changed_at: self.kernel_changed_at }, kind, said }
+        RawFrame { site: Site::Kernel { address, changed_at: self.kernel_changed_at }, kind, recorded_name }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::{EXITS_REMEMBERED, Machine, Mapping};
-    use symidx_symbolizer::AddressKind::{Instruction, Return};
+    use std::ops::Range;
+    use symidx_symbolizer::process::Backing;
 
-    fn map(machine: &mut Machine, pid: u32, start: u64, end: u64, file: usize) {
-        machine.processes.entry(pid).or_default().mappings.insert(start, Mapping { end, file, offset: 0 });
+    fn map(machine: &mut Machine, pid: u32, range: Range<u64>, name: &str) {
+        let file = std::sync::Arc::new(Backing::new(name.as_bytes(), &range, None, None).into());
+        machine.map(pid, Mapping { range, offset: 0, is_executable: true, file });
+    }
+
+    fn find(machine: &Machine, pid: u32, address: u64) -> Option<(&str, u64)> {
+        let (_, mapping) = machine.processes[&pid].find(address)?;
+        Some((mapping.file.path.to_str()?, mapping.offset_of(address)))
     }
 
     #[test]
     fn a_mapping_splits_what_it_covers_and_only_in_its_own_process() {
         let mut machine = Machine::default();
-        map(&mut machine, 1, 0x100, 0x400, 7);
+        map(&mut machine, 1, 0x100..0x400, "a");
         machine.fork([2, 2], [1, 1], false);
-        map(&mut machine, 2, 0x200, 0x300, 8);
-        let found =
-            [0x1ff, 0x200, 0x300, 0x400].map(|address| machine.processes[&2].find(address, Instruction));
-        assert_eq!(found, [Some((7, 0xff)), Some((8, 0)), Some((7, 0x200)), None]);
-        assert_eq!(machine.processes[&2].find(0x300, Return), Some((8, 0x100)));
-        assert_eq!(machine.processes[&1].find(0x200, Instruction), Some((7, 0x100)));
+        map(&mut machine, 2, 0x200..0x300, "b");
+        let found = [0x1ff, 0x200, 0x300, 0x400].map(|address| find(&machine, 2, address));
+        assert_eq!(found, [Some(("a", 0xff)), Some(("b", 0)), Some(("a", 0x200)), None]);
+        assert_eq!(find(&machine, 1, 0x200), Some(("a", 0x100)));
     }
 
     #[test]
@@ -177,17 +171,14 @@ mod tests {
         let mut machine = Machine::default();
         machine.rename([1, 1], "parent", false);
         machine.rename([2, 2], "old", true);
-        map(&mut machine, 2, 0x100, 0x200, 7);
+        map(&mut machine, 2, 0x100..0x200, "a");
         machine.exit(2);
         machine.fork([2, 2], [1, 1], false);
         for tid in 10..20 + EXITS_REMEMBERED as u32 {
             machine.fork([tid, tid], [1, 1], false);
             machine.exit(tid);
         }
-        assert_eq!(
-            (machine.name_of(2).as_deref(), machine.processes[&2].find(0x100, Instruction)),
-            (Some("parent"), None)
-        );
+        assert_eq!((machine.name_of(2).as_deref(), find(&machine, 2, 0x100)), (Some("parent"), None));
         assert_eq!(machine.processes.len(), 2 + EXITS_REMEMBERED);
     }
 }

@@ -1,12 +1,12 @@
 //! From a sample to its frames: by its call chain, by the processor's stack of calls, or by unwinding.
 
-use super::fields::Fields;
 use super::machine::{Machine, Process};
-use super::sample::Sample;
 use crate::profile::files::Files;
-use crate::profile::recording::{RawFrame, Site, kind_at};
-use symidx_reader::unwind::{Registers, StackCopy, Unwinder};
-use symidx_symbolizer::AddressKind;
+use crate::profile::recording::{RawFrame, Site};
+use std::collections::BTreeMap;
+use symidx_perf_data::{Event, Fields, Sample};
+use symidx_reader::unwind::{Registers, StackCopy, Stop};
+use symidx_symbolizer::{AddressKind, Addresses, Miss};
 
 /// The marks in a call chain, which say whose addresses follow.
 const FIRST_MARK: u64 = -4095i64 as u64;
@@ -56,49 +56,63 @@ impl Architecture {
     }
 }
 
-/// What a sample's event and record say of its stack.
+/// Finds the frames of one sample.
 pub struct Walk<'a> {
     pub machine: &'a Machine,
+    pub files: &'a Files,
     pub architecture: Architecture,
-    pub register_mask: u64,
-    /// 0 for the kernel's default.
-    pub max_depth: usize,
-    /// `KERNEL_MARK` or `USER_MARK` applies to the sample's own address. `None` for a guest's or a hypervisor's.
-    pub is_in_kernel: Option<bool>,
+    pub event: &'a Event,
+    /// They are appended here, leaf first.
+    pub frames: &'a mut Vec<RawFrame>,
+    pub failures: &'a mut BTreeMap<u64, Option<Miss>>,
 }
 
+#[inline]
 fn user_frame(process: Option<&Process>, address: u64, kind: AddressKind) -> RawFrame {
-    let found = process.and_then(|process| process.find(address, kind));
-    RawFrame::at(found.map_or(Site::Nowhere, |(file, offset)| Site::File { file, offset }), kind)
+    // For a return address, it is the call that must be mapped.
+    let found = process.and_then(|process| process.find(kind.adjust(address)));
+    RawFrame::at(
+        found.map_or(Site::Nowhere, |(_, it)| Site::File {
+            file: it.file.id(),
+            offset: it.offset_of(address),
+        }),
+        kind,
+    )
 }
 
 impl Walk<'_> {
-    /// Appends the sample's frames, leaf first.
-    pub fn run(&self, sample: &Sample<'_>, files: &mut Files, frames: &mut Vec<RawFrame>) {
+    pub fn run(&mut self, sample: &Sample<'_>) {
         let process = sample.pid.and_then(|pid| self.machine.processes.get(&pid));
         let has_own_user_part =
             sample.calls.is_some() || sample.registers.is_some() && sample.stack.is_some();
-        let own_mark = self
+        let own_mark = sample
             .is_in_kernel
             .map_or(FIRST_MARK, |is_in_kernel| if is_in_kernel { KERNEL_MARK } else { USER_MARK });
         let mut chain = sample.chain.into_iter().flat_map(Fields::each_word).peekable();
         let lone = sample.ip.filter(|_| chain.peek().is_none());
-        let (mut mark, mut depth, mut total, mut user_ip) = (own_mark, 0, 0, None);
+        let mut mark = own_mark;
+        let mut depth = 0;
+        let mut total = 0;
+        let mut user_ip = None;
         for address in chain.chain(lone) {
             if address >= FIRST_MARK {
-                (mark, depth) = (address, 0);
+                mark = address;
+                depth = 0;
                 continue;
             }
             match mark {
-                KERNEL_MARK => frames.push(self.machine.kernel_frame(address, kind_at(depth))),
+                KERNEL_MARK => {
+                    self.frames.push(self.machine.kernel_frame(address, Addresses::Stack.kind(depth)))
+                }
                 USER_MARK if has_own_user_part => _ = user_ip.get_or_insert(address),
                 // A walk by frame pointers often ends with this.
                 USER_MARK if address == 0 && depth > 0 => {}
-                USER_MARK => frames.push(user_frame(process, address, kind_at(depth))),
-                DEFERRED_MARK => return frames.push(RawFrame::LOST),
-                _ => frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction)),
+                USER_MARK => self.frames.push(user_frame(process, address, Addresses::Stack.kind(depth))),
+                DEFERRED_MARK => return self.frames.push(RawFrame::LOST),
+                _ => self.frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction)),
             }
-            (depth, total) = (depth + 1, total + 1);
+            depth = depth + 1;
+            total = total + 1;
         }
 
         let is_whole = match (sample.calls, sample.registers.zip(sample.stack)) {
@@ -106,45 +120,60 @@ impl Walk<'_> {
                 // A call's source is the call itself. The latest call's target is in the function that is running.
                 let sources = calls.each_word().step_by(3);
                 let addresses = user_ip.or_else(|| calls.each_word().nth(1)).into_iter().chain(sources);
-                frames
+                self.frames
                     .extend(addresses.map(|address| user_frame(process, address, AddressKind::Instruction)));
                 // The smallest of these stacks has 16 entries, and the largest 32.
-                !matches!(calls.rest.len() / 24, 16 | 32)
+                !matches!(calls.each_word().count() / 3, 16 | 32)
             }
             (_, Some(((is_64, values), stack))) => {
-                match self.architecture.registers(self.register_mask, values) {
-                    Some(registers) if is_64 => unwind(process, registers, stack, files, frames),
+                match self.architecture.registers(self.event.register_mask, values) {
+                    Some(registers) if is_64 => self.unwind(sample.pid, process, registers, stack),
                     _ => {
-                        frames.extend(
+                        self.frames.extend(
                             user_ip.map(|address| user_frame(process, address, AddressKind::Instruction)),
                         );
                         false
                     }
                 }
             }
-            _ => total < if self.max_depth == 0 { USUAL_MAX_DEPTH } else { self.max_depth },
+            _ => total < if self.event.max_depth == 0 { USUAL_MAX_DEPTH } else { self.event.max_depth },
         };
-        frames.extend((!is_whole).then_some(RawFrame::LOST));
+        self.frames.extend((!is_whole).then_some(RawFrame::LOST));
     }
-}
 
-/// Returns whether it reached the outermost frame.
-fn unwind(
-    process: Option<&Process>,
-    registers: Registers,
-    bytes: &[u8],
-    files: &mut Files,
-    frames: &mut Vec<RawFrame>,
-) -> bool {
-    let leaf = Unwinder::new(registers, &[], |_| Ok(None)).next().and_then(Result::ok);
-    let stack = [StackCopy { address: leaf.map_or(0, |leaf| leaf.sp), bytes }];
-    let find_rule = |address| {
-        let found = process.and_then(|process| process.find(address, AddressKind::Instruction));
-        Ok(found.and_then(|(file, offset)| files.rule(file, offset)))
-    };
-    for frame in Unwinder::new(registers, &stack, find_rule) {
-        let Ok(frame) = frame else { return false };
-        frames.push(user_frame(process, frame.pc, kind_at(frame.is_return_address.into())));
+    /// Returns whether it reached the outermost frame.
+    fn unwind(
+        &mut self,
+        pid: Option<u32>,
+        process: Option<&Process>,
+        registers: Registers,
+        bytes: &[u8],
+    ) -> bool {
+        let Some((program, _)) = process.and_then(|process| process.find(registers.program_counter())) else {
+            self.frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction));
+            return false;
+        };
+        let space = program.space.get_or_init(|| self.files.open(pid, program.mappings.clone()));
+        let stack = StackCopy { address: registers.stack_pointer(), bytes };
+        let mut last = 0;
+        for (depth, frame) in space.unwind(registers, |address| stack.word(address)).enumerate() {
+            match frame {
+                Ok(frame) if depth < stack.max_frames() + 2 => {
+                    let kind =
+                        if frame.is_return_address { AddressKind::Return } else { AddressKind::Instruction };
+                    self.frames.push(user_frame(process, frame.pc, kind));
+                    last = frame.lookup_address();
+                }
+                stop => {
+                    if let Some(mapping) = program.mappings.at(last).filter(|_| stop == Err(Stop::NoRule)) {
+                        self.failures
+                            .entry(mapping.file.id())
+                            .or_insert_with(|| space.why_no_unwind_rows(last));
+                    }
+                    return false;
+                }
+            }
+        }
+        true
     }
-    true
 }

@@ -1,10 +1,11 @@
 //! bpftrace's maps whose keys hold stacks: `@NAME[KEY, ⏎FRAME⏎FRAME⏎, …]: COUNT`.
 
-use super::frame::{Printed, hex, is_kernel_address};
-use crate::decode::is_exception_entry;
-use crate::profile::files::{Evidence, Files, unpadded_build_id};
-use crate::profile::recording::{Heading, RawFrame, Recording, Site, Weight, kind_at};
-use symidx_symbolizer::BuildId;
+use super::frame::{Printed, is_kernel_address};
+use crate::profile::files::Files;
+use crate::profile::recording::{Heading, RawFrame, Recording, Site, Weight};
+use symidx_base::text::parse_hex;
+use symidx_model::is_exception_entry;
+use symidx_symbolizer::{Addresses, BuildId};
 
 /// A stack of names does not say whose it is. The kernel's have an exception's entry, or start in one of these.
 const KERNEL_ROOTS: [&str; 7] = [
@@ -39,12 +40,13 @@ impl Maps {
     }
 
     /// Returns false for a line that is no part of a map.
-    pub fn read_line(&mut self, line: &str, files: &mut Files, recording: &mut Recording<'_>) -> bool {
+    pub fn read_line(&mut self, line: &str, files: &mut Files, recording: &mut Recording) -> bool {
         let is_name =
             |name: &str| name.starts_with('@') && name[1..].chars().all(|c| c.is_alphanumeric() || c == '_');
         let mut key = line;
         if let Some((map, rest)) = line.split_once('[').filter(|(name, _)| is_name(name)) {
-            (self.entry, key) = (Some(Entry { map: map.into(), ..Entry::default() }), rest);
+            self.entry = Some(Entry { map: map.into(), ..Entry::default() });
+            key = rest;
         } else if !self.is_in_entry() {
             return false;
         }
@@ -75,9 +77,9 @@ impl Entry {
             self.stacks.push(Vec::new());
         }
         let Some(stack) = self.stacks.last_mut() else { return };
-        let kind = kind_at(stack.len());
+        let kind = Addresses::Stack.kind(stack.len());
         if let Some((id, offset)) = build_id_and_offset(text) {
-            let file = files.number(id.to_string(), Evidence::BuildId(id));
+            let file = files.add_named(&id.to_string(), Some(id));
             return stack.push(RawFrame::at(Site::File { file, offset }, kind));
         }
         // An address is a run-time one, which means something here only in the kernel.
@@ -86,15 +88,15 @@ impl Entry {
         let printed = printed.unwrap_or_else(|| Printed::named(text));
         let site = match (printed.address, printed.file) {
             (Some(address), _) if is_kernel_address(address) => Site::Kernel { address, changed_at: None },
-            (_, Some(path)) => Site::SomewhereIn { file: Some(files.number(path, Evidence::Names)) },
+            (_, Some(path)) => Site::SomewhereIn { file: Some(files.add_named(path, None)) },
             _ => Site::Nowhere,
         };
-        stack.push(RawFrame { site, kind, said: printed.said() });
+        stack.push(RawFrame { site, kind, recorded_name: printed.recorded_name() });
     }
 
-    fn finish(mut self, count: u64, recording: &mut Recording<'_>) {
+    fn finish(mut self, count: u64, recording: &mut Recording) {
         let is_kernel = |frame: &RawFrame| {
-            let name = frame.said.as_ref().map_or("", |said| &said.name);
+            let name = frame.recorded_name.as_ref().map_or("", |recorded_name| &recorded_name.name);
             matches!(frame.site, Site::Kernel { .. })
                 || is_exception_entry(name.as_bytes())
                 || KERNEL_ROOTS.iter().any(|root| name.starts_with(root))
@@ -121,8 +123,5 @@ impl Entry {
 /// What `ustack(build_id)` prints.
 fn build_id_and_offset(text: &str) -> Option<(BuildId, u64)> {
     let (id, offset) = text.split_once([' ', '+']).filter(|(id, _)| id.len() == 40)?;
-    Some((
-        unpadded_build_id(id.parse::<BuildId>().ok()?.as_bytes())?,
-        hex(offset.trim_start_matches([' ', '+']))?,
-    ))
+    Some((BuildId::from_padded_hex(id)?, parse_hex(offset.trim_start_matches([' ', '+']))?))
 }

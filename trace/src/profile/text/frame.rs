@@ -1,6 +1,7 @@
 //! A frame as perf prints it, and as bpftrace does: `ADDRESS NAME+OFFSET (FILE)`, less any of its parts.
 
-use crate::profile::recording::Said;
+use crate::profile::recording::RecordedName;
+use symidx_base::text::parse_hex;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Printed<'a> {
@@ -9,11 +10,6 @@ pub struct Printed<'a> {
     pub offset: Option<u64>,
     /// perf's `inlined` is one too.
     pub file: Option<&'a str>,
-}
-
-pub fn hex(word: &str) -> Option<u64> {
-    let digits = word.strip_prefix("0x").unwrap_or(word);
-    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
 pub fn is_kernel_address(address: u64) -> bool {
@@ -25,7 +21,7 @@ impl<'a> Printed<'a> {
     /// `None` unless `text` starts with an address.
     pub fn after_address(text: &'a str) -> Option<Self> {
         let (word, rest) = text.trim().split_once([' ', '\t']).unwrap_or((text.trim(), ""));
-        Some(Self { address: Some(hex(word)?), ..Self::named(rest) })
+        Some(Self { address: Some(parse_hex(word)?), ..Self::named(rest) })
     }
 
     pub fn named(text: &'a str) -> Self {
@@ -38,12 +34,12 @@ impl<'a> Printed<'a> {
         let start = text.match_indices('(').map(|(at, _)| at).find(is_file).filter(|_| text.ends_with(')'));
         let (name, file) =
             start.map_or((text, None), |at| (text[..at].trim_end(), Some(&text[at + 1..text.len() - 1])));
-        let number = |digits: &str| digits.strip_prefix("0x").map_or_else(|| digits.parse().ok(), hex);
+        let number = |digits: &str| digits.strip_prefix("0x").map_or_else(|| digits.parse().ok(), parse_hex);
         let split = name.rsplit_once('+').and_then(|(name, offset)| Some((name, Some(number(offset)?))));
         let (name, offset) = split.unwrap_or((name, None));
         let is_known = |text: &&str| !text.is_empty() && *text != "[unknown]";
         let name =
-            Some(name).filter(is_known).filter(|name| !(name.starts_with("0x") && hex(name).is_some()));
+            Some(name).filter(is_known).filter(|name| !(name.starts_with("0x") && parse_hex(name).is_some()));
         Self {
             address: None,
             name,
@@ -52,9 +48,9 @@ impl<'a> Printed<'a> {
         }
     }
 
-    pub fn said(&self) -> Option<Box<Said>> {
+    pub fn recorded_name(&self) -> Option<Box<RecordedName>> {
         self.name.map(|name| {
-            Said { name: name.into(), offset: self.offset, is_inlined: false, is_final: false }.into()
+            RecordedName { name: name.into(), offset: self.offset, is_inlined: false, is_final: false }.into()
         })
     }
 }

@@ -1,9 +1,10 @@
 //! The text of `perf script`: a heading for each sample, and then its frames or, without a call chain, its one place.
 
 use super::frame::{Printed, is_kernel_address};
-use crate::profile::files::{Evidence, Files};
-use crate::profile::recording::{Heading, RawFrame, Recording, Site, Weight, kind_at};
-use symidx_symbolizer::kernel::Layout;
+use crate::profile::files::Files;
+use crate::profile::recording::{Heading, RawFrame, Recording, Site, Weight};
+use symidx_kernel::Layout;
+use symidx_symbolizer::Addresses;
 
 #[derive(Default)]
 pub struct Script {
@@ -42,20 +43,22 @@ fn parse_heading(line: &str) -> (Heading<'_>, Option<u64>, &str) {
     let period = word.parse().ok().filter(|_| rest.trim().is_empty() || first_word(rest).0.ends_with(':'));
     after = if period.is_some() { rest } else { after };
     if let Some(event) = first_word(after).0.strip_suffix(':') {
-        (heading.event, after) = (event, first_word(after).1);
+        heading.event = event;
+        after = first_word(after).1;
     }
     let is_cpu = |word: &str| word.starts_with('[') && word.trim_matches(['[', ']']).parse::<u32>().is_ok();
     before = if is_cpu(last_word(before).1) { last_word(before).0 } else { before };
     let (command, ids) = last_word(before);
     let (pid, tid) = ids.split_once('/').unwrap_or((ids, ids));
     if let (Ok(pid), Ok(tid)) = (pid.parse::<i32>(), tid.parse::<i32>()) {
-        (heading.ids, before) = ([Some(pid as u32), Some(tid as u32)], command);
+        heading.ids = [Some(pid as u32), Some(tid as u32)];
+        before = command;
     }
     (Heading { command: before.trim(), ..heading }, period, after)
 }
 
 impl Script {
-    pub fn read_line(&mut self, line: &str, files: &mut Files, recording: &mut Recording<'_>) {
+    pub fn read_line(&mut self, line: &str, files: &mut Files, recording: &mut Recording) {
         if line.contains("PERF_RECORD_") {
             self.end_sample(recording);
             recording.layout.read_log_line(line);
@@ -75,10 +78,12 @@ impl Script {
             self.own_place = place.map(|place| match site_of(&place, files) {
                 Site::File { file, .. } => RawFrame {
                     site: Site::SomewhereIn { file: Some(file) },
-                    kind: kind_at(0),
-                    said: place.said(),
+                    kind: Addresses::Stack.kind(0),
+                    recorded_name: place.recorded_name(),
                 },
-                site => RawFrame { site, kind: kind_at(0), said: place.said() },
+                site => {
+                    RawFrame { site, kind: Addresses::Stack.kind(0), recorded_name: place.recorded_name() }
+                }
             });
             self.has_frames |= self.own_place.is_some();
             self.heading = Some(line.into());
@@ -86,7 +91,8 @@ impl Script {
     }
 
     fn add_frame(&mut self, printed: &Printed<'_>, files: &mut Files) {
-        let (address, is_inlined) = (printed.address.unwrap_or(0), printed.file == Some("inlined"));
+        let address = printed.address.unwrap_or(0);
+        let is_inlined = printed.file == Some("inlined");
         let site = site_of(printed, files);
         let is_kernel = matches!(site, Site::Kernel { .. });
         let follows_inlined = self.last == Some((address, is_kernel, true));
@@ -98,18 +104,20 @@ impl Script {
         // Many words are hex too.
         self.has_frames |= printed.file.is_some() || address > 0xffff;
         self.heading.get_or_insert_default();
-        let mut said = printed.said();
-        said.iter_mut()
-            .for_each(|said| (said.is_inlined, said.is_final) = (is_inlined, is_inlined || follows_inlined));
+        let mut recorded_name = printed.recorded_name();
+        if let Some(name) = &mut recorded_name {
+            name.is_inlined = is_inlined;
+            name.is_final = is_inlined || follows_inlined;
+        }
         // perf marks the end of what it could unwind so.
         self.frames.push(if address == u64::MAX {
             RawFrame::LOST
         } else {
-            RawFrame { site, kind: kind_at(self.depth), said }
+            RawFrame { site, kind: Addresses::Stack.kind(self.depth), recorded_name }
         });
     }
 
-    pub fn end_sample(&mut self, recording: &mut Recording<'_>) {
+    pub fn end_sample(&mut self, recording: &mut Recording) {
         let own_place = self.own_place.take().filter(|_| self.frames.is_empty());
         self.frames.extend(own_place);
         if let Some(line) = self.heading.take() {
@@ -129,7 +137,7 @@ impl Script {
 fn site_of(printed: &Printed<'_>, files: &mut Files) -> Site {
     match (printed.address.unwrap_or(0), printed.file.filter(|file| *file != "inlined")) {
         (address, _) if is_kernel_address(address) => Site::Kernel { address, changed_at: None },
-        (offset, Some(path)) => Site::File { file: files.number(path, Evidence::Names), offset },
+        (offset, Some(path)) => Site::File { file: files.add_named(path, None), offset },
         (_, None) => Site::Nowhere,
     }
 }

@@ -1,0 +1,143 @@
+//! Where an address falls, and what is there.
+
+use crate::address::{FileOffset, LinkAddress};
+use crate::build_id::BuildId;
+use crate::frame_kind::AddressKind;
+use crate::miss::{Error as LookupError, Reason};
+use crate::module::Module;
+use crate::names::Symbol;
+use std::path::Path;
+use std::sync::Arc;
+use symidx_reader::{Error, Frame};
+
+/// Where an address falls: a module, and a link-time address in it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Place<'a> {
+    /// What is loaded there, if anything is.
+    pub module: Option<&'a Arc<Module>>,
+    /// The address in that module, or why it is unknown.
+    pub address: Result<LinkAddress, Reason>,
+}
+
+impl<'a> Place<'a> {
+    /// An address in no module.
+    #[inline]
+    pub fn nowhere(reason: Reason) -> Self {
+        Self { module: None, address: Err(reason) }
+    }
+
+    /// An address in `module`.
+    #[inline]
+    pub fn within(module: &'a Arc<Module>, address: Result<LinkAddress, Reason>) -> Self {
+        Self { module: Some(module), address }
+    }
+
+    /// Looks the place up, as the answer for `address`. The place must be where `kind.adjust(address)` falls.
+    pub fn answer(self, address: u64, kind: AddressKind) -> Answer<'a> {
+        // A damaged index shows as an error among the frames.
+        let symbol = self.linked().and_then(|(module, link)| module.symbol(link).ok()?);
+        self.answer_with(address, kind, symbol, |answer| answer.frames().next().is_some())
+    }
+
+    /// Its module and its address there, if both are known.
+    #[inline]
+    pub fn linked(self) -> Option<(&'a Module, LinkAddress)> {
+        Some((self.module?, self.address.ok()?))
+    }
+
+    /// As [`answer`](Self::answer), once the symbol has been sought.
+    #[inline]
+    pub(crate) fn answer_with(
+        self,
+        address: u64,
+        kind: AddressKind,
+        symbol: Option<Symbol<'a>>,
+        has_frames: impl FnOnce(&Answer<'a>) -> bool,
+    ) -> Answer<'a> {
+        let link_address = self.linked().map(|(_, link)| link);
+        let offset = symbol.zip(link_address).map(|(symbol, link)| link.0.wrapping_sub(symbol.start.0));
+        let mut answer = Answer {
+            address,
+            module: self.module.map(|module| &**module),
+            link_address,
+            symbol,
+            offset: offset.map(|offset| kind.restore(offset)),
+            reason: None,
+        };
+        answer.reason = match self.linked() {
+            None => Some(self.address.err().unwrap_or(Reason::Unmapped)),
+            Some(_) if symbol.is_some() || has_frames(&answer) => None,
+            Some((module, _)) => Some(module.miss().map_or(Reason::UnknownAddress, |miss| miss.reason)),
+        };
+        answer
+    }
+}
+
+/// What is at one address. It borrows its text from the mapped index.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Answer<'a> {
+    /// The address as it was given.
+    pub address: u64,
+    /// What is loaded there.
+    pub module: Option<&'a Module>,
+    /// What was looked up in the module: for a return address, the byte before it.
+    pub link_address: Option<LinkAddress>,
+    /// The symbol that covers it.
+    pub symbol: Option<Symbol<'a>>,
+    /// How far `address` is past the symbol's start.
+    pub offset: Option<u64>,
+    /// Why there are no frames.
+    pub reason: Option<Reason>,
+}
+
+impl<'a> Answer<'a> {
+    /// The error for damage to its module's index.
+    pub fn damaged(&self, cause: Error) -> LookupError {
+        LookupError::DamagedIndex { module: self.module.map_or("", Module::name).into(), cause }
+    }
+
+    /// The function and the calls inlined there, innermost first.
+    #[inline]
+    pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'a>, Error>> + use<'a> {
+        let indexed = self.module.and_then(Module::indexed);
+        let mut frames =
+            indexed.zip(self.link_address).map(|(indexed, address)| indexed.object().frames(address.0));
+        let mut name = self.symbol.filter(|_| indexed.is_none()).map(|symbol| symbol.name);
+        let module = self.module;
+        let address = self.link_address;
+        std::iter::from_fn(move || match &mut frames {
+            Some(frames) => frames.next(),
+            None => Some(Ok(module?.listed_frame(name.take()?, address))),
+        })
+    }
+}
+
+/// An address as any machine can symbolize it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Normalized {
+    /// The build of the file that is mapped there.
+    pub build_id: BuildId,
+    /// The position in that file. If the store's index is of a copy whose code patchelf has moved, or the
+    /// reverse, it is the position in the file that was indexed.
+    pub offset: FileOffset,
+    /// Where that byte is linked, which is the same in every copy of the file.
+    pub link_address: Option<LinkAddress>,
+    /// What the address points at. The offset is not adjusted for it.
+    pub kind: AddressKind,
+    /// The file's path in the process.
+    pub path: Arc<Path>,
+}
+
+impl Normalized {
+    /// Puts together what another machine has sent. Its path is empty.
+    pub fn new(
+        build_id: BuildId,
+        offset: FileOffset,
+        link_address: Option<LinkAddress>,
+        kind: AddressKind,
+    ) -> Self {
+        Self { build_id, offset, link_address, kind, path: Path::new("").into() }
+    }
+}

@@ -1,0 +1,158 @@
+//! The one rule for whether an address of a stack is an instruction or a return address.
+//!
+//! The first is an instruction, and so is each that an interrupt or an exception stopped at. The rest follow calls.
+
+use crate::names::{NameSource, Symbol};
+use std::ops::Range;
+
+/// What an address points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AddressKind {
+    /// The instruction itself: a sampled or faulting instruction pointer, or a function pointer.
+    Instruction,
+    /// The instruction after a call. The call is looked up, one byte earlier.
+    Return,
+}
+
+impl AddressKind {
+    /// What the next address of a kernel's stack is, after a frame in `function`.
+    pub fn of_caller(function: &[u8]) -> Self {
+        if is_exception_entry(function) { Self::Instruction } else { Self::Return }
+    }
+
+    /// The address to look up.
+    #[inline]
+    pub fn adjust(self, address: u64) -> u64 {
+        address.saturating_sub((self == Self::Return).into())
+    }
+
+    /// The address as it was given, from the one that was looked up.
+    #[inline]
+    pub fn restore(self, adjusted: u64) -> u64 {
+        adjusted.wrapping_add((self == Self::Return).into())
+    }
+}
+
+/// What the addresses of a batch are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Addresses {
+    /// A stack, leaf first: an instruction pointer, then return addresses, but for those that an interrupt stopped at.
+    Stack,
+    /// All of one kind.
+    All(AddressKind),
+}
+
+impl Addresses {
+    /// The kind of the address at `position`, unless the frame before it is where an exception entered.
+    #[inline]
+    pub fn kind(self, position: usize) -> AddressKind {
+        match self {
+            Self::Stack if position == 0 => AddressKind::Instruction,
+            Self::Stack => AddressKind::Return,
+            Self::All(kind) => kind,
+        }
+    }
+}
+
+/// Where interrupts and exceptions enter. The next frame is the instruction that they stopped at.
+#[rustfmt::skip]
+const ENTRIES: &[&str] = &[
+    // x86: arch/x86/entry/entry_64.S and entry_32.S, and with FRED, entry_64_fred.S.
+    "asm_sysvec_*", "asm_exc_*", "asm_common_interrupt", "asm_spurious_interrupt", "end_repeat_nmi",
+    "asm_fred_entrypoint_*",
+    // arm64: arch/arm64/kernel/entry.S. Before Linux 5.14, the short names.
+    "el1h_64_sync", "el1h_64_irq", "el1h_64_fiq", "el1h_64_error", "el1_sync", "el1_error",
+    // arm: arch/arm/kernel/entry-armv.S.
+    "__irq_svc", "__dabt_svc", "__pabt_svc", "__und_svc", "__fiq_svc",
+    // riscv: `walk_stackframe` in arch/riscv/kernel/stacktrace.c. i386 and MIPS use these names alike.
+    "handle_exception", "_new_vmalloc_restore_context*", "ret_from_exception",
+    // s390: `unwind_next_frame` in arch/s390/kernel/unwind_bc.c.
+    "pgm_check_handler", "io_int_handler", "ext_int_handler", "mcck_int_handler",
+    // MIPS: `unwind_stack_by_address` in arch/mips/kernel/process.c. LoongArch: arch/loongarch/kernel/genex.S.
+    "except_vec_vi_end", "ret_from_irq", "handle_vint", "handle_ade", "handle_ale", "handle_bp", "handle_ri",
+];
+
+/// Whether `list` has `name`. In it, `*` ends a prefix.
+pub fn is_listed(list: &[&str], name: &[u8]) -> bool {
+    list.iter().any(|listed| match listed.strip_suffix('*') {
+        Some(prefix) => name.starts_with(prefix.as_bytes()),
+        None => name == listed.as_bytes(),
+    })
+}
+
+/// Rules out nearly all other names by their first four bytes, since this is asked of every frame and most lines.
+#[inline]
+fn starts_as_entry(name: &[u8]) -> bool {
+    const fn slot(start: &[u8; 4]) -> usize {
+        (u32::from_le_bytes(*start).wrapping_mul(0x9e37_79b9) >> 22) as usize
+    }
+    static STARTS: [bool; 1 << 10] = {
+        let mut starts = [false; 1 << 10];
+        let mut rest = ENTRIES;
+        while let [entry, more @ ..] = rest {
+            let start = entry.as_bytes().first_chunk().expect("an entry has four letters");
+            assert!(start[3] != b'*');
+            starts[slot(start)] = true;
+            rest = more;
+        }
+        starts
+    };
+    name.first_chunk().map_or(!name.is_empty(), |start| STARTS[slot(start)])
+}
+
+/// Whether the frame after this function's is the instruction that was interrupted.
+pub fn is_exception_entry(name: &[u8]) -> bool {
+    starts_as_entry(name) && is_listed(ENTRIES, name)
+}
+
+/// Whether a name that was cut short to `start` may have been an entry's.
+pub fn may_be_exception_entry(start: &[u8]) -> bool {
+    starts_as_entry(start)
+        && (is_listed(ENTRIES, start) || ENTRIES.iter().any(|entry| entry.as_bytes().starts_with(start)))
+}
+
+/// Where those functions are in one module, by address. Only a kernel's image has any.
+#[derive(Debug)]
+pub(crate) struct ExceptionEntries(Vec<Range<u64>>);
+
+impl ExceptionEntries {
+    pub fn of(source: &NameSource) -> Self {
+        let mut symbols: Vec<Symbol<'_>> = match source {
+            NameSource::Index(indexed) if indexed.object().is_kernel() => {
+                let object = indexed.object();
+                let starts = ENTRIES.iter().map(|entry| entry.trim_end_matches('*').as_bytes());
+                starts
+                    .flat_map(|start| object.symbols_starting_with(start))
+                    .flatten()
+                    .map(Symbol::from)
+                    .collect()
+            }
+            // kallsyms gives no sizes, and a JIT does.
+            NameSource::Names(table) if !table.is_sized => table
+                .ranges
+                .iter()
+                .filter(|it| starts_as_entry(it.name.as_bytes()))
+                .map(|it| table.symbol(it))
+                .collect(),
+            _ => Vec::new(),
+        };
+        symbols.retain(|symbol| is_exception_entry(symbol.name.to_string().as_bytes()));
+        symbols.sort_by_key(|symbol| (symbol.start, symbol.extent));
+        Self(
+            symbols
+                .iter()
+                .map(|symbol| symbol.start.0..symbol.start.0.saturating_add(symbol.extent))
+                .collect(),
+        )
+    }
+
+    #[inline]
+    pub fn kind_of_caller(&self, address: u64) -> AddressKind {
+        match self.0[..self.0.partition_point(|entry| entry.start <= address)].last() {
+            Some(entry) if address < entry.end => AddressKind::Instruction,
+            _ => AddressKind::Return,
+        }
+    }
+}

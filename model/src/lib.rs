@@ -1,0 +1,39 @@
+//! What the store, the kernels and the symbolizer of symidx speak in: addresses, modules, names, answers and misses.
+//!
+//! Programs use these through `symidx-symbolizer`.
+
+mod address;
+mod answer;
+mod build_id;
+mod elf;
+mod frame_kind;
+mod loaded;
+mod miss;
+mod module;
+mod name_cache;
+mod names;
+mod pattern;
+mod spelling;
+mod stack;
+mod tally;
+
+pub use address::{FileOffset, LinkAddress};
+pub use answer::{Answer, Normalized, Place};
+pub use build_id::{BuildId, InvalidBuildId};
+pub use elf::{ElfBytes, ElfFile, ElfImage};
+pub use frame_kind::{AddressKind, Addresses, is_exception_entry, is_listed, may_be_exception_entry};
+pub use loaded::{Inode, KERNEL_IMAGE, Provenance, kernel_module_name};
+pub use miss::{Error, Miss, Reason};
+pub use module::{LTO_SUFFIX, Module, same_module_name};
+pub use name_cache::{Spelled, SpelledMemory};
+pub use names::{
+    Indexed, ListedModule, NameSource, NameTable, NamedRange, PAGE_SIZE, Shortfall, SourceLine, Symbol,
+    SymbolList, addresses_hidden, is_code, parse_perf_map,
+};
+pub use pattern::{Pattern, without_parameters};
+pub use spelling::Spelling;
+#[cfg(feature = "demangle")]
+pub use spelling::demangle::demangle;
+pub use stack::{Request, Stack, answer_all};
+pub use symidx_reader::Segment;
+pub use tally::Tallies;

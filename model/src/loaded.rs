@@ -1,0 +1,37 @@
+//! What recordings and `/proc` say of loaded code, besides its addresses.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+/// perf's name for the kernel's image. In a mapping, the name of a symbol follows it.
+pub const KERNEL_IMAGE: &str = "[kernel.kallsyms]";
+
+/// A file, as the kernel numbers it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Inode {
+    /// The major and minor numbers of its device.
+    pub device: (u32, u32),
+    /// Its number there.
+    pub number: u64,
+}
+
+/// The module that perf means by `path`, which is its file or, if perf found none, `[NAME]`.
+pub fn kernel_module_name(path: &str) -> Option<&str> {
+    match path.strip_prefix('[') {
+        Some(bracketed) => bracketed.strip_suffix(']').filter(|name| !name.contains('.')),
+        None => Some(path.rsplit('/').next()?.split_once(".ko")?.0),
+    }
+}
+
+/// Where and when a recording was made, which decides whether what is on this machine now may stand for what it saw.
+#[derive(Clone, Debug, Default)]
+pub struct Provenance {
+    /// When it ended, if that is known.
+    pub time: Option<SystemTime>,
+    /// False if it names another machine.
+    pub is_local: bool,
+    /// Its kernel's `uname -r`.
+    pub release: Option<String>,
+    /// Where perf keeps copies of the files that it has recorded.
+    pub perf_cache: Option<PathBuf>,
+}

@@ -1,0 +1,163 @@
+//! An open index.
+
+use crate::build_id::BuildId;
+use crate::miss::Miss;
+use crate::name_cache::NameCache;
+use std::path::Path;
+use std::sync::Arc;
+use symidx_reader::{MappedIndex, Object, OpenError, Segment};
+
+/// One object of an open index.
+#[derive(Clone, Debug)]
+pub struct Indexed {
+    file: Arc<MappedIndex>,
+    name_cache: Arc<NameCache>,
+    position: usize,
+    /// The segments of the file in hand, if they are not those that the index records.
+    moved: Option<Arc<[Segment]>>,
+    shortfall: Option<Arc<Shortfall>>,
+}
+
+/// Why an index has only the names of a file that has more. Such an index is never stored.
+#[derive(Debug)]
+pub struct Shortfall {
+    /// The cause.
+    pub miss: Miss,
+    /// The size of the debug info that was not read.
+    pub debug_size: u64,
+    /// Whether all of that is on this machine.
+    pub is_local: bool,
+}
+
+impl Indexed {
+    /// The first object of `file`.
+    pub fn new(file: MappedIndex) -> Self {
+        Self {
+            name_cache: NameCache::new(file.bytes()).into(),
+            file: Arc::new(file),
+            position: 0,
+            moved: None,
+            shortfall: None,
+        }
+    }
+
+    /// The first object of the index at `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        MappedIndex::open(path).map(Self::new)
+    }
+
+    /// The first object of a copy of `bytes`.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, OpenError> {
+        MappedIndex::from_bytes(bytes).map(Self::new)
+    }
+
+    /// The object.
+    #[inline]
+    pub fn object(&self) -> Object<'_> {
+        let index = self.file.index();
+        index.object(self.position).unwrap_or_else(|| index.main_object())
+    }
+
+    /// The whole index.
+    pub fn file(&self) -> &MappedIndex {
+        &self.file
+    }
+
+    /// Every object of the index.
+    pub fn siblings(&self) -> impl Iterator<Item = Self> {
+        (0..self.file.index().objects().len()).map(|position| self.sibling(position))
+    }
+
+    fn sibling(&self, position: usize) -> Self {
+        Self {
+            file: self.file.clone(),
+            name_cache: self.name_cache.clone(),
+            position,
+            moved: None,
+            shortfall: None,
+        }
+    }
+
+    /// In a bundle, the kernel.
+    pub fn first_sibling(&self) -> Self {
+        self.sibling(0)
+    }
+
+    /// The object of the same index that has this build ID.
+    pub fn sibling_with_id(&self, id: &BuildId) -> Option<Self> {
+        let position =
+            self.file.index().objects().position(|object| object.build_id() == Ok(id.as_bytes()))?;
+        Some(self.sibling(position))
+    }
+
+    /// The object's build ID.
+    pub fn build_id(&self) -> Option<BuildId> {
+        BuildId::new(self.object().build_id().ok()?)
+    }
+
+    /// Checks every byte of the index against its checksums.
+    pub fn verify(&self) -> Result<(), symidx_reader::Error> {
+        symidx_format::container::Container::parse(self.file.bytes())?.verify()
+    }
+
+    #[inline]
+    pub(crate) fn name_cache(&self) -> &Arc<NameCache> {
+        &self.name_cache
+    }
+
+    /// Its position among the index's objects.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    /// Whether it is its index's first object.
+    pub fn is_first(&self) -> bool {
+        self.position == 0
+    }
+
+    /// The same object, for a file with these segments.
+    pub fn with_segments(self, segments: &[Segment]) -> Self {
+        let is_recorded = self.object().segments().eq(segments.iter().copied());
+        Self { moved: (!is_recorded).then(|| segments.into()), ..self }
+    }
+
+    /// The same object, marked as lacking its lines.
+    pub fn with_shortfall(self, shortfall: Shortfall) -> Self {
+        Self { shortfall: Some(Arc::new(shortfall)), ..self }
+    }
+
+    /// Why it lacks lines that its file has.
+    #[inline]
+    pub fn shortfall(&self) -> Option<&Shortfall> {
+        self.shortfall.as_deref()
+    }
+
+    /// The load segments of the file that it was opened for.
+    pub fn segments(&self) -> Vec<Segment> {
+        self.moved.as_deref().map_or_else(|| self.object().segments().collect(), Vec::from)
+    }
+
+    /// Where the byte at `offset` in the file that it was opened for is linked.
+    ///
+    /// The object's own method goes by the file that was indexed, whose code patchelf may since have moved.
+    #[inline]
+    pub fn address_of_file_offset(&self, offset: u64) -> Option<u64> {
+        match &self.moved {
+            None => self.object().address_of_file_offset(offset),
+            Some(segments) => segments.iter().find_map(|segment| segment.address_of(offset)),
+        }
+    }
+
+    /// Whether nothing could be gained by building it again.
+    pub fn is_complete(&self) -> bool {
+        let object = self.object();
+        object.has_lines()
+            && !object.is_incomplete()
+            && (object.is_relocatable() || object.segments().next().is_some())
+    }
+
+    /// The object's name.
+    pub fn name(&self) -> String {
+        self.object().name().map(|name| name.to_string()).unwrap_or_default()
+    }
+}

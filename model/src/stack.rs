@@ -1,0 +1,285 @@
+//! The answers for a batch, which the reader looks up together.
+
+use crate::address::LinkAddress;
+use crate::answer::{Answer, Place};
+use crate::frame_kind::{AddressKind, Addresses};
+use crate::miss::{Miss, Reason};
+use crate::module::Module;
+use crate::names::{Indexed, Symbol};
+use crate::tally::{BatchTally, Tallies};
+use std::sync::Arc;
+use symidx_reader::{Error, Frame};
+
+/// The answers for a batch of addresses, in order. It keeps their indexes mapped.
+#[derive(Clone, Debug, Default)]
+pub struct Stack {
+    /// Held once each, since threads would contend on a count for every address.
+    modules: Vec<Arc<Module>>,
+    entries: Vec<Entry>,
+    unavailable: Option<Miss>,
+    tally: Option<BatchTally>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    address: u64,
+    kind: AddressKind,
+    module: Option<usize>,
+    link_address: Result<LinkAddress, Reason>,
+}
+
+impl Stack {
+    /// Places each address with `locate`, which gets it adjusted for its kind.
+    pub fn of<'a>(addresses: &[u64], kinds: Addresses, locate: impl Fn(u64) -> Place<'a>) -> Self {
+        let mut stack = Self { entries: Vec::with_capacity(addresses.len()), ..Self::default() };
+        let mut kind = kinds.kind(0);
+        for &address in addresses {
+            let place = locate(kind.adjust(address));
+            stack.push(address, kind, place);
+            if kinds == Addresses::Stack {
+                kind =
+                    place.linked().map_or(AddressKind::Return, |(module, link)| module.kind_of_caller(link));
+            }
+        }
+        stack
+    }
+
+    /// Adds an address. `place` is where `kind.adjust(address)` falls.
+    #[inline]
+    pub fn push(&mut self, address: u64, kind: AddressKind, place: Place<'_>) {
+        let module = place.module.map(|module| {
+            self.modules.iter().rposition(|known| Arc::ptr_eq(known, module)).unwrap_or_else(|| {
+                self.modules.push(module.clone());
+                self.modules.len() - 1
+            })
+        });
+        self.entries.push(Entry { address, kind, module, link_address: place.address });
+    }
+
+    /// The same stack, with the reason why its process or kernel as a whole has no names.
+    pub fn with_unavailable(self, miss: Option<&Miss>) -> Self {
+        Self { unavailable: miss.cloned(), ..self }
+    }
+
+    /// The same stack, whose answers are counted as they are read.
+    pub fn counted_in(self, tallies: &Tallies) -> Self {
+        Self { tally: Some(BatchTally::new(tallies)), ..self }
+    }
+
+    /// Whether any of its modules is still being made.
+    pub fn is_pending(&self) -> bool {
+        self.modules.iter().any(|module| module.is_pending())
+    }
+
+    /// The kernel's stack, then the user stack that entered the kernel: leaf first, as one.
+    pub fn merge_kernel_first(mut kernel: Self, user: Self) -> Self {
+        let shift = kernel.modules.len();
+        kernel.modules.extend(user.modules);
+        kernel.entries.extend(
+            user.entries
+                .into_iter()
+                .map(|entry| Entry { module: entry.module.map(|module| module + shift), ..entry }),
+        );
+        kernel.unavailable = kernel.unavailable.or(user.unavailable);
+        kernel.tally = kernel.tally.or(user.tally);
+        kernel
+    }
+
+    /// Why the process or the kernel as a whole cannot be symbolized, if it cannot.
+    /// In a merged stack, the kernel's reason comes first.
+    pub fn unavailable(&self) -> Option<&Miss> {
+        self.unavailable.as_ref()
+    }
+
+    /// How many addresses there are.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Each address's answer. [`for_each`](Self::for_each) is faster.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Answer<'_>> {
+        (0..self.len()).map(|position| {
+            let request = self.request(position);
+            let answer = request.place.answer(request.address, request.kind);
+            let claim = self.tally.as_ref().map(|tally| tally.claim(position + 1));
+            claim
+                .into_iter()
+                .filter(|(first, _)| *first <= position)
+                .for_each(|(_, mut count)| count.add(answer.reason));
+            answer
+        })
+    }
+
+    /// Calls `visit` with each address's answer and its frames, in order. The addresses are looked up together.
+    ///
+    /// The frames come innermost first. They are an error if the index is damaged.
+    ///
+    /// ```no_run
+    /// # use symidx_model::{Spelling, Stack};
+    /// # let (stack, spelling) = (Stack::default(), Spelling::Mangled);
+    /// stack.for_each(|answer, frames| {
+    ///     let Some(module) = answer.module else { return };
+    ///     for name in frames.unwrap_or_default().iter().filter_map(|frame| frame.function) {
+    ///         println!("{}", module.spell(name, spelling));
+    ///     }
+    /// });
+    /// ```
+    #[inline]
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(&Answer<'a>, Result<&[Frame<'a>], Error>)) {
+        let mut claim = self.tally.as_ref().map(|tally| tally.claim(self.len()));
+        answer_all(
+            self.len(),
+            |position| self.request(position),
+            |position, answer, frames| {
+                claim
+                    .iter_mut()
+                    .filter(|(first, _)| *first <= position)
+                    .for_each(|(_, count)| count.add(answer.reason));
+                visit(answer, frames);
+            },
+        );
+    }
+
+    #[inline]
+    fn request(&self, position: usize) -> Request<'_> {
+        let Entry { address, kind, module, link_address } = self.entries[position];
+        let place = Place { module: module.map(|module| &self.modules[module]), address: link_address };
+        Request { place, address, kind }
+    }
+}
+
+impl<'a> FromIterator<(u64, AddressKind, Place<'a>)> for Stack {
+    /// Each place is where `kind.adjust(address)` falls, as for [`Place::answer`].
+    fn from_iter<I: IntoIterator<Item = (u64, AddressKind, Place<'a>)>>(places: I) -> Self {
+        let mut stack = Self::default();
+        places.into_iter().for_each(|(address, kind, place)| stack.push(address, kind, place));
+        stack
+    }
+}
+
+/// Addresses that are looked up together. Their frames stay in the processor's first cache.
+const GROUP: usize = 32;
+
+/// What [`Place::answer`] takes.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// Where it falls.
+    pub place: Place<'a>,
+    /// The address as it was given.
+    pub address: u64,
+    /// What it points at.
+    pub kind: AddressKind,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    fn indexed(&self) -> Option<&'a Indexed> {
+        self.place.linked()?.0.indexed()
+    }
+}
+
+/// Calls `visit` with each answer and its frames, in order. `ask` gives what is at each of `count` positions.
+#[inline]
+pub fn answer_all<'a>(
+    count: usize,
+    ask: impl Fn(usize) -> Request<'a>,
+    mut visit: impl FnMut(usize, &Answer<'a>, Result<&[Frame<'a>], Error>),
+) {
+    let mut group = Group::new(count);
+    let mut first = 0;
+    while first < count {
+        let size = group.read((first..count).map(&ask));
+        for slot in 0..size {
+            let request = ask(first + slot);
+            let frames = group.frames(slot);
+            let has_frames = |_: &Answer<'_>| frames.map_or(true, |frames| !frames.is_empty());
+            let answer =
+                request.place.answer_with(request.address, request.kind, group.symbols[slot], has_frames);
+            visit(first + slot, &answer, frames);
+        }
+        first += size;
+    }
+}
+
+/// What is at some addresses that follow each other in one module.
+struct Group<'a> {
+    symbols: [Option<Symbol<'a>>; GROUP],
+    frames: Vec<Frame<'a>>,
+    /// Where each address's frames start, and then where the last one's end.
+    starts: [u32; GROUP + 1],
+    errors: [Option<Error>; GROUP],
+}
+
+impl<'a> Group<'a> {
+    fn new(count: usize) -> Self {
+        let frames = Vec::with_capacity(8 * count.min(GROUP));
+        Self { symbols: [None; GROUP], frames, starts: [0; GROUP + 1], errors: [None; GROUP] }
+    }
+
+    #[inline]
+    fn frames(&self, slot: usize) -> Result<&[Frame<'a>], Error> {
+        let frames = &self.frames[self.starts[slot] as usize..self.starts[slot + 1] as usize];
+        self.errors[slot].map_or(Ok(frames), Err)
+    }
+
+    /// Reads as many requests as make a group, and returns their number.
+    #[inline]
+    fn read(&mut self, mut request: impl Iterator<Item = Request<'a>>) -> usize {
+        let Some(first) = request.next() else { return 0 };
+        let Some(indexed) = first.indexed() else {
+            self.read_without_index(first);
+            return 1;
+        };
+        let is_alike = |next: &Request<'a>| next.indexed().is_some_and(|next| std::ptr::eq(next, indexed));
+        let mut links = [0; GROUP];
+        let mut size = 0;
+        for (link, request) in links.iter_mut().zip([first].into_iter().chain(request.take_while(is_alike))) {
+            *link = request.place.address.map_or(0, |link| link.0);
+            size += 1;
+        }
+        self.read_index(indexed, &links[..size]);
+        size
+    }
+
+    fn read_without_index(&mut self, request: Request<'a>) {
+        let answer = request.place.answer(request.address, request.kind);
+        self.frames.clear();
+        self.frames.extend(answer.frames().flatten());
+        self.symbols[0] = answer.symbol;
+        self.starts[1] = self.frames.len() as u32;
+        self.errors[0] = None;
+    }
+
+    fn read_index(&mut self, indexed: &'a Indexed, links: &[u64]) {
+        let object = indexed.object();
+        let Self { symbols, frames, starts, errors } = self;
+        frames.clear();
+        starts[..=links.len()].fill(0);
+        errors[..links.len()].fill(None);
+        let prefetcher = indexed.name_cache().prefetcher();
+        let prefetch = |name| prefetcher.iter().for_each(|it| it.load_slot(name));
+        // Damage that hides a symbol shows among the frames.
+        object.symbols_batch(links, |slot, symbol| {
+            symbols[slot] = symbol.ok().flatten().map(Symbol::from).inspect(|symbol| prefetch(symbol.name));
+        });
+        object.frames_batch(links, |slot, frame| match frame {
+            Ok(frame) => {
+                frame.function.into_iter().for_each(&prefetch);
+                frames.push(frame);
+                starts[slot + 1] = frames.len() as u32;
+            }
+            Err(error) => errors[slot] = Some(error),
+        });
+        for slot in 0..links.len() {
+            starts[slot + 1] = starts[slot + 1].max(starts[slot]);
+        }
+        if let Some(prefetcher) = prefetcher {
+            frames.iter().filter_map(|frame| frame.function).for_each(|name| prefetcher.load_spelling(name));
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Builds an index in another process, whose memory is capped and whose death costs only that index.
+//!
+//! The child gets a [`BuildRequest`] as its arguments, and the ELF file as its standard input. It writes the index to its
+//! standard output, and reports to its standard error. The parent does all downloading, and all writing to the store.
+
+mod parent;
+mod protocol;
+mod serve;
+
+pub(super) use parent::run;
+pub(super) use protocol::BuildRequest;
+pub use serve::serve_as_child;

@@ -1,0 +1,99 @@
+//! The parent's side.
+//!
+//! It talks to the child through files. A pipe's end would never come if the agent forked while it was open.
+
+use super::protocol::{BuildRequest, MARK, decode_reports};
+use super::serve::cap_in_mebibytes;
+use crate::build::input::InputFile;
+use crate::disk::Store;
+use crate::settings::Budget;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use symidx_base::Warning;
+use symidx_builder::Identity;
+use symidx_model::Indexed;
+
+const MAX_REPORTS_SIZE: u64 = 1 << 20;
+
+enum Ending {
+    Ended(ExitStatus),
+    /// The program ignores `SIGCHLD`, or waits for all of its children.
+    TakenByAnother,
+    TimedOut,
+}
+
+/// The index and its warnings, or why the child gave none.
+pub fn run(
+    elf: &InputFile,
+    request: &BuildRequest,
+    budget: &Budget,
+    store: &Store,
+) -> Result<(Indexed, Vec<Warning>), String> {
+    let program = budget.child_program.display();
+    if std::env::var_os(MARK).is_some() {
+        return Err(format!("{program} runs on as a child, and must start with a call to `serve_as_child`"));
+    }
+    let attempt = || -> io::Result<_> {
+        let output = nameless_file(store)?;
+        let mut errors = nameless_file(store)?;
+        let mut command = Command::new(&budget.child_program);
+        command.args(request.to_arguments()).env(MARK, "1").stdin(input_file(elf, store)?);
+        let child = command.stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
+        let ending = wait(child, budget.child_time);
+        let mut text = Vec::new();
+        errors.rewind()?;
+        errors.take(MAX_REPORTS_SIZE).read_to_end(&mut text)?;
+        Ok((ending, output, text))
+    };
+    let (ending, output, text) =
+        attempt().map_err(|error| format!("the child {program} cannot be run: {error}"))?;
+    let text = String::from_utf8_lossy(&text);
+    let (warnings, complaint) = decode_reports(&text);
+    let how = match (ending, whole_index(&output, elf)) {
+        (_, Some(indexed)) => return Ok((indexed, warnings)),
+        (Ending::TimedOut, None) => return Err(format!("the child took over {:?}", budget.child_time)),
+        (Ending::Ended(status), None) => format!(" ({status})"),
+        (Ending::TakenByAnother, None) => String::new(),
+    };
+    let cap = cap_in_mebibytes(request.memory);
+    let colon = if complaint.is_empty() { "" } else { ": " };
+    Err(format!("the child {program}, with at most {cap} MiB, gave no index{how}{colon}{complaint}"))
+}
+
+/// On the store's disk if that can be written, since the temporary folder may be in memory.
+fn nameless_file(store: &Store) -> io::Result<File> {
+    let in_store = store.folders().first().and_then(|folder| tempfile::tempfile_in(folder).ok());
+    in_store.map_or_else(tempfile::tempfile, Ok)
+}
+
+fn input_file(elf: &InputFile, store: &Store) -> io::Result<File> {
+    let copy = || nameless_file(store).and_then(|mut copy| copy.write_all(elf.bytes()).map(|()| copy));
+    elf.file().map_or_else(copy, File::try_clone)
+}
+
+fn wait(mut child: Child, limit: Duration) -> Ending {
+    let started = Instant::now();
+    loop {
+        match child.try_wait() {
+            Ok(Some(status)) => return Ending::Ended(status),
+            Err(_) => return Ending::TakenByAnother,
+            Ok(None) if started.elapsed() > limit => {
+                let _ = child.kill().and_then(|()| child.wait());
+                return Ending::TimedOut;
+            }
+            // A signal handler is the program's to choose, so this polls.
+            Ok(None) => std::thread::sleep(
+                (started.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(50)),
+            ),
+        }
+    }
+}
+
+/// Its header gives its size, so one that was cut short does not open.
+fn whole_index(output: &File, elf: &InputFile) -> Option<Indexed> {
+    let indexed = Indexed::open(format!("/proc/self/fd/{}", output.as_raw_fd())).ok()?;
+    (indexed.object().build_id().ok()? == Identity::of(elf).ok()?.id).then_some(indexed)
+}

@@ -1,0 +1,82 @@
+//! The child's side.
+
+#![allow(unsafe_code)]
+
+use super::protocol::{BuildRequest, MARK, encode_report};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use symidx_builder::{Input, Options, default_threads};
+
+/// If a symbolizer started this process as its child, builds the index and exits. Otherwise it does nothing.
+///
+/// With this as the first call in `main`, an agent can be its own [`child_program`](crate::Budget::child_program),
+/// and needs no `symidx` command.
+pub fn serve_as_child() {
+    if std::env::var_os(MARK).is_none() {
+        return;
+    }
+    let request = BuildRequest::from_arguments(std::env::args_os().skip(1));
+    let request = request.ok_or_else(|| "it is of another release of symidx than its parent".into());
+    let failure = request.and_then(|request| serve(&request)).err();
+    failure.iter().for_each(|error| _ = writeln!(io::stderr(), "{error}"));
+    // SAFETY: it has no requirements. The program's exit handlers are not for a process that never ran it.
+    unsafe { libc::_exit(failure.is_some().into()) }
+}
+
+fn serve(request: &BuildRequest) -> Result<(), Box<dyn std::error::Error>> {
+    lower_priority();
+    impose_cap(request.memory)?;
+    let input = Input::from_file(&io::stdin().as_fd().try_clone_to_owned()?.into(), &request.path)?;
+    let find = |id: &[u8]| request.fetched.get(id).cloned();
+    let mut options = Options::default();
+    options.debug_file = request.debug_file.clone();
+    options.dwp = request.dwp.clone();
+    options.debug_dirs.clone_from(&request.debug_dirs);
+    options.find_debug_file = Some(&find);
+    options.first_use = true;
+    options.threads = Some(default_threads().min(request.max_threads));
+    let built = symidx_builder::build(&input, &options)?;
+    for warning in &built.warnings {
+        io::stderr().write_all(encode_report(warning).as_bytes())?;
+    }
+    Ok(File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(&built.bytes)?)
+}
+
+/// Lets everything else on the machine go first. A sandbox may refuse any of it.
+fn lower_priority() {
+    const IOPRIO_WHO_PROCESS: libc::c_long = 1;
+    const LOWEST_BEST_EFFORT: libc::c_long = 2 << 13 | 7;
+    // If a cgroup that it shares with its parent runs out, this is the process to kill.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    // SAFETY: each call gets plain numbers.
+    unsafe {
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+        libc::setpriority(libc::PRIO_PROCESS, 0, 19);
+        libc::syscall(libc::SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0 as libc::c_long, LOWEST_BEST_EFFORT);
+    }
+}
+
+/// `wanted`, or this process's hard limit if that is less. A child inherits that limit.
+fn limits(wanted: u64) -> libc::rlimit {
+    let mut limits = libc::rlimit { rlim_cur: 0, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limits` may be written.
+    unsafe { libc::getrlimit(libc::RLIMIT_DATA, &raw mut limits) };
+    limits.rlim_cur = limits.rlim_max.min(libc::rlim_t::try_from(wanted).unwrap_or(libc::RLIM_INFINITY));
+    limits
+}
+
+/// The cap that a child really gets, in MiB.
+pub fn cap_in_mebibytes(wanted: u64) -> libc::rlim_t {
+    limits(wanted).rlim_cur >> 20
+}
+
+/// Puts the cap on this process.
+pub fn impose_cap(wanted: u64) -> io::Result<()> {
+    // SAFETY: each limit is only read. Reaching the cap aborts the process, which is no cause for a core dump.
+    let status = unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::setrlimit(libc::RLIMIT_DATA, &limits(wanted))
+    };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

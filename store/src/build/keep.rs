@@ -1,0 +1,139 @@
+//! The steps that every way of getting an index shares: lock, fetch and keep.
+
+use crate::disk::{ADVICE, Candidates, Lock, Slot, Stored, as_added, better_of};
+use crate::fetch::Session;
+use crate::settings::{Indexer, Mode};
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{fs, io};
+use symidx_base::{LogLevel, WarningKind};
+use symidx_builder::{Built, Cause, Error};
+use symidx_model::{BuildId, Indexed, Miss, Reason};
+
+/// How long an incomplete index with lines stands before its debug file is downloaded again.
+const REFETCH_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(crate) fn build_miss(error: &Error) -> Miss {
+    let reason = match &error.cause {
+        Cause::Io(error) if error.kind() == io::ErrorKind::PermissionDenied => Reason::PermissionDenied,
+        Cause::Mismatch(_) => Reason::BuildIdMismatch,
+        _ => Reason::MissingSymbols,
+    };
+    reason.because(error)
+}
+
+impl Indexer {
+    /// Whether a download could give more than `old` has, and is not a repeat of a recent one.
+    pub(crate) fn may_refetch(&self, old: &Stored) -> bool {
+        if self.servers.miss_lifetime.is_zero() {
+            return true;
+        }
+        let object = old.indexed.object();
+        let age = fs::metadata(&old.path).ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+        let is_old = age.is_some_and(|age| age > REFETCH_AFTER);
+        (!object.has_lines() && !object.is_damaged()) || (object.is_incomplete() && is_old)
+    }
+
+    /// Tells of damaged files, unless a sound index was there (`had_sound`) and makes up for them.
+    pub(crate) fn warn_of_damage(&self, candidates: &Candidates, had_sound: bool, result: Option<&Indexed>) {
+        // A bundle has more than what one file gives.
+        let is_whole = |indexed: &Indexed| {
+            let object = indexed.object();
+            let is_lone = indexed.file().index().objects().len() == 1;
+            indexed.is_complete() && !(is_lone && object.is_kernel())
+        };
+        let Some(damage) = candidates.damaged.first() else { return };
+        if !result.is_some_and(is_whole) {
+            self.warn(WarningKind::DamagedIndex, format_args!("{damage}; to get all of it back, {ADVICE}"));
+        } else if !had_sound {
+            self.warn(WarningKind::DamagedIndex, format_args!("{damage}; the index was made again"));
+        }
+    }
+
+    /// Downloads go to the lock's scratch folder.
+    pub(crate) fn session<'a>(&'a self, lock: Option<&'a Lock>) -> Option<Session<'a>> {
+        self.session_in(lock?.scratch())
+    }
+
+    pub(crate) fn session_in<'a>(&'a self, scratch: &'a Path) -> Option<Session<'a>> {
+        let on_download = |url: &str, size: Option<u64>| match size {
+            None => _ = self.activity.failed_fetches.fetch_add(1, Relaxed),
+            Some(size) => {
+                self.activity.fetches.fetch_add(1, Relaxed);
+                self.activity.fetched_bytes.fetch_add(size, Relaxed);
+                self.log(LogLevel::Info, "fetched", format_args!("{url}: downloaded {size} bytes"));
+            }
+        };
+        let wants_debug_info = self.mode != Mode::SymbolsOnly;
+        self.may_fetch()
+            .then(|| Session::new(&self.servers, scratch, wants_debug_info, Box::new(on_download)))
+    }
+
+    /// `None` if nothing can or will be stored.
+    pub(crate) fn lock(&self, id: &BuildId) -> Option<Lock> {
+        if self.mode == Mode::SymbolsOnly && !self.may_fetch() {
+            return None;
+        }
+        self.store
+            .lock(id)
+            .map_err(|error| {
+                self.warn(
+                    WarningKind::Store,
+                    format_args!("cannot write the store, so no index is kept: {error}"),
+                )
+            })
+            .ok()
+    }
+
+    /// Opens what the builder made, and passes its warnings on.
+    pub(crate) fn adopt(&self, built: &Built, path: &Path) -> Result<Indexed, Error> {
+        built.warnings.iter().for_each(|warning| self.warn(warning.kind, warning));
+        Indexed::from_bytes(&built.bytes).map_err(|error| Cause::Io(io::Error::other(error)).at(path))
+    }
+
+    /// Stores the better of `old` and `new`, and returns it.
+    pub(crate) fn keep(
+        &self,
+        lock: Option<&Lock>,
+        slot: Slot,
+        old: Option<Indexed>,
+        new: Indexed,
+    ) -> Indexed {
+        if new.shortfall().is_some() {
+            return old.filter(|old| old.object().has_lines()).unwrap_or(new);
+        }
+        let best = match old {
+            Some(old) => match better_of(&old, new) {
+                Some(better) => better,
+                None => return old,
+            },
+            None => new,
+        };
+        match lock.map(|lock| lock.install(&best, slot)) {
+            Some(Ok(stored)) => return stored.indexed,
+            Some(Err(error)) => self.warn(
+                WarningKind::Store,
+                format_args!("cannot write the store, so no index is kept: {error}"),
+            ),
+            None => {}
+        }
+        best
+    }
+
+    /// As [`keep`](Self::keep), for an object that may have come in a bundle.
+    pub(crate) fn keep_download(
+        &self,
+        lock: Option<&Lock>,
+        slot: Slot,
+        old: Option<Indexed>,
+        ready: Indexed,
+    ) -> Indexed {
+        if ready.first_sibling().build_id() == ready.build_id() {
+            return self.keep(lock, slot, old, as_added(ready));
+        }
+        // A module's lock is always taken before its bundle's, so they cannot deadlock.
+        let stored = self.store.insert(ready.clone()).map_err(|error| self.warn(WarningKind::Store, error));
+        stored.map_or(ready, |stored| stored.indexed)
+    }
+}

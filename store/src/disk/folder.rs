@@ -1,0 +1,174 @@
+//! Where things are in one store folder: indexes, and the pointers that lead to a bundle from a module or a release.
+
+use super::damage::{Check, Damage, open_sound};
+use std::fs;
+use std::path::{Path, PathBuf};
+use symidx_model::{BuildId, Indexed};
+use symidx_reader::Text;
+
+pub(crate) const INDEX_FILE: &str = "v1.symidx";
+/// Holds the build ID of the bundle that has a module or a kernel release.
+pub(crate) const POINTER_FILE: &str = "v1.bundle";
+pub(crate) const MAX_POINTER_SIZE: u64 = 256;
+
+/// An index in a store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stored {
+    /// The object that was asked for.
+    pub indexed: Indexed,
+    /// The file that holds it.
+    pub path: PathBuf,
+}
+
+impl Stored {
+    /// Whether it stands beside the main index of its build ID, being of another file with that ID.
+    pub(crate) fn is_rival(&self) -> bool {
+        !self.path.ends_with(INDEX_FILE)
+    }
+}
+
+pub fn build_id_folder(store: &Path, id: &BuildId) -> PathBuf {
+    store.join("buildid").join(id.to_string())
+}
+
+/// What is in `folder`, by name.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// The build ID that `name` is, if it is spelt as symidx spells one.
+pub fn id_named(name: &str) -> Option<BuildId> {
+    name.parse().ok().filter(|id: &BuildId| id.to_string() == name)
+}
+
+/// Named for its contents, so that making it again replaces it.
+pub fn rival_file(index: &Indexed) -> String {
+    // The header holds a checksum of every other checksum.
+    let checksum = index.file().bytes().get(28..32).unwrap_or_default();
+    format!("v1-{:08x}.symidx", crc32fast::hash(checksum))
+}
+
+pub fn is_rival_file(name: &str) -> bool {
+    let hex = name.strip_prefix("v1-").and_then(|rest| rest.strip_suffix(".symidx"));
+    hex.is_some_and(|hex| hex.len() == 8 && id_named(hex).is_some())
+}
+
+/// The rivals in a build ID's folder.
+pub fn rivals_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    children(folder).into_iter().filter(|path| is_rival_file(name_of(path)))
+}
+
+/// The object `id` of the index at `path`.
+pub fn open_stored(path: PathBuf, id: &BuildId, check: Check) -> Result<Option<Stored>, Damage> {
+    Ok(open_sound(&path, id, check)?.map(|indexed| Stored { indexed, path }))
+}
+
+/// A kernel, or a module that was indexed apart from it.
+#[derive(Clone, Copy)]
+pub struct ByRelease<'a> {
+    /// The kernel's `uname -r`.
+    pub release: &'a str,
+    /// With `_` for `-`, as the kernel spells it.
+    pub module: Option<&'a str>,
+}
+
+impl ByRelease<'_> {
+    /// The folder of its pointer, within a store. `None` if a name could not safely be a folder's.
+    pub fn folder(self) -> Option<String> {
+        let is_plain = |name: &str| {
+            name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+-~".contains(&byte))
+                && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.len() < 256
+        };
+        let module = self.module.map(|name| format!("/modules/{name}")).unwrap_or_default();
+        (is_plain(self.release) && self.module.is_none_or(is_plain))
+            .then(|| format!("release/{}{module}", self.release))
+    }
+
+    /// Whether `indexed` is that kernel or module.
+    pub fn is(self, indexed: &Indexed) -> bool {
+        let is_wanted = |release: Result<Option<Text<'_>>, _>| {
+            release.is_ok_and(|it| it.is_some_and(|it| it == self.release))
+        };
+        match self.module {
+            None => is_wanted(indexed.object().kernel_release()),
+            Some(name) => is_wanted(indexed.object().module_release()) && indexed.name() == name,
+        }
+    }
+}
+
+/// What a pointer is for.
+#[derive(Clone, Copy)]
+pub enum Pointer<'a> {
+    Module(&'a BuildId),
+    Release(ByRelease<'a>),
+}
+
+impl Pointer<'_> {
+    pub fn folder(self, store: &Path) -> Option<PathBuf> {
+        match self {
+            Self::Module(id) => Some(build_id_folder(store, id)),
+            Self::Release(wanted) => Some(store.join(wanted.folder()?)),
+        }
+    }
+
+    /// The object that it is for, if `bundle` has that.
+    fn object_in(self, bundle: Stored) -> Option<Stored> {
+        let indexed = match self {
+            Self::Module(id) => bundle.indexed.sibling_with_id(id),
+            Self::Release(wanted) => Some(bundle.indexed).filter(|indexed| wanted.is(indexed)),
+        };
+        Some(Stored { indexed: indexed?, path: bundle.path })
+    }
+
+    /// Follows it. If it is damaged, the bundle is sought among all of the folder's indexes, and `mend` is told.
+    pub fn follow(
+        self,
+        store: &Path,
+        check: Check,
+        mend: impl FnOnce(&Stored),
+    ) -> Result<Option<Stored>, Damage> {
+        let Some(path) = self.folder(store).map(|folder| folder.join(POINTER_FILE)).filter(|it| it.exists())
+        else {
+            return Ok(None);
+        };
+        let open = |id: &BuildId, check| {
+            let bundle = open_stored(build_id_folder(store, id).join(INDEX_FILE), id, check)?;
+            Ok(bundle.and_then(|bundle| self.object_in(bundle)))
+        };
+        if let Some(id) = read(&path) {
+            let astray =
+                || Damage::new(&path, format_args!("it leads to bundle {id}, which is gone or is another"));
+            return open(&id, check)?.ok_or_else(astray).map(Some);
+        }
+        let folders = children(&store.join("buildid"));
+        let mut ids = folders.iter().filter_map(|folder| id_named(name_of(folder)));
+        let is_bundle = |id: &BuildId| {
+            let is_own = matches!(self, Self::Module(module) if module == id);
+            !is_own && matches!(open(id, Check::Header), Ok(Some(_)))
+        };
+        let id = ids.find(is_bundle).ok_or_else(|| Damage::new(&path, "it holds no build ID"))?;
+        let found: Option<Stored> = open(&id, check)?;
+        if let Some(found) = &found {
+            mend(found);
+        }
+        Ok(found)
+    }
+}
+
+/// Whether `path` could be a pointer, by its kind and size.
+pub fn is_small_file(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MAX_POINTER_SIZE)
+}
+
+fn read(path: &Path) -> Option<BuildId> {
+    is_small_file(path).then(|| fs::read_to_string(path).ok())??.trim().parse().ok()
+}

@@ -1,0 +1,93 @@
+//! What a call waits for, and the module that it waits on.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use symidx_base::sync::lock;
+use symidx_model::Module;
+
+/// It goes by the system's clock, which is the one that threads sleep by.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Limit {
+    Timeout(Duration),
+    Deadline(Instant),
+}
+
+impl Limit {
+    /// When a wait that begins now must end. `None` if that is beyond any clock.
+    pub fn end(self) -> Option<Instant> {
+        match self {
+            Self::Timeout(timeout) => Instant::now().checked_add(timeout),
+            Self::Deadline(deadline) => Some(deadline),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wait {
+    /// Whether it waits for a module's whole index, or only for its names.
+    pub for_lines: bool,
+    pub limit: Option<Limit>,
+}
+
+impl Wait {
+    /// Then the caller may as well do the work itself.
+    pub fn is_endless(self) -> bool {
+        self.for_lines && self.limit.is_none()
+    }
+}
+
+/// One module that is being made, which any number of callers may wait for.
+#[derive(Debug)]
+pub struct PendingModule {
+    /// What was at hand when it began: what the store had, what was found last time, or a miss.
+    pub placeholder: Arc<Module>,
+    /// Whether that is all that anyone with a limit need wait for.
+    is_placeholder_enough: bool,
+    progress: Mutex<Progress>,
+    changed: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Progress {
+    /// Set once the file's symbols have been sought. `None` within, if that gave nothing.
+    names: Option<Option<Arc<Module>>>,
+    /// Set once it has ended. `None` within, if it was given up.
+    outcome: Option<Option<Arc<Module>>>,
+}
+
+impl PendingModule {
+    pub fn new(placeholder: Arc<Module>, is_placeholder_enough: bool) -> Self {
+        Self { placeholder, is_placeholder_enough, progress: Mutex::default(), changed: Condvar::new() }
+    }
+
+    pub fn give_names(&self, names: Option<Arc<Module>>) {
+        lock(&self.progress).names = Some(names);
+        self.changed.notify_all();
+    }
+
+    pub fn end(&self, outcome: Option<Arc<Module>>) {
+        lock(&self.progress).outcome = Some(outcome);
+        self.changed.notify_all();
+    }
+
+    /// The best that there is once `wait` is satisfied or at its end.
+    pub fn wait(&self, wait: Wait) -> Arc<Module> {
+        let is_unsatisfied = |progress: &mut Progress| {
+            let is_satisfied =
+                !wait.for_lines && (progress.names.is_some() || self.placeholder.indexed().is_some());
+            !is_satisfied && progress.outcome.is_none() && (wait.is_endless() || !self.is_placeholder_enough)
+        };
+        let progress = lock(&self.progress);
+        let progress = match wait.limit.and_then(Limit::end) {
+            None => self.changed.wait_while(progress, is_unsatisfied).unwrap_or_else(PoisonError::into_inner),
+            Some(end) => {
+                let time_left = end.saturating_duration_since(Instant::now());
+                let waited = self.changed.wait_timeout_while(progress, time_left, is_unsatisfied);
+                waited.unwrap_or_else(PoisonError::into_inner).0
+            }
+        };
+        let best =
+            [progress.outcome.as_ref(), progress.names.as_ref()].into_iter().flatten().flatten().next();
+        best.unwrap_or(&self.placeholder).clone()
+    }
+}

@@ -1,0 +1,92 @@
+//! From a target to its address space.
+
+use crate::cache::{Contents, Resolver, RunningKernel};
+use crate::process::{FileRoute, Processes, Source};
+use crate::space::{FileMap, KernelMap, ProcessMap, Space, Unreadable};
+use crate::target::{OpenOptions, Target};
+use std::path::Path;
+use std::sync::Arc;
+use symidx_kernel::Kernel;
+use symidx_kernel::select::{self, Reach, find_bundle};
+use symidx_model::{BuildId, Error, Indexed, Miss, Module, Reason, Tallies};
+use symidx_reader::OpenError;
+
+/// What a symbolizer remembers besides its modules, which the spaces that it opens share.
+#[derive(Debug)]
+pub struct Caches {
+    pub processes: Processes,
+    pub kernel: RunningKernel,
+    pub tallies: Tallies,
+}
+
+pub fn open_space(
+    caches: &Arc<Caches>,
+    resolver: &Arc<Resolver>,
+    target: &Target,
+    options: &OpenOptions,
+) -> Result<Space, Error> {
+    let indexer = resolver.indexer();
+    let Some(layout) = &options.layout else {
+        let caches = caches.clone();
+        let resolver = resolver.clone();
+        return Ok(match *target {
+            Target::File(ref path) => open_file(&resolver, path, options)?.into(),
+            Target::BuildId(ref id) => Space::fixed(FileMap::from(resolver.by_build_id(id, ""))),
+            Target::Process(pid) => Space::changing(move || match caches.processes.afresh(pid) {
+                Ok(process) => Box::new(ProcessMap::new(resolver.clone(), process)),
+                Err(miss) => Box::new(Unreadable(miss)),
+            }),
+            Target::Kernel => Space::changing(move || {
+                Box::new(KernelMap { kernel: caches.kernel.get(&resolver, std::iter::empty()), time: None })
+            }),
+        });
+    };
+    let by_build_id = |id: &BuildId| match resolver.limit() {
+        Some(_) => index_of(&resolver.by_build_id(id, "")),
+        None => indexer.by_build_id(id),
+    };
+    let kernel = match target {
+        Target::File(path) => Kernel::new(layout, open_file(resolver, path, options)?, indexer),
+        Target::BuildId(id) => Kernel::of_found(layout, by_build_id(id), indexer),
+        Target::Kernel => {
+            let layout = select::or_running(Some(layout.clone()), &caches.kernel.root);
+            let reach = if resolver.limit().is_some() { Reach::Store } else { Reach::Servers };
+            Kernel::of_found(&layout, find_bundle(&layout, indexer, reach, by_build_id), indexer)
+        }
+        Target::Process(_) => {
+            return Err(Error::Unsuitable("a layout describes a kernel, and the target is a process".into()));
+        }
+    };
+    Ok(Space::fixed(KernelMap { kernel: Arc::new(kernel), time: options.time }))
+}
+
+/// `None` if the file is something other than an index.
+pub fn open_if_index(path: &Path) -> Result<Option<Indexed>, Error> {
+    match Indexed::open(path) {
+        Ok(index) => Ok(Some(index)),
+        // Files under /proc cannot be mapped; any other failure recurs when the file is read.
+        Err(OpenError::Format(symidx_reader::Error::NotAnIndex) | OpenError::Io(_)) => Ok(None),
+        Err(cause) => Err(Error::UnreadableIndex { path: path.into(), cause }),
+    }
+}
+
+fn index_of(module: &Module) -> Result<Indexed, Miss> {
+    let miss = || module.miss().cloned().unwrap_or_else(|| Reason::MissingSymbols.because("it has no index"));
+    module.indexed().cloned().ok_or_else(miss)
+}
+
+/// Opens an index, or gets one for an ELF file or a symbol list.
+pub fn open_file(resolver: &Resolver, path: &Path, options: &OpenOptions) -> Result<Indexed, Error> {
+    if let Some(index) = open_if_index(path)? {
+        return Ok(index);
+    }
+    // Only the resolver can leave work to another thread, and it knows a file by nothing but the file.
+    let is_plain = options.debug_file.is_none() && options.dwp.is_none();
+    let is_elf = |route: &FileRoute| route.open(path).is_ok_and(|file| file.image().is_some());
+    match resolver.limit().filter(|_| is_plain).and_then(|_| FileRoute::at(path)).filter(is_elf) {
+        Some(route) => {
+            Ok(index_of(&resolver.by_source(Source::File(&route), path, Contents::Names, Default::default))?)
+        }
+        None => resolver.indexer().by_path(path, &options.for_file()),
+    }
+}

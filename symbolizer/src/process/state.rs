@@ -1,0 +1,102 @@
+//! A process, live or recorded, and what has been found of its files.
+
+use super::files::{Source, find_file, recorded_vdso};
+use super::jit::{self, JitMap};
+use super::mappings::{BackingKind, Mapping, Mappings};
+use super::memory::loaded_file;
+use super::procfs::Maps;
+use super::regions::find_regions;
+use super::route::FileRoute;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use symidx_base::Clock;
+use symidx_model::{Miss, Module, Provenance, Reason};
+use symidx_store::FileOptions;
+
+/// It holds no index and no open file.
+// The alignment keeps the count of its `Arc`, which every call writes, off the lines that are read.
+#[derive(Debug)]
+#[repr(align(128))]
+pub(crate) struct Process {
+    pub maps: Maps,
+    /// `None` if it is live.
+    pub provenance: Option<Arc<Provenance>>,
+    pub(super) jit: Arc<JitMap>,
+    /// If it is live, when `maps` was read.
+    pub(super) read_at: u64,
+    /// Whether the kernel has turned out not to describe single mappings.
+    pub(super) lacks_queries: AtomicBool,
+    /// In that case, what `stat` said just before `maps` was read.
+    pub(super) fingerprint: Option<[u64; 5]>,
+}
+
+impl Process {
+    pub(super) fn new(maps: Maps) -> Self {
+        Self {
+            maps,
+            provenance: None,
+            jit: Arc::default(),
+            read_at: 0,
+            lacks_queries: false.into(),
+            fingerprint: None,
+        }
+    }
+
+    pub fn recorded(provenance: Arc<Provenance>, pid: Option<u32>, mappings: Mappings) -> Self {
+        Self { provenance: Some(provenance), ..Self::new(Maps::recorded(pid.unwrap_or(0), mappings)) }
+    }
+
+    fn route<'a>(&self, mapping: &'a Mapping) -> Option<&'a FileRoute> {
+        let find = || find_file(&self.maps, self.provenance.as_deref(), mapping).map(Box::new);
+        mapping.file.latest().route.get_or_init(find).as_deref()
+    }
+
+    /// Where the bytes of `mapping` can be had.
+    pub fn source<'a>(&'a self, mapping: &'a Mapping) -> Result<Source<'a>, Miss> {
+        let file = &mapping.file;
+        let vdso = match (file.kind, &self.provenance) {
+            (BackingKind::Anonymous, _) => return Err(Reason::MissingComponent.because("it has no file")),
+            (BackingKind::Vdso(..), None) => Some(Source::Vdso(file.kind, Some((&self.maps, mapping)))),
+            (BackingKind::Vdso(..), Some(recording)) => recorded_vdso(mapping, recording),
+            (BackingKind::File, _) => None,
+        };
+        match (vdso.or_else(|| self.route(mapping).map(Source::File)), &self.provenance, file.inode) {
+            (Some(source), ..) => Ok(source),
+            (None, None, inode) => loaded_file(&self.maps, mapping).map(|(elf, id)| Source::Memory(elf, inode, id)),
+            (None, Some(_), None) => Err(Reason::NoBuildId.because("the file is not here, and it has no build ID to go by")),
+            (None, Some(_), Some(_)) => Err(Reason::NoBuildId.because(
+                "the recording has no build ID for it, and no file here is known to be the same; record with --buildid-mmap",
+            )),
+        }
+    }
+
+    /// Where to seek the debug info of `mapping`, which is also in the process's own mount namespace.
+    pub fn file_options(&self, mapping: &Mapping) -> FileOptions {
+        let is_through_proc =
+            mapping.file.latest().known_route().is_some_and(|route| route.path.starts_with("/proc"));
+        let has_root =
+            mapping.file.kind == BackingKind::File && (self.provenance.is_none() || is_through_proc);
+        let debug_dirs = if has_root { self.maps.debug_dirs(&mapping.file.path) } else { Vec::new() };
+        FileOptions { debug_dirs, ..FileOptions::default() }
+    }
+
+    /// The ELF files in `mapping` that it does not name. Only a live process's memory shows them.
+    pub fn regions<'a>(&self, mapping: &'a Mapping) -> &'a [Mapping] {
+        if self.provenance.is_none()
+            && mapping.file.regions.get().is_none()
+            && let Some(regions) = find_regions(&self.maps, mapping, self.route(mapping))
+        {
+            let _ = mapping.file.regions.set(regions.into());
+        }
+        mapping.file.known_regions()
+    }
+
+    pub fn jit(&self, clock: &dyn Clock) -> Option<Arc<Module>> {
+        self.jit.module(&self.maps, self.provenance.as_deref(), clock)
+    }
+
+    /// How to get names for the code in its anonymous memory, if there is a way.
+    pub fn jit_advice(&self) -> Option<Miss> {
+        jit::advice(&self.maps, self.provenance.is_some())
+    }
+}
