@@ -71,10 +71,10 @@ fn cycles(modules: &BTreeMap<ModulePath, String>) -> BTreeSet<[String; 2]> {
 
 #[test]
 fn no_module_imports_one_that_imports_it() {
-    for name in ["builder", "symbolizer", "trace"] {
+    for name in ["base", "builder", "model", "store", "perf-data", "kernel", "symbolizer", "trace"] {
         let mut modules = BTreeMap::new();
         read_modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name).join("src"), &[], &mut modules);
-        assert!(modules.len() > 10);
+        assert!(modules.len() > 5);
         assert_eq!(cycles(&modules), BTreeSet::new(), "in {name}");
     }
 }

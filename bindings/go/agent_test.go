@@ -129,6 +129,17 @@ func TestASavedLayout(t *testing.T) {
 	equal(t, strings.HasPrefix(fmt.Sprint(err), "symidx: absent: No such file"), true)
 }
 
+func TestALayoutMayBeADumpATraceDatOrAPerfData(t *testing.T) {
+	symbolizer := open(t, Options{})
+	for _, name := range []string{"dump/elf", "dump/kdump", "trace_dat/zstd", "profile/file"} {
+		space, err := symbolizer.Open("kernel", OpenOptions{Layouts: []string{"../../tests/fuzz_cases/cases/" + name}})
+		check(t, err)
+		check(t, space.Close())
+	}
+	_, err := symbolizer.Open("kernel", OpenOptions{Layouts: []string{"../../tests/fuzz_cases/cases/builder/library"}})
+	equal(t, strings.Contains(fmt.Sprint(err), "no crash dump"), true)
+}
+
 func TestTheReasonsAreSpelledAsTheLibrarySpellsThem(t *testing.T) {
 	counters, err := open(t, Options{}).Counters()
 	check(t, err)

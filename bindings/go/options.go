@@ -53,9 +53,9 @@ type Options struct {
 	MaxOpenIndexes int
 	// MaxProcesses is how many processes' mappings are remembered; 256 by default.
 	MaxProcesses int
-	// Background keeps building and fetching off the calling thread. Until an index
-	// is ready, its addresses get what the store has, or ReasonPending. With a time
-	// limit, or a Mode other than the default, a call waits for names and never for lines.
+	// Background keeps building and fetching off the calling thread. A call waits for a
+	// file's names, and never for its lines. If a time limit ends that wait, its
+	// addresses get what the store has, or ReasonPending.
 	Background bool
 	// NoDemangle keeps names mangled.
 	NoDemangle bool

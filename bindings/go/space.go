@@ -13,7 +13,8 @@ import (
 // OpenOptions says how to open a target. With any of the three kinds of layout, the target is a kernel and its
 // addresses are run-time ones.
 type OpenOptions struct {
-	// Layouts each hold the path of a snapshot, a log or kallsyms, or "SYMBOL=ADDRESS".
+	// Layouts each hold the path of a snapshot, a log, kallsyms, a crash dump, a trace.dat
+	// or a perf.data, or "SYMBOL=ADDRESS".
 	Layouts []string
 	// Snapshot is a layout that Symbolizer.Snapshot or the command has saved.
 	Snapshot []byte

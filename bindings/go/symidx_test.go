@@ -158,8 +158,8 @@ func TestOffBox(t *testing.T) {
 func TestBackground(t *testing.T) {
 	child, symbolizer := start(t), open(t, Options{Background: true})
 	frames, err := symbolizer.SymbolizeProcessAs(child.pid, child.stack[1:], Return)
-	equal(t, frames[0].Reason, ReasonPending)
-	for deadline := time.Now().Add(time.Minute); err == nil && frames[0].Reason == ReasonPending && time.Now().Before(deadline); {
+	equal(t, frames[0].Symbol, "alpha")
+	for deadline := time.Now().Add(time.Minute); err == nil && frames[0].NoLinesReason == ReasonPending && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 		frames, err = symbolizer.SymbolizeProcessAs(child.pid, child.stack[1:], Return)
 	}

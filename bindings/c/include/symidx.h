@@ -36,9 +36,8 @@
 #define SYMIDX_OPEN_AT_TIME 1
 
 /**
- * Never build or fetch on the calling thread. Until an index is ready, its addresses get what
- * the store has, or the reason "pending". With a timeout, or in a mode other than the default,
- * a call waits for names, and never for lines.
+ * Never build or fetch on the calling thread. A call waits for a file's names, and never for its
+ * lines. If a timeout ends that wait, its addresses get what the store has, or the reason "pending".
  */
 #define SYMIDX_BACKGROUND 1
 

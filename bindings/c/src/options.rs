@@ -9,9 +9,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 use symidx_symbolizer::{Config, Indexer, Mode, Spelling, Store};
 
-/// Never build or fetch on the calling thread. Until an index is ready, its addresses get what
-/// the store has, or the reason "pending". With a timeout, or in a mode other than the default,
-/// a call waits for names, and never for lines.
+/// Never build or fetch on the calling thread. A call waits for a file's names, and never for its
+/// lines. If a timeout ends that wait, its addresses get what the store has, or the reason "pending".
 pub const SYMIDX_BACKGROUND: u64 = 1;
 /// Keep names mangled.
 pub const SYMIDX_NO_DEMANGLE: u64 = 2;

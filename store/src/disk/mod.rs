@@ -1,7 +1,7 @@
 //! Folders of indexes, by build ID. `spec/store.md` describes the layout.
 
 use damage::Damage;
-use folder::{Pointer, build_id_folder, children, id_named, name_of, open_stored, rivals_in};
+use folder::{INDEX_FILE, Pointer, build_id_folder, children, id_named, name_of, open_stored, rivals_in};
 use lock::at;
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -10,7 +10,7 @@ use symidx_model::{BuildId, ElfImage, Indexed, Miss, Reason};
 mod candidates;
 mod damage;
 pub(crate) mod fit;
-mod folder;
+pub(crate) mod folder;
 mod gc;
 mod lock;
 mod rewrite;
@@ -20,7 +20,7 @@ pub(crate) use candidates::{Candidates, is_named_as, is_outdated};
 pub(crate) use damage::{Check, open_checked};
 pub use fit::fitted;
 pub use folder::{ByRelease, Stored};
-pub(crate) use folder::{INDEX_FILE, MAX_POINTER_SIZE, POINTER_FILE};
+
 pub use gc::{Collected, GcPolicy, StoreEntry};
 pub use lock::StoreError;
 pub(crate) use lock::{Lock, Slot};

@@ -107,9 +107,12 @@ const MAX_REDIRECTS: usize = 30;
 #[derive(Default)]
 pub struct Client {
     runtime: OnceLock<io::Result<Runtime>>,
-    /// For HTTP and for HTTPS, each with the variable that names its proxy.
-    by_scheme: [OnceLock<Result<(reqwest::Client, Option<String>), String>>; 2],
+    /// For HTTP and for HTTPS.
+    by_scheme: [OnceLock<Result<Proxied, String>>; 2],
 }
+
+/// A client, and the variable that names its proxy.
+type Proxied = (reqwest::Client, Option<String>);
 
 impl Client {
     /// Runs `work` for a caller that waits. reqwest's own blocking interface can panic inside another runtime, and
@@ -169,7 +172,7 @@ impl Drop for Client {
     }
 }
 
-fn client_for(scheme: &str) -> Result<(reqwest::Client, Option<String>), String> {
+fn client_for(scheme: &str) -> Result<Proxied, String> {
     let proxy = Proxy::from_env(scheme)?;
     let needs_tls = scheme == "https" || proxy.as_ref().is_some_and(|proxy| proxy.needs_tls);
     let mut client = reqwest::Client::builder()

@@ -14,7 +14,14 @@ const UNNAMED_JIT: &str = "[jit]";
 
 /// Modules by number, which can be borrowed while more are added. Each level of the tree takes three bits.
 #[derive(Debug, Default)]
-struct OpenModules([OnceLock<Box<(u64, Arc<Module>, Self)>>; 8]);
+struct OpenModules([OnceLock<Box<Node>>; 8]);
+
+#[derive(Debug)]
+struct Node {
+    number: u64,
+    module: Arc<Module>,
+    below: OpenModules,
+}
 
 impl OpenModules {
     #[inline]
@@ -22,19 +29,19 @@ impl OpenModules {
         let mut level = self;
         let mut bits = number;
         loop {
-            let (found, module, below) =
-                &**level.0[bits as usize % 8].get_or_init(|| Box::new((number, open(), Self::default())));
-            if *found == number {
-                return module;
+            let node = level.0[bits as usize % 8]
+                .get_or_init(|| Box::new(Node { number, module: open(), below: Self::default() }));
+            if node.number == number {
+                return &node.module;
             }
-            level = below;
+            level = &node.below;
             bits /= 8;
         }
     }
 
     fn get(&self, number: u64, bits: u64) -> Option<&Arc<Module>> {
-        let (found, module, below) = &**self.0[bits as usize % 8].get()?;
-        if *found == number { Some(module) } else { below.get(number, bits / 8) }
+        let node = self.0[bits as usize % 8].get()?;
+        if node.number == number { Some(&node.module) } else { node.below.get(number, bits / 8) }
     }
 }
 

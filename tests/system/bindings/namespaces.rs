@@ -1,10 +1,12 @@
 //! Other mount and PID namespaces, and reused PIDs.
 
-use super::subject::{Subject, config, library, program};
+use super::subject::{RETURNS, Subject, config, describe_all, library, program};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 use symidx_symbolizer::Symbolizer;
+use symidx_symbolizer::process::{Backing, Mapping, Mappings, Provenance};
 use symidx_test_support::Sandbox;
 
 /// Runs the calling test again as the first process of a PID namespace: once as root, and
@@ -85,6 +87,31 @@ fn a_container_on_overlayfs_with_its_own_pids_and_jit_map() {
             (subject.address("anonymous"), format!("/proc/{}/root/tmp/perf-1.map", subject.pid));
         fs::write(path, format!("{code:x} 10 compiled\n")).unwrap();
         assert_eq!(subject.lookup(symbolizer, code + 1), "compiled");
+
+        // A recording of it finds the same files.
+        let mut mappings = Mappings::default();
+        for (address, name, id) in
+            [(site.address, "/one.so", Some(sandbox.build_id("image/one.so"))), (code, "//anon", None)]
+        {
+            let [start, end, offset] = subject.range_of(address);
+            let backing =
+                Backing::new(name.as_bytes(), &(start..end), id.map(|id| id.parse().unwrap()), None);
+            mappings.insert(Mapping {
+                range: start..end,
+                offset,
+                is_executable: true,
+                file: Arc::new(backing.into()),
+            });
+        }
+        sandbox.sh("rm -r store");
+        let provenance =
+            Arc::new(Provenance { is_local: true, time: Some(SystemTime::now()), ..Provenance::default() });
+        let recorded =
+            Symbolizer::new(config(sandbox)).open_recorded(&provenance, Some(subject.pid), mappings);
+        assert_eq!(
+            describe_all(&recorded.lookup_batch(&[site.address, code + 1], RETURNS)),
+            [&site.chain("one"), "compiled"]
+        );
     });
 }
 

@@ -45,7 +45,8 @@ fn the_published_crates_hold_licences_but_no_tests() {
     );
     assert_eq!(
         published,
-        "symidx\nsymidx-builder\nsymidx-demangle\nsymidx-export\nsymidx-format\nsymidx-reader\nsymidx-symbolizer\nsymidx-trace\n"
+        "symidx\nsymidx-base\nsymidx-builder\nsymidx-demangle\nsymidx-export\nsymidx-format\nsymidx-kernel\nsymidx-model\n\
+         symidx-perf-data\nsymidx-reader\nsymidx-store\nsymidx-symbolizer\nsymidx-trace\n"
     );
     for name in published.lines() {
         let extra = sandbox.sh(&format!(

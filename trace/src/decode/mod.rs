@@ -85,7 +85,7 @@ impl Decoder {
         let first = space.modules().first().and_then(|module| module.indexed());
         match first.filter(|indexed| needs_layout(indexed)) {
             Some(bundle) => Self::for_kernel(Some(bundle.clone()), Layout::default(), indexer, options),
-            None => Self::new(Traced::Program(space), indexer, options),
+            None => Self::new(Traced::Program(Box::new(space)), indexer, options),
         }
     }
 

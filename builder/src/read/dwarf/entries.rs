@@ -181,7 +181,7 @@ impl<'u> CodeEntries<'u> {
                 if sibling > self.offset() && sibling.0 - root <= self.whole.len() =>
             {
                 self.position = sibling.0 - root;
-                self.depth = self.depth - 1;
+                self.depth -= 1;
                 Ok(())
             }
             _ => self.skip(&attributes[position + 1..]),

@@ -198,7 +198,7 @@ impl<'a> FunctionReader<'_, 'a> {
         for (index, name, start_line, call) in calls.into_iter().rev() {
             let function = self.code.add_function(name, start_line);
             scope = self.code.add_scope(function, scope, call);
-            frames = frames + 1;
+            frames += 1;
             scopes.insert(index, (scope, frames));
         }
         (frames <= MAX_DEPTH).then_some(scope)

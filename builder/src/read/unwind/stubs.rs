@@ -58,7 +58,7 @@ fn add_plt(section: &Section<'_>, architecture: Architecture, rows: &mut UnwindR
     {
         rule.cfa = Cfa::Register { register: architecture.stack_pointer(), offset: base + depth };
         rows.add(Origin::Instructions, 0, address..address + length as u64, rule);
-        address = address + length as u64;
+        address += length as u64;
         rest = &rest[length..];
         depth = match effect {
             Effect::Nothing => depth,

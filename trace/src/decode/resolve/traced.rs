@@ -15,7 +15,7 @@ const WARNS_BY_CALLING: [u16; 2] = [40, 8];
 
 pub enum Traced {
     Kernel(Box<Boot>),
-    Program(Space),
+    Program(Box<Space>),
 }
 
 /// One site, and all that is known of how to read it.

@@ -111,8 +111,8 @@ impl Walk<'_> {
                 DEFERRED_MARK => return self.frames.push(RawFrame::LOST),
                 _ => self.frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction)),
             }
-            depth = depth + 1;
-            total = total + 1;
+            depth += 1;
+            total += 1;
         }
 
         let is_whole = match (sample.calls, sample.registers.zip(sample.stack)) {
