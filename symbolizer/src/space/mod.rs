@@ -1,13 +1,14 @@
 //! Asking: `lookup` and `find`, in a file, a process or a kernel alike.
 
+use foldhash::HashMap;
 use lookup::Lookup;
 use names::Directory;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use symidx_kernel::Kernel;
 use symidx_model::{Addresses, Error, Indexed, Miss, Module, Place, Reason, Stack, Tallies};
 use symidx_reader::Frame;
-use symidx_reader::unwind::{Registers, StackFrame, Stop, Unwinder};
+use symidx_reader::unwind::{Registers, Rule, StackFrame, Stop, Unwinder};
 
 mod find;
 mod lookup;
@@ -20,6 +21,8 @@ pub use find::{Found, Match, MatchKind, PlacedSymbol};
 pub(crate) use map::{AddressMap, FileMap, KernelMap, Unreadable};
 pub(crate) use process::ProcessMap;
 pub use query::{Origin, Query, Search};
+
+const MAX_KNOWN_RULES: usize = 1 << 16;
 
 type Reread = dyn Fn() -> Box<dyn AddressMap> + Send + Sync;
 
@@ -46,17 +49,23 @@ pub struct Space {
     map: Box<dyn AddressMap>,
     reread: Option<Box<Reread>>,
     directory: OnceLock<Directory>,
+    /// The unwind rules that were found, by address. A thread that finds them in use does without.
+    rules: Mutex<HashMap<u64, Rule>>,
     /// Those of the symbolizer that opened it.
     tallies: Option<Tallies>,
 }
 
 impl Space {
     pub(crate) fn fixed(map: impl AddressMap + 'static) -> Self {
-        Self { map: Box::new(map), reread: None, directory: OnceLock::new(), tallies: None }
+        Self::new(Box::new(map), None)
     }
 
     pub(crate) fn changing(read: impl Fn() -> Box<dyn AddressMap> + Send + Sync + 'static) -> Self {
-        Self { map: read(), reread: Some(Box::new(read)), directory: OnceLock::new(), tallies: None }
+        Self::new(read(), Some(Box::new(read)))
+    }
+
+    fn new(map: Box<dyn AddressMap>, reread: Option<Box<Reread>>) -> Self {
+        Self { map, reread, directory: OnceLock::new(), rules: Mutex::default(), tallies: None }
     }
 
     pub(crate) fn counted_in(self, tallies: &Tallies) -> Self {
@@ -72,6 +81,7 @@ impl Space {
         if let Some(reread) = &self.reread {
             self.map = reread();
             self.directory = OnceLock::new();
+            self.rules = Mutex::default();
         }
     }
 
@@ -117,13 +127,21 @@ impl Space {
         registers: Registers,
         read: impl FnMut(u64) -> Option<u64>,
     ) -> impl Iterator<Item = Result<StackFrame, Stop>> {
-        Unwinder::with_memory(registers, read, |address| {
-            let rows = self
-                .map
-                .locate_for_unwinding(address)
-                .linked()
-                .and_then(|(module, link)| Some((module.indexed()?, link)));
-            rows.map_or(Ok(None), |(indexed, link)| indexed.object().unwind_rule(link.0))
+        let mut known = self.rules.try_lock().ok();
+        Unwinder::with_memory(registers, read, move |address| {
+            if let Some(rule) = known.as_ref().and_then(|known| known.get(&address)) {
+                return Ok(Some(*rule));
+            }
+            let Some((module, link)) = self.map.locate_for_unwinding(address).linked() else {
+                return Ok(None);
+            };
+            let rule = module.indexed().map_or(Ok(None), |indexed| indexed.object().unwind_rule(link.0))?;
+            if let Some((known, rule)) =
+                known.as_mut().filter(|known| known.len() < MAX_KNOWN_RULES).zip(rule)
+            {
+                known.insert(address, rule);
+            }
+            Ok(rule)
         })
     }
 

@@ -22,7 +22,7 @@ pub struct Program {
 
 #[derive(Default)]
 pub struct Process {
-    program: Program,
+    pub program: Program,
     /// Its last program, to which its registers still point while the kernel carries out the `exec`.
     before_exec: Option<Box<Program>>,
     threads: usize,

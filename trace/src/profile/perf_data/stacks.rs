@@ -6,6 +6,7 @@ use crate::profile::recording::{RawFrame, Site};
 use std::collections::BTreeMap;
 use symidx_perf_data::{Event, Fields, Sample};
 use symidx_reader::unwind::{Registers, StackCopy, Stop};
+use symidx_symbolizer::process::Mapping;
 use symidx_symbolizer::{AddressKind, Addresses, Miss};
 
 /// The marks in a call chain, which say whose addresses follow.
@@ -67,22 +68,31 @@ pub struct Walk<'a> {
     pub failures: &'a mut BTreeMap<u64, Option<Miss>>,
 }
 
-#[inline]
-fn user_frame(process: Option<&Process>, address: u64, kind: AddressKind) -> RawFrame {
-    // For a return address, it is the call that must be mapped.
-    let found = process.and_then(|process| process.find(kind.adjust(address)));
-    RawFrame::at(
-        found.map_or(Site::Nowhere, |(_, it)| Site::File {
-            file: it.file.id(),
-            offset: it.offset_of(address),
-        }),
-        kind,
-    )
+/// Places a process's addresses. Most frames are in the mapping of the one before.
+struct UserFrames<'a> {
+    process: Option<&'a Process>,
+    last: Option<&'a Mapping>,
+}
+
+impl UserFrames<'_> {
+    #[inline]
+    fn at(&mut self, address: u64, kind: AddressKind) -> RawFrame {
+        // For a return address, it is the call that must be mapped.
+        let wanted = kind.adjust(address);
+        let mapping = self.last.filter(|last| last.range.contains(&wanted)).or_else(|| {
+            let process = self.process?;
+            self.last = process.program.mappings.at(wanted);
+            self.last.or_else(|| Some(process.find(wanted)?.1))
+        });
+        let site = mapping.map(|it| Site::File { file: it.file.id(), offset: it.offset_of(address) });
+        RawFrame::at(site.unwrap_or(Site::Nowhere), kind)
+    }
 }
 
 impl Walk<'_> {
     pub fn run(&mut self, sample: &Sample<'_>) {
         let process = sample.pid.and_then(|pid| self.machine.processes.get(&pid));
+        let mut user = UserFrames { process, last: None };
         let has_own_user_part =
             sample.calls.is_some() || sample.registers.is_some() && sample.stack.is_some();
         let own_mark = sample
@@ -107,7 +117,7 @@ impl Walk<'_> {
                 USER_MARK if has_own_user_part => _ = user_ip.get_or_insert(address),
                 // A walk by frame pointers often ends with this.
                 USER_MARK if address == 0 && depth > 0 => {}
-                USER_MARK => self.frames.push(user_frame(process, address, Addresses::Stack.kind(depth))),
+                USER_MARK => self.frames.push(user.at(address, Addresses::Stack.kind(depth))),
                 DEFERRED_MARK => return self.frames.push(RawFrame::LOST),
                 _ => self.frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction)),
             }
@@ -120,8 +130,7 @@ impl Walk<'_> {
                 // A call's source is the call itself. The latest call's target is in the function that is running.
                 let sources = calls.each_word().step_by(3);
                 let addresses = user_ip.or_else(|| calls.each_word().nth(1)).into_iter().chain(sources);
-                self.frames
-                    .extend(addresses.map(|address| user_frame(process, address, AddressKind::Instruction)));
+                self.frames.extend(addresses.map(|address| user.at(address, AddressKind::Instruction)));
                 // The smallest of these stacks has 16 entries, and the largest 32.
                 !matches!(calls.each_word().count() / 3, 16 | 32)
             }
@@ -129,9 +138,7 @@ impl Walk<'_> {
                 match self.architecture.registers(self.event.register_mask, values) {
                     Some(registers) if is_64 => self.unwind(sample.pid, process, registers, stack),
                     _ => {
-                        self.frames.extend(
-                            user_ip.map(|address| user_frame(process, address, AddressKind::Instruction)),
-                        );
+                        self.frames.extend(user_ip.map(|address| user.at(address, AddressKind::Instruction)));
                         false
                     }
                 }
@@ -155,13 +162,14 @@ impl Walk<'_> {
         };
         let space = program.space.get_or_init(|| self.files.open(pid, program.mappings.clone()));
         let stack = StackCopy { address: registers.stack_pointer(), bytes };
+        let mut user = UserFrames { process, last: None };
         let mut last = 0;
         for (depth, frame) in space.unwind(registers, |address| stack.word(address)).enumerate() {
             match frame {
                 Ok(frame) if depth < stack.max_frames() + 2 => {
                     let kind =
                         if frame.is_return_address { AddressKind::Return } else { AddressKind::Instruction };
-                    self.frames.push(user_frame(process, frame.pc, kind));
+                    self.frames.push(user.at(frame.pc, kind));
                     last = frame.lookup_address();
                 }
                 stop => {
