@@ -205,7 +205,7 @@ impl Namer<'_> {
                 let place = self.files.locate(file, kind.adjust(offset));
                 path = recorded.path.to_string_lossy().into();
                 address = offset;
-                build_id = recorded.build_id.clone().or_else(|| place.module?.indexed()?.object().build_id().and_then(symidx_symbolizer::BuildId::new));
+                build_id = recorded.build_id.clone().or_else(|| place.module?.indexed().filter(|it| !it.object().has_content_id())?.build_id());
                 let verdict = self.verdicts.get(&file);
                 let is_doubted = |recorded_name: &RecordedName| recorded_name.is_final || (verdict.is_some() && !agrees(self.files.locate(file, offset), recorded_name));
                 if verdict == Some(&false) || recorded_name.is_some_and(is_doubted) {
