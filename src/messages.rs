@@ -1,9 +1,13 @@
 //! What goes to standard error: errors, warnings and progress.
 
 use indicatif::{ProgressBar, ProgressStyle};
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+use symidx_base::sync::lock;
 use symidx_builder::Progress;
 use symidx_symbolizer::printable;
 
@@ -12,6 +16,8 @@ static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 /// The tool that the command stands in for, if any.
 static TOOL: OnceLock<String> = OnceLock::new();
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
 /// A failure of which all that is to be said has been said.
 #[derive(Debug)]
@@ -30,21 +36,40 @@ pub fn stand_in_for(tool: String) {
     TOOL.get_or_init(|| tool);
 }
 
-/// Prints one line, whatever the message's file names hold.
+/// Leaves only errors.
+pub fn be_quiet() {
+    IS_QUIET.store(true, Relaxed);
+    BAR.get_or_init(ProgressBar::hidden);
+}
+
 pub fn note(message: impl Display) {
+    if !IS_QUIET.load(Relaxed) {
+        print(message);
+    }
+}
+
+/// Prints one line, whatever the message's file names hold.
+fn print(message: impl Display) {
     clear_progress();
     let program = TOOL.get().map_or("symidx", String::as_str);
     let _ = writeln!(io::stderr(), "{}", printable(&format!("{program}: {message}")));
 }
 
+/// Says each thing once.
 pub fn warning(message: impl Display) {
-    if TOOL.get().is_none() {
+    const MAX_REMEMBERED: usize = 4096;
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut said = lock(&SAID);
+    if said.len() == MAX_REMEMBERED {
+        said.clear();
+    }
+    if TOOL.get().is_none() && said.insert(message.to_string()) {
         note(format_args!("warning: {message}"));
     }
 }
 
 pub fn error(message: impl Display) {
-    note(format_args!("error: {message}"));
+    print(format_args!("error: {message}"));
 }
 
 pub fn show_progress(progress: Progress) {

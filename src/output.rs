@@ -1,23 +1,37 @@
 //! Writing the file that `-o` names.
 
 use crate::messages;
-use anyhow::{Context, Result, bail};
-use std::io::{self, IsTerminal, Write};
-use std::path::Path;
-use symidx_symbolizer::{Warning, WarningKind};
+use anyhow::Result;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use symidx_base::output::{STDOUT, make_private};
+use symidx_base::{Cause, Error};
+use symidx_symbolizer::{Space, Warning, WarningKind};
 
-pub use symidx_base::output::check_output;
+pub use symidx_base::output::{Format, Output, Readers};
 
-/// Writes a finished file, or for `-` standard output, with its warnings.
-pub fn write_output(output: &Path, bytes: &[u8], warnings: impl IntoIterator<Item = Warning>) -> Result<()> {
-    if output != Path::new("-") {
-        symidx_base::output::write_atomically(output, bytes, 0o666)?;
-    } else if io::stdout().is_terminal() {
-        bail!("not writing a binary file to a terminal");
-    } else {
-        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).context("standard output")?;
+/// `-` stands for standard output.
+pub fn output_path(path: &Path) -> PathBuf {
+    if path == Path::new("-") { STDOUT.into() } else { path.into() }
+}
+
+/// Lets a closed pipe be seen for what it is.
+pub fn failure(error: Error) -> anyhow::Error {
+    match error.cause {
+        Cause::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => cause.into(),
+        _ if error.path == Path::new(STDOUT) => error.cause.at("standard output").into(),
+        _ => error.into(),
     }
-    print_warnings(warnings);
+}
+
+/// If standard output is a file, and is to get a kernel's run-time addresses, makes it private.
+pub fn guard_stdout(space: &Space) -> Result<()> {
+    if space.reveals_slide() {
+        let out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        make_private(&out).map_err(|cause| failure(cause.at(STDOUT)))?;
+    }
     Ok(())
 }
 

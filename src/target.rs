@@ -1,5 +1,6 @@
 //! The arguments that name a target, and say where it was loaded and where its debug info is.
 
+use crate::held_warnings::HeldWarnings;
 use crate::messages;
 use anyhow::{Context, Result};
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -73,11 +74,38 @@ impl DebugSearch {
         options
     }
 
+    /// The indexer for `target`. A process has many files, and what is wrong with one is held back until it matters.
+    pub fn indexer_for(&self, target: Option<&Target>) -> (Indexer, HeldWarnings) {
+        let mut indexer = self.indexer();
+        let held = matches!(target, Some(Target::Process(_))).then(|| HeldWarnings::of(&mut indexer));
+        (indexer, held.unwrap_or_default())
+    }
+
     /// `time` is a moment on the layout's clock.
-    pub fn open(&self, target: &Target, layout: Option<Layout>, time: Option<u64>) -> Result<Space> {
+    pub fn open_holding(
+        &self,
+        target: &Target,
+        layout: Option<Layout>,
+        time: Option<u64>,
+    ) -> Result<(Space, HeldWarnings)> {
+        let (indexer, held) = self.indexer_for(Some(target));
+        Ok((self.open_with(indexer, target, layout, time)?, held))
+    }
+
+    pub fn open(&self, target: &Target, layout: Option<Layout>) -> Result<Space> {
+        self.open_with(self.indexer(), target, layout, None)
+    }
+
+    fn open_with(
+        &self,
+        indexer: Indexer,
+        target: &Target,
+        layout: Option<Layout>,
+        time: Option<u64>,
+    ) -> Result<Space> {
         let mut options = self.open_options(layout);
         options.time = time;
-        let space = self.symbolizer().open(target, &options);
+        let space = Symbolizer::new(Config::new(indexer)).open(target, &options);
         messages::clear_progress();
         Ok(space?)
     }

@@ -49,6 +49,9 @@ pub enum Cause {
     /// It is sound, and what was asked cannot be done with it or to it.
     #[error("{0}")]
     Refused(&'static str),
+    /// It is named as an output, and is this, which must not be lost.
+    #[error("the output would replace {0}; name another file, or remove this one first")]
+    Precious(&'static str),
 }
 
 impl Cause {

@@ -87,6 +87,19 @@ impl<R: Read> Read for LineFeeds<R> {
     }
 }
 
+/// A number of bytes, which `K`, `M` or `G` may follow.
+pub fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let suffixed = [('K', 10), ('M', 20), ('G', 30)]
+        .into_iter()
+        .find_map(|(unit, shift)| Some((text.strip_suffix([unit, unit.to_ascii_lowercase()])?, shift)));
+    let (number, shift) = suffixed.unwrap_or((text, 0));
+    number
+        .parse::<u64>()
+        .ok()
+        .and_then(|number| number.checked_mul(1 << shift))
+        .ok_or("expected a size such as 500M")
+}
+
 #[cfg(test)]
 mod tests {
     use super::{LineFeeds, decode_stream};

@@ -22,6 +22,7 @@ const (
 	ReasonAmbiguous         Reason = "ambiguous"
 	ReasonInvalidQuery      Reason = "invalid_query"
 	ReasonOverBudget        Reason = "over_budget"
+	ReasonContextMarker     Reason = "context_marker"
 )
 
 // Call is a place in a function. What is unknown is empty or 0.
@@ -63,6 +64,8 @@ type Frame struct {
 	// NoLinesReason is empty, or says why the module has names and no lines: ReasonPending or ReasonOverBudget.
 	// Detail then explains that, unless there is a Reason.
 	NoLinesReason Reason
+	// Folded names the other functions that have this very code, because they were folded into one.
+	Folded []string
 }
 
 // MergeKernelFirst joins a sample's two stacks, each leaf first, in a new slice.

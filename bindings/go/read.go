@@ -38,6 +38,9 @@ func readAnswers(answers []*C.symidx_answer, strings *stringTable) []Frame {
 		} else {
 			frame.Module, frame.BuildID = strings.getByContent(answer.module), strings.getByContent(answer.build_id)
 		}
+		for _, name := range unsafe.Slice(answer.folded, answer.folded_count) {
+			frame.Folded = append(frame.Folded, C.GoString(name))
+		}
 		chain := unsafe.Slice(answer.frames, answer.frame_count)
 		if count := len(chain) - 1; count > 0 {
 			// With its capacity cut, a caller's append cannot reach the next frame's calls.

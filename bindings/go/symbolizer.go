@@ -184,7 +184,7 @@ func (s *Symbolizer) Normalize(pid uint32, ips []uint64, kind Kind) (offsets []F
 			offsets[i] = FileOffset{
 				BuildID:     table.getByContent(answer.build_id),
 				Offset:      uint64(answer.offset),
-				Kind:        kind.at(i),
+				Kind:        Kind(answer.kind),
 				Path:        table.getByContent(answer.module),
 				Reason:      Reason(table.getByContent(answer.reason)),
 				LinkAddress: uint64(answer.link_address),
@@ -214,17 +214,6 @@ func (s *Symbolizer) SymbolizeOffsets(offsets []FileOffset) (frames []Frame, err
 		}
 	}
 	return frames, err
-}
-
-func (kind Kind) at(position int) Kind {
-	switch {
-	case kind != Stack:
-		return kind
-	case position == 0:
-		return Instruction
-	default:
-		return Return
-	}
 }
 
 func (s *Symbolizer) run(what C.operation, pid uint32, ips []uint64, kind Kind, read func(*C.symidx_stack)) error {

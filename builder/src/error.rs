@@ -23,7 +23,11 @@ impl From<io::Error> for Fault {
 
 impl From<gimli::Error> for Fault {
     fn from(error: gimli::Error) -> Self {
-        Self(Cause::Malformed(format!("malformed DWARF: {error}")))
+        Self(match error {
+            // Damage gives any number, and seldom the next.
+            gimli::Error::UnknownVersion(version @ 6..=7) => Cause::Unsupported(format!("DWARF {version}")),
+            error => Cause::Malformed(format!("malformed DWARF: {error}")),
+        })
     }
 }
 

@@ -18,7 +18,7 @@ mod segments;
 mod tree;
 
 pub use error::Error;
-pub use tree::{Outcome, Tree, TreeKind, is_exported};
+pub use tree::{Outcome, Tree, TreeKind, is_exported, is_fuller_export};
 
 /// The debug file of `object`.
 ///

@@ -123,6 +123,10 @@ pub mod object_flags {
     pub const BIG_ENDIAN: u32 = 1 << 13;
     /// The ELF's type is `ET_DYN`.
     pub const POSITION_INDEPENDENT: u32 = 1 << 14;
+    /// It is a module for a kernel with `CONFIG_MODULE_UNLOAD`.
+    pub const MODULE_UNLOAD: u32 = 1 << 15;
+    /// It is a module for a kernel without.
+    pub const NO_MODULE_UNLOAD: u32 = 1 << 16;
 }
 
 /// The provenance section: what made the index, and from which build of a kernel.

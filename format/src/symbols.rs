@@ -23,6 +23,10 @@ pub mod flags {
     pub const UNSIZED: u8 = 1 << 3;
     /// It is weak.
     pub const WEAK: u8 = 1 << 4;
+    /// Its code is that of several functions, which were folded into one.
+    pub const FOLDED: u8 = 1 << 5;
+    /// It is the name of one of those functions, and no further alias.
+    pub const TWIN: u8 = 1 << 6;
 }
 
 /// One symbol.

@@ -30,6 +30,10 @@ pub struct Layout {
     pub(crate) names: Vec<ListedModule>,
     /// Why the slide is unknown, if the kernel was asked.
     pub unavailable: Option<Miss>,
+    /// Other symbols' addresses that a user gave, which must agree with the slide.
+    pub(crate) witnesses: Vec<(String, u64)>,
+    /// Where perf's mapping of the image ends.
+    pub(crate) image_end: Option<u64>,
 }
 
 impl Layout {
@@ -77,20 +81,63 @@ impl Layout {
 
     fn apply_all(&mut self, statements: impl IntoIterator<Item = Statement>) {
         let mut loads = Loads::new(std::mem::take(&mut self.modules));
+        let mut is_other_boot = false;
         for statement in statements {
             match statement {
+                Statement::OtherBoot => {
+                    is_other_boot = true;
+                    loads = Loads::default();
+                    self.apply(statement);
+                }
                 Statement::Load(module) => loads.load(module),
                 Statement::Unload { name, time } => loads.unload(&name, time),
                 other => self.apply(other),
             }
         }
         self.modules = loads.into_modules();
+        if !self.slide_names() && is_other_boot {
+            self.names.clear();
+        }
+    }
+
+    /// Moves the image's names to where a later source has put the image. Returns whether they are known to be there.
+    fn slide_names(&mut self) -> bool {
+        let Some(Slide::Symbol(name, address)) = &self.slide else { return false };
+        let Some(image) = self.names.iter_mut().find(|listed| listed.name.is_empty()) else { return false };
+        let mut starts =
+            image.symbols.iter().filter(|symbol| *symbol.name == **name).map(|symbol| symbol.start);
+        let Some(listed) = starts.next() else { return false };
+        if listed != *address && !starts.any(|start| start == *address) {
+            // A per-CPU symbol does not slide.
+            let sliding = image.symbols.iter_mut().filter(|symbol| symbol.start >= listed / 2);
+            sliding
+                .for_each(|symbol| symbol.start = symbol.start.wrapping_sub(listed).wrapping_add(*address));
+            image.symbols.sort_by_key(|symbol| symbol.start);
+            self.names.retain(|listed| listed.name.is_empty());
+        }
+        true
+    }
+
+    fn set_slide(&mut self, slide: Slide) {
+        let is_anonymous = !self.has_names() && self.identity().is_empty();
+        match (self.slide.replace(slide.clone()), slide) {
+            (Some(Slide::Symbol(old, address)), Slide::Symbol(new, _)) if is_anonymous => {
+                self.witnesses.push((old, address));
+                self.witnesses.retain(|(name, _)| *name != new);
+            }
+            _ => self.witnesses.clear(),
+        }
     }
 
     fn apply(&mut self, statement: Statement) {
         match statement {
             Statement::Identity(identity) => self.identify(identity),
-            Statement::Slide(slide) => self.slide = Some(slide),
+            Statement::Slide(slide) => self.set_slide(slide),
+            Statement::ImageEnd(end) => self.image_end = Some(end),
+            Statement::OtherBoot => {
+                self.slide = None;
+                self.names.retain(|listed| listed.name.is_empty());
+            }
             Statement::TextDelta(delta) => self.text_delta = Some(delta),
             Statement::Load(module) => self.load(module),
             Statement::Unload { name, time } => self.unload(&name, time),
@@ -163,7 +210,10 @@ impl Layout {
         self.release = later.release.or(self.release.take());
         self.build_id = later.build_id.or(self.build_id.take());
         self.version = later.version.or(self.version.take());
-        self.slide = later.slide.or(self.slide.take());
+        if later.slide.is_some() {
+            self.slide = later.slide;
+            self.witnesses = later.witnesses;
+        }
         self.text_delta = later.text_delta.or(self.text_delta);
         self.unavailable = later.unavailable.or(self.unavailable.take());
         self.names.retain(|old| later.names.iter().all(|new| new.name != old.name));
@@ -174,6 +224,12 @@ impl Layout {
     /// Whether it places anything beside the image: a module, a BPF program or a trampoline.
     pub fn has_modules(&self) -> bool {
         !self.modules.is_empty() || self.names.iter().any(|listed| !listed.name.is_empty())
+    }
+
+    /// Whether it comes from a source that lists every module, and not only those that a user or an event named.
+    pub(crate) fn lists_modules(&self) -> bool {
+        self.names.iter().any(|listed| !listed.name.is_empty())
+            || self.modules.iter().any(|module| module.size.is_some() || !module.sections.is_empty())
     }
 
     /// Drops all that [`has_modules`](Self::has_modules) counts.

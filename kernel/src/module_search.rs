@@ -38,12 +38,18 @@ impl<'a> ModuleSearch<'a> {
         self.in_files().into_iter().flatten().collect()
     }
 
-    /// The store's index of it.
-    pub fn stored(&self) -> Option<Indexed> {
+    /// Each build in the store that it could be.
+    pub fn stored(&self) -> Vec<Indexed> {
         let store = &self.indexer.store;
         let name = self.name.replace('-', "_");
-        let by_name = || store.find_by_release(ByRelease { release: self.release?, module: Some(&name) });
-        self.build_id.map_or_else(by_name, |id| store.find(id)).map(|stored| stored.indexed)
+        let stored = match (self.build_id, self.release) {
+            (Some(id), _) => Vec::from_iter(store.find(id)),
+            (None, Some(release)) => {
+                store.find_by_release(ByRelease { release, module: Some(&name) }, |_| true)
+            }
+            (None, None) => Vec::new(),
+        };
+        stored.into_iter().map(|stored| stored.indexed).collect()
     }
 
     /// A server's index of it. If there is none, the miss says how to get one.

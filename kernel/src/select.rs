@@ -6,7 +6,6 @@ use crate::layout::Layout;
 use crate::statement::{LoadedModule, Slide};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
-use symidx_base::{Warning, WarningKind};
 use symidx_model::{BuildId, Indexed, Miss, Provenance, Reason, is_code};
 use symidx_store::{ByRelease, Indexer};
 
@@ -15,22 +14,17 @@ const SAMPLES: usize = 64;
 
 /// The layout of the target `kernel`: `given`, or else the running kernel's, whose `proc` and `sys` are under `root`.
 ///
-/// A given layout that does not say which kernel it is of is of the running one.
+/// Saved kallsyms names no kernel, but can be checked against the running one's bundle. Nothing else that names none is
+/// taken to be of the running kernel.
 pub fn or_running(given: Option<Layout>, root: &Path) -> Layout {
     let Some(mut layout) = given else { return Layout::from_root(root) };
-    if layout.identity().is_empty() {
-        let running = Layout::from_root(root);
-        layout.identify(running.identity());
-        // The addresses may be of another boot, unless they are given against this one.
-        if layout.text_delta.is_some() && layout.slide.is_none() {
-            layout.slide = running.slide;
-            layout.unavailable = running.unavailable;
-        }
+    if layout.identity().is_empty() && layout.names.iter().any(|listed| listed.name.is_empty()) {
+        layout.identify(Layout::from_root(root).identity());
     }
     layout
 }
 
-/// The layout of a recording's kernel, with a warning if that is in doubt.
+/// The layout of a recording's kernel. If a miss comes with it, it may be used only if the recording's own names bear it out.
 ///
 /// What was `recorded` is completed by the layout that the user has `given`, or else by the kernel under `root`, unless
 /// the recording is of another build or boot. A given layout of another kernel is a [`Reason::BuildIdMismatch`].
@@ -39,7 +33,7 @@ pub fn for_recording(
     given: Option<&Layout>,
     provenance: &Provenance,
     root: &Path,
-) -> Result<(Layout, Option<Warning>), Miss> {
+) -> Result<(Layout, Option<Miss>), Miss> {
     if let Some(given) = given {
         if let Some(difference) = given.identity().difference(&recorded.identity()) {
             return Err(Reason::BuildIdMismatch
@@ -51,7 +45,6 @@ pub fn for_recording(
     let mut running = Layout::from_root(root);
     let is_this_boot = may_be_of(&running, &recorded)
         && provenance.time.zip(boot_time(root)).is_none_or(|(time, boot)| boot <= time);
-    let doubt = |text: &str| Some(Warning::new(WarningKind::UnknownKernel, text));
     match (&recorded.slide, &recorded.build_id, &recorded.release) {
         (Some(_), Some(_), _) if is_this_boot => {
             // The running kernel adds BPF programs' names, but modules may have moved since.
@@ -64,13 +57,17 @@ pub fn for_recording(
         }
         (Some(_), Some(_), _) => Ok((recorded, None)),
         (Some(_), None, Some(_)) if is_this_boot => Ok((running, None)),
-        (Some(_), None, Some(_)) => Ok((
-            recorded,
-            doubt("the recording has no build ID for its kernel, so that is sought by its release alone"),
-        )),
+        (Some(_), None, Some(_)) => Ok((recorded, None)),
         _ if is_this_boot && provenance.is_local => {
-            let why = "the recording does not say which kernel it is of, or where that was loaded: taking it to be the running one";
-            Ok((running, doubt(why)))
+            // perf's header names the machine, and its mapping of the image ends at a symbol.
+            let ends_alike = recorded.slide.is_some()
+                && recorded
+                    .image_end
+                    .is_some_and(|end| ["_etext", "_edata"].iter().any(|it| has_symbol(&running, it, end)));
+            let is_proven = provenance.release.is_some() || ends_alike;
+            let why =
+                "nothing shows that it is of the running kernel: pass a snapshot of its boot with --layout";
+            Ok((running, (!is_proven).then(|| Reason::MissingComponent.because(why))))
         }
         _ => Err(Reason::MissingComponent.because(
             "the recording is not of the running kernel: pass a snapshot of its boot with --layout",
@@ -81,15 +78,17 @@ pub fn for_recording(
 /// Whether nothing that was `recorded` contradicts the `running` kernel's build or its slide.
 fn may_be_of(running: &Layout, recorded: &Layout) -> bool {
     let is_anchored_alike = match &recorded.slide {
-        Some(Slide::Symbol(name, address)) => {
-            let mut symbols = running.names.iter().take(1).flat_map(|image| &image.symbols);
-            symbols.any(|symbol| symbol.start == *address && *symbol.name == **name)
-        }
+        Some(Slide::Symbol(name, address)) => has_symbol(running, name, *address),
         slide => slide.is_none(),
     };
     is_anchored_alike
         && running.identity().difference(&recorded.identity()).is_none()
         && (recorded.build_id.is_none() || running.build_id.is_some())
+}
+
+fn has_symbol(layout: &Layout, name: &str, address: u64) -> bool {
+    let mut symbols = layout.names.iter().take(1).flat_map(|image| &image.symbols);
+    symbols.any(|symbol| symbol.start == address && *symbol.name == *name)
 }
 
 fn boot_time(root: &Path) -> Option<SystemTime> {
@@ -125,22 +124,39 @@ pub fn find_bundle(
             _ => miss,
         });
     }
+    if identity.is_empty() {
+        return Err(Reason::MissingSymbols.because(
+            "the layout does not say which kernel it is of: give its bundle, or build-id:HEX, as the target",
+        ));
+    }
     let mut places = store.describe();
     if let Some(release) = identity.whole_release() {
         let wanted = ByRelease { release, module: None };
         let fits = |bundle: &Indexed| {
             wanted.is(bundle) && KernelIdentity::of_bundle(bundle).difference(&identity).is_none()
         };
-        let stored = store.bundle_or_damage(release).map(|stored| stored.map(|stored| stored.indexed));
-        match &stored {
-            Ok(Some(bundle)) if fits(bundle) => return Ok(bundle.clone()),
-            // A release points to one build, and a rebuilt kernel keeps its release.
-            Ok(Some(_)) => {
-                if let Some(other) = store.search(fits) {
-                    return Ok(other.indexed);
-                }
+        // A rebuilt kernel keeps its release.
+        let mut builds: Vec<_> =
+            store.find_by_release(wanted, fits).into_iter().map(|it| it.indexed).collect();
+        if builds.len() > 1 && builds.iter().any(|bundle| has_one_slide(layout, bundle)) {
+            builds.retain(|bundle| has_one_slide(layout, bundle));
+        }
+        match &builds[..] {
+            [] => {}
+            [only] => return Ok(only.clone()),
+            _ => {
+                let ids: Vec<_> =
+                    builds.iter().filter_map(|it| Some(format!("build-id:{}", it.build_id()?))).collect();
+                return Err(Reason::Ambiguous.because(format_args!(
+                    "the store has several builds of this release that fit; give one as the target: {}",
+                    ids.join(", ")
+                )));
             }
-            _ => {}
+        }
+        let stored = store.bundle_or_damage(release).map(|stored| stored.map(|stored| stored.indexed));
+        // In a store that release 1.1 wrote, a release leads only to the last build.
+        if let Some(other) = matches!(stored, Ok(Some(_))).then(|| store.search(fits)).flatten() {
+            return Ok(other.indexed);
         }
         let fetched =
             if reach == Reach::Servers { indexer.fetch_by_release(wanted, &fits) } else { Ok(None) };

@@ -67,6 +67,10 @@ pub enum Statement {
     Identity(KernelIdentity),
     Slide(Slide),
     TextDelta(i64),
+    /// Where the image's mapping ends.
+    ImageEnd(u64),
+    /// What follows is of another boot than what came before.
+    OtherBoot,
     Load(LoadedModule),
     Unload {
         name: String,
@@ -122,6 +126,7 @@ impl KernelMapping<'_> {
             address => Some(Statement::Slide(Slide::Symbol(symbol.into(), address))),
         };
         let identity = build_id.map(|id| KernelIdentity { build_id: Some(id), ..KernelIdentity::default() });
-        identity.map(Statement::Identity).into_iter().chain(slide).collect()
+        let end = size.and_then(|size| start.checked_add(size)).map(Statement::ImageEnd);
+        identity.map(Statement::Identity).into_iter().chain(slide).chain(end).collect()
     }
 }

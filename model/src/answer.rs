@@ -2,13 +2,13 @@
 
 use crate::address::{FileOffset, LinkAddress};
 use crate::build_id::BuildId;
-use crate::frame_kind::AddressKind;
+use crate::frame_kind::{AddressKind, Callee};
 use crate::miss::{Error as LookupError, Reason};
 use crate::module::Module;
 use crate::names::Symbol;
 use std::path::Path;
 use std::sync::Arc;
-use symidx_reader::{Error, Frame};
+use symidx_reader::{Error, Frame, Text};
 
 /// Where an address falls: a module, and a link-time address in it.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +44,27 @@ impl<'a> Place<'a> {
     #[inline]
     pub fn linked(self) -> Option<(&'a Module, LinkAddress)> {
         Some((self.module?, self.address.ok()?))
+    }
+
+    /// The kind and the place of a frame that was taken to be of this `kind`, which a signal's trampoline is not.
+    #[inline]
+    pub fn as_frame(self, kind: AddressKind) -> (AddressKind, Self) {
+        let returned_to = self
+            .linked()
+            .filter(|_| kind == AddressKind::Return)
+            .map(|(it, link)| (it, kind.restore(link.0)));
+        match returned_to.filter(|(module, address)| module.entries().starts_trampoline(*address)) {
+            Some((_, address)) => {
+                (AddressKind::Instruction, Self { address: Ok(LinkAddress(address)), ..self })
+            }
+            None => (kind, self),
+        }
+    }
+
+    /// What its function is to the frame after it.
+    #[inline]
+    pub fn callee(self) -> Callee {
+        self.linked().map_or(Callee::Called, |(module, link)| module.entries().callee_at(link.0))
     }
 
     /// As [`answer`](Self::answer), once the symbol has been sought.
@@ -96,6 +117,28 @@ impl<'a> Answer<'a> {
     /// The error for damage to its module's index.
     pub fn damaged(&self, cause: Error) -> LookupError {
         LookupError::DamagedIndex { module: self.module.map_or("", Module::name).into(), cause }
+    }
+
+    /// The other functions that have this very code, because a linker or a compiler folded them into the one that the
+    /// frames show. Any of them may have been running. The names are mangled.
+    #[inline]
+    pub fn folded(&self) -> Vec<Text<'a>> {
+        if self.symbol.is_some_and(|symbol| symbol.is_folded) { self.other_twins() } else { Vec::new() }
+    }
+
+    #[cold]
+    fn other_twins(&self) -> Vec<Text<'a>> {
+        let Some((indexed, symbol)) = self.module.and_then(Module::indexed).zip(self.symbol) else {
+            return Vec::new();
+        };
+        let own = self.frames().flatten().last().and_then(|frame| frame.function).unwrap_or(symbol.name);
+        // A symbol may have the suffix of a clone or a version.
+        let is_own = |name: &Text<'_>| {
+            name.bytes().take(own.len()).eq(own.bytes())
+                && matches!(name.bytes().nth(own.len()), None | Some(b'.' | b'@'))
+        };
+        let twins = indexed.object().twins_at(symbol.start.0).flatten().map(|twin| twin.name);
+        twins.filter(|name| !is_own(name)).collect()
     }
 
     /// The function and the calls inlined there, innermost first.

@@ -4,11 +4,13 @@ use crate::build_id::BuildId;
 use elsa::FrozenVec;
 use object::elf::{self, FileHeader32, FileHeader64, Sym32, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{Endianness, ReadRef, StringTable};
+use object::{Endian, Endianness, ReadRef, StringTable};
 use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
+use symidx_base::sigreturn::trampolines;
 use symidx_reader::Segment;
 
 const MAX_READ: u64 = 4 << 20;
@@ -104,6 +106,12 @@ pub struct ElfImage<'a> {
     notes: Vec<Segment>,
     /// The link-time addresses of each section of code, and whether the file holds its bytes.
     code: Vec<(Range<u64>, bool)>,
+    /// The link-time addresses of each allocated section.
+    pub sections: Vec<Range<u64>>,
+    unwind_table: Option<Segment>,
+    /// Whether it takes functions from other files.
+    has_imports: bool,
+    machine: u16,
     /// Where `.symtab` and its names are in the file.
     symbol_table: Option<[Range<u64>; 2]>,
     endian: Endianness,
@@ -121,7 +129,7 @@ impl<'a> ElfImage<'a> {
         let header = H::parse(pieces).ok()?;
         let endian = header.endian().ok()?;
         let program_headers = header.program_headers(endian, pieces).unwrap_or_default();
-        let segments_of = |kind| {
+        let segments_of = |kind| -> Vec<_> {
             let segments = program_headers.iter().filter(|it| it.p_type(endian) == kind).map(|it| Segment {
                 address: it.p_vaddr(endian).into(),
                 memory_size: it.p_memsz(endian).into(),
@@ -151,6 +159,14 @@ impl<'a> ElfImage<'a> {
             is_relocatable: header.e_type(endian) == elf::ET_REL,
             notes: segments_of(elf::PT_NOTE),
             code: code.filter(|(addresses, _)| !addresses.is_empty()).collect(),
+            sections: (sections.iter().filter(|it| it.sh_flags(endian).contains(elf::SHF_ALLOC)))
+                .map(|it| range(it.sh_addr(endian).into(), it))
+                .collect(),
+            unwind_table: segments_of(elf::PT_GNU_EH_FRAME).pop(),
+            has_imports: sections
+                .iter()
+                .any(|it| it.sh_type(endian) == elf::SHT_DYNSYM && it.sh_size(endian).into() > 128),
+            machine: header.e_machine(endian).0,
             symbol_table: tables.map(|tables| tables.map(|it| range(it.sh_offset(endian).into(), it))),
             endian,
             is_64_bit: header.is_type_64(),
@@ -188,6 +204,71 @@ impl<'a> ElfImage<'a> {
     /// The link-time addresses of the sections that hold code.
     pub fn code_sections(&self) -> Vec<Range<u64>> {
         self.code.iter().map(|(addresses, _)| addresses.clone()).collect()
+    }
+
+    /// Where its signal trampolines start. Only a C library, the vDSO and what imports nothing are read for them.
+    pub fn trampolines(&self, path: &Path) -> Vec<u64> {
+        /// Longer than any trampoline.
+        const OVERLAP: u64 = 16;
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_c_library = ["libc.", "libc-", "libpthread", "ld-musl", "[vdso"]
+            .iter()
+            .any(|it| name.starts_with(it.as_bytes()));
+        let mut starts = Vec::new();
+        for code in self.segments.iter().filter(|it| it.is_code() && (is_c_library || !self.has_imports)) {
+            for offset in (0..code.file_size).step_by((MAX_READ - OVERLAP) as usize) {
+                let address = code.address.wrapping_add(offset);
+                let Some(bytes) = self.loaded_at(address, MAX_READ.min(code.file_size - offset)) else {
+                    break;
+                };
+                starts.extend(trampolines(self.machine, address, &bytes).map(|found| found.start));
+            }
+        }
+        starts
+    }
+
+    /// Whether a call may end at `address`. `None` if the machine's calls are unknown, or the code cannot be read.
+    pub fn follows_call(&self, address: u64) -> Option<bool> {
+        let before = self.loaded_at(address.checked_sub(8)?, 8)?;
+        // The length of `call *OPERAND`, by its ModRM and SIB bytes.
+        let indirect = |code: &[u8]| match *code {
+            [0xff, operand, ref rest @ ..] if operand >> 3 & 7 == 2 => {
+                let has_sib = operand >> 6 != 3 && operand & 7 == 4;
+                let base = if has_sib { *rest.first()? } else { operand } & 7;
+                Some(
+                    2 + usize::from(has_sib)
+                        + [if base == 5 { 4 } else { 0 }, 1, 4, 0][usize::from(operand >> 6)],
+                )
+            }
+            _ => None,
+        };
+        let word = u32::from_le_bytes(*before.last_chunk()?);
+        match elf::Machine(self.machine) {
+            elf::EM_X86_64 | elf::EM_386 => {
+                Some(before[3] == 0xe8 || (2..=7).any(|size| indirect(&before[8 - size..]) == Some(size)))
+            }
+            // `bl`, and `blr` with or without authentication.
+            elf::EM_AARCH64 => {
+                Some(address.is_multiple_of(4) && (word >> 26 == 0x25 || word & 0xfeff_f000 == 0xd63f_0000))
+            }
+            _ => None,
+        }
+    }
+
+    /// Where some of its functions start, by the table in `.eh_frame_hdr`, which stripping leaves.
+    pub fn some_function_starts(&self) -> Vec<u64> {
+        let Some(table) = self.unwind_table else { return Vec::new() };
+        let word = |offset: u64| {
+            let bytes = self.loaded_at(table.address.wrapping_add(offset), 4)?;
+            Some(self.endian.read_u32(bytes[..].try_into().ok()?))
+        };
+        // Every linker writes this form: a count, and then pairs of offsets from the table.
+        let is_usual = self.loaded_at(table.address, 4).is_some_and(|start| *start == [1, 0x1b, 3, 0x3b]);
+        let count = word(8).filter(|_| is_usual).map_or(0, u64::from);
+        let numbers = (0..count).step_by((count / SYMBOLS_SAMPLED + 1) as usize);
+        numbers
+            .filter_map(|number| Some(table.address.wrapping_add(word(12 + 8 * number)? as i32 as u64)))
+            .collect()
     }
 
     /// The addresses and names of the functions in `.symtab`, or of some of them if it is large.

@@ -1,7 +1,9 @@
 //! The one rule for whether an address of a stack is an instruction or a return address.
 //!
-//! The first is an instruction, and so is each that an interrupt or an exception stopped at. The rest follow calls.
+//! The first is an instruction, and so is each that an interrupt, an exception or a signal stopped at. So is the
+//! trampoline that a signal handler returns to, since no call stands before it. The rest follow calls.
 
+use crate::miss::Reason;
 use crate::names::{NameSource, Symbol};
 use std::ops::Range;
 
@@ -16,11 +18,6 @@ pub enum AddressKind {
 }
 
 impl AddressKind {
-    /// What the next address of a kernel's stack is, after a frame in `function`.
-    pub fn of_caller(function: &[u8]) -> Self {
-        if is_exception_entry(function) { Self::Instruction } else { Self::Return }
-    }
-
     /// The address to look up.
     #[inline]
     pub fn adjust(self, address: u64) -> u64 {
@@ -38,7 +35,8 @@ impl AddressKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Addresses {
-    /// A stack, leaf first: an instruction pointer, then return addresses, but for those that an interrupt stopped at.
+    /// A stack, leaf first: an instruction pointer, then return addresses, but for those that an interrupt or a
+    /// signal stopped at. It may hold perf's `PERF_CONTEXT_*` markers.
     Stack,
     /// All of one kind.
     All(AddressKind),
@@ -55,6 +53,114 @@ impl Addresses {
         }
     }
 }
+
+/// One of perf's `PERF_CONTEXT_*` values, which says whose addresses follow in a call chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marker {
+    /// The kernel's.
+    Kernel,
+    /// The process's.
+    User,
+    /// A cookie follows, and the process's addresses come in a later record.
+    Deferred,
+    /// A guest's or a hypervisor's.
+    Foreign,
+}
+
+impl Marker {
+    /// `None` for an address.
+    #[inline]
+    pub fn of(value: u64) -> Option<Self> {
+        match value as i64 {
+            ..-4095 | 0.. => None,
+            -128 => Some(Self::Kernel),
+            -512 => Some(Self::User),
+            -640 => Some(Self::Deferred),
+            _ => Some(Self::Foreign),
+        }
+    }
+}
+
+/// What a function is to the frame after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Callee {
+    /// That frame called it.
+    #[default]
+    Called,
+    /// An interrupt or an exception entered the kernel there.
+    ExceptionEntry,
+    /// A signal handler returns to it.
+    Trampoline,
+}
+
+impl Callee {
+    /// By its name.
+    pub fn named(name: &[u8]) -> Self {
+        if is_exception_entry(name) {
+            Self::ExceptionEntry
+        } else if matches!(name, [b'_', b'_', b'r' | b'k' | b'v' | b'd', ..] | [b'r', b'u', ..])
+            && is_listed(TRAMPOLINES, name)
+        {
+            Self::Trampoline
+        } else {
+            Self::Called
+        }
+    }
+}
+
+/// Gives each address of a batch its kind, in order.
+#[derive(Clone, Copy, Debug)]
+pub struct KindReader {
+    kinds: Addresses,
+    next: AddressKind,
+    marker: Option<Marker>,
+}
+
+impl KindReader {
+    /// At the first address.
+    pub fn new(kinds: Addresses) -> Self {
+        Self { kinds, next: kinds.kind(0), marker: None }
+    }
+
+    /// The kind of the next value, or why it is no address to look up.
+    #[inline]
+    pub fn read(&mut self, value: u64) -> Result<AddressKind, Reason> {
+        if self.kinds != Addresses::Stack {
+            return Ok(self.next);
+        }
+        if let Some(marker) = Marker::of(value) {
+            self.marker = Some(marker);
+            self.next = AddressKind::Instruction;
+            return Err(Reason::ContextMarker);
+        }
+        match self.marker {
+            Some(Marker::Deferred) => Err(Reason::ContextMarker),
+            Some(Marker::Foreign) => Err(Reason::Unmapped),
+            _ => Ok(std::mem::replace(&mut self.next, AddressKind::Return)),
+        }
+    }
+
+    /// Says what the address that was read last is in.
+    #[inline]
+    pub fn follow(&mut self, callee: Callee) {
+        // The kernel walks by frame pointers, which pass over the instruction that a signal stopped at.
+        let is_interrupted =
+            callee == Callee::ExceptionEntry || callee == Callee::Trampoline && self.marker.is_none();
+        if is_interrupted && self.kinds == Addresses::Stack {
+            self.next = AddressKind::Instruction;
+        }
+    }
+}
+
+/// Where signal handlers return to. The builder gives the first of these names to one that has none.
+#[rustfmt::skip]
+const TRAMPOLINES: &[&str] = &[
+    // glibc, musl and bionic.
+    "__restore_rt", "__restore", "__default_rt_sa_restorer", "__default_sa_restorer",
+    // The vDSO.
+    "__kernel_rt_sigreturn", "__kernel_sigreturn", "__kernel_sigtramp_rt64", "__vdso_rt_sigreturn",
+    "runtime.sigreturn*",
+];
 
 /// Where interrupts and exceptions enter. The next frame is the instruction that they stopped at.
 #[rustfmt::skip]
@@ -113,16 +219,17 @@ pub fn may_be_exception_entry(start: &[u8]) -> bool {
         && (is_listed(ENTRIES, start) || ENTRIES.iter().any(|entry| entry.as_bytes().starts_with(start)))
 }
 
-/// Where those functions are in one module, by address. Only a kernel's image has any.
+/// Where those functions are in one module, by address. A kernel's image has entries, and few files have a trampoline.
 #[derive(Debug)]
-pub(crate) struct ExceptionEntries(Vec<Range<u64>>);
+pub(crate) struct Entries(Vec<(Range<u64>, Callee)>);
 
-impl ExceptionEntries {
+impl Entries {
     pub fn of(source: &NameSource) -> Self {
-        let mut symbols: Vec<Symbol<'_>> = match source {
-            NameSource::Index(indexed) if indexed.object().is_kernel() => {
+        let symbols: Vec<Symbol<'_>> = match source {
+            NameSource::Index(indexed) if !indexed.object().is_relocatable() => {
                 let object = indexed.object();
-                let starts = ENTRIES.iter().map(|entry| entry.trim_end_matches('*').as_bytes());
+                let names = if object.is_kernel() { ENTRIES } else { TRAMPOLINES };
+                let starts = names.iter().map(|name| name.trim_end_matches('*').as_bytes());
                 starts
                     .flat_map(|start| object.symbols_starting_with(start))
                     .flatten()
@@ -138,21 +245,26 @@ impl ExceptionEntries {
                 .collect(),
             _ => Vec::new(),
         };
-        symbols.retain(|symbol| is_exception_entry(symbol.name.to_string().as_bytes()));
-        symbols.sort_by_key(|symbol| (symbol.start, symbol.extent));
-        Self(
-            symbols
-                .iter()
-                .map(|symbol| symbol.start.0..symbol.start.0.saturating_add(symbol.extent))
-                .collect(),
-        )
+        let entry = |symbol: &Symbol<'_>| {
+            let callee = Callee::named(symbol.name.to_string().as_bytes());
+            (symbol.start.0..symbol.start.0.saturating_add(symbol.extent), callee)
+        };
+        let mut entries: Vec<_> = symbols.iter().map(entry).filter(|(_, it)| *it != Callee::Called).collect();
+        entries.sort_by_key(|(range, _)| (range.start, range.end));
+        Self(entries)
     }
 
     #[inline]
-    pub fn kind_of_caller(&self, address: u64) -> AddressKind {
-        match self.0[..self.0.partition_point(|entry| entry.start <= address)].last() {
-            Some(entry) if address < entry.end => AddressKind::Instruction,
-            _ => AddressKind::Return,
+    pub fn callee_at(&self, address: u64) -> Callee {
+        match self.0[..self.0.partition_point(|(range, _)| range.start <= address)].last() {
+            Some((range, callee)) if address < range.end => *callee,
+            _ => Callee::Called,
         }
+    }
+
+    #[inline]
+    pub fn starts_trampoline(&self, address: u64) -> bool {
+        let mut trampolines = self.0.iter().take_while(|(_, callee)| *callee == Callee::Trampoline);
+        trampolines.any(|(range, _)| range.start == address)
     }
 }

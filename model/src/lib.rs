@@ -21,7 +21,9 @@ pub use address::{FileOffset, LinkAddress};
 pub use answer::{Answer, Normalized, Place};
 pub use build_id::{BuildId, InvalidBuildId};
 pub use elf::{ElfBytes, ElfFile, ElfImage};
-pub use frame_kind::{AddressKind, Addresses, is_exception_entry, is_listed, may_be_exception_entry};
+pub use frame_kind::{
+    AddressKind, Addresses, Callee, KindReader, Marker, is_exception_entry, is_listed, may_be_exception_entry,
+};
 pub use loaded::{Inode, KERNEL_IMAGE, Provenance, kernel_module_name};
 pub use miss::{Error, Miss, Reason};
 pub use module::{LTO_SUFFIX, Module, same_module_name};

@@ -28,8 +28,10 @@ pub fn kernel_module_name(path: &str) -> Option<&str> {
 pub struct Provenance {
     /// When it ended, if that is known.
     pub time: Option<SystemTime>,
-    /// False if it names another machine.
+    /// Whether its processes may have run here. False if it names another machine.
     pub is_local: bool,
+    /// Whether it has the recorder's own names, by which its reader checks each file.
+    pub has_names: bool,
     /// Its kernel's `uname -r`.
     pub release: Option<String>,
     /// Where perf keeps copies of the files that it has recorded.

@@ -41,6 +41,8 @@ pub enum Reason {
     Ambiguous,
     /// Reading a file's lines would take more than the symbolizer may spend. It still has names.
     OverBudget,
+    /// It is one of perf's `PERF_CONTEXT_*` markers in a stack, and no address.
+    ContextMarker,
 }
 
 impl Reason {

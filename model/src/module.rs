@@ -2,7 +2,7 @@
 
 use crate::address::{FileOffset, LinkAddress};
 use crate::build_id::BuildId;
-use crate::frame_kind::{AddressKind, ExceptionEntries};
+use crate::frame_kind::{AddressKind, Entries};
 use crate::miss::{Error, Miss, Reason};
 use crate::name_cache::{Spelled, SpelledMemory};
 use crate::names::{DemangledNames, Indexed, NameSource, Symbol};
@@ -24,7 +24,7 @@ pub struct Module {
     build_id: Option<BuildId>,
     source: NameSource,
     demangled: DemangledNames,
-    exception_entries: OnceLock<ExceptionEntries>,
+    entries: OnceLock<Entries>,
 }
 
 impl From<Indexed> for Module {
@@ -41,7 +41,7 @@ impl Module {
             build_id,
             source,
             demangled: DemangledNames::default(),
-            exception_entries: OnceLock::new(),
+            entries: OnceLock::new(),
         }
     }
 
@@ -114,10 +114,9 @@ impl Module {
         })
     }
 
-    /// What the next address of a stack is, after a frame at `address`.
     #[inline]
-    pub(crate) fn kind_of_caller(&self, address: LinkAddress) -> AddressKind {
-        self.exception_entries.get_or_init(|| ExceptionEntries::of(&self.source)).kind_of_caller(address.0)
+    pub(crate) fn entries(&self) -> &Entries {
+        self.entries.get_or_init(|| Entries::of(&self.source))
     }
 
     /// The one frame of `function`, which is at `address` in a module without an index.

@@ -2,7 +2,7 @@
 
 use crate::address::LinkAddress;
 use crate::answer::{Answer, Place};
-use crate::frame_kind::{AddressKind, Addresses};
+use crate::frame_kind::{AddressKind, Addresses, KindReader};
 use crate::miss::{Miss, Reason};
 use crate::module::Module;
 use crate::names::{Indexed, Symbol};
@@ -32,14 +32,14 @@ impl Stack {
     /// Places each address with `locate`, which gets it adjusted for its kind.
     pub fn of<'a>(addresses: &[u64], kinds: Addresses, locate: impl Fn(u64) -> Place<'a>) -> Self {
         let mut stack = Self { entries: Vec::with_capacity(addresses.len()), ..Self::default() };
-        let mut kind = kinds.kind(0);
+        let mut reader = KindReader::new(kinds);
         for &address in addresses {
-            let place = locate(kind.adjust(address));
+            let (kind, place) = match reader.read(address) {
+                Ok(kind) => locate(kind.adjust(address)).as_frame(kind),
+                Err(reason) => (AddressKind::Instruction, Place::nowhere(reason)),
+            };
             stack.push(address, kind, place);
-            if kinds == Addresses::Stack {
-                kind =
-                    place.linked().map_or(AddressKind::Return, |(module, link)| module.kind_of_caller(link));
-            }
+            reader.follow(place.callee());
         }
         stack
     }

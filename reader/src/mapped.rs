@@ -34,10 +34,14 @@ impl MappedIndex {
         if !std::fs::metadata(&path).map_err(OpenError::Io)?.is_file() {
             return Err(OpenError::Io(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")));
         }
-        let file = File::open(path).map_err(OpenError::Io)?;
+        Self::from_file(&File::open(path).map_err(OpenError::Io)?)
+    }
+
+    /// Maps the index in a file that is open.
+    pub fn from_file(file: &File) -> Result<Self, OpenError> {
         // SAFETY: indexes are never changed in place, as the type's documentation
         // requires, and the reader bounds-checks whatever the bytes say.
-        Self::new(unsafe { Mmap::map(&file) }.map_err(OpenError::Io)?)
+        Self::new(unsafe { Mmap::map(file) }.map_err(OpenError::Io)?)
     }
 
     /// Copies an index that has no file into an anonymous mapping.

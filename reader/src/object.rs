@@ -194,6 +194,12 @@ impl<'a> Object<'a> {
         self.has(object_flags::RELOCATABLE)
     }
 
+    /// For a kernel module, whether it was built for a kernel with `CONFIG_MODULE_UNLOAD`, if it says so.
+    pub fn has_module_unload(&self) -> Option<bool> {
+        let is_known = self.has(object_flags::MODULE_UNLOAD | object_flags::NO_MODULE_UNLOAD);
+        is_known.then(|| self.has(object_flags::MODULE_UNLOAD))
+    }
+
     /// Whether it is a Linux kernel image.
     pub fn is_kernel(&self) -> bool {
         self.has(object_flags::KERNEL)

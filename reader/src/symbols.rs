@@ -22,6 +22,8 @@ pub struct Symbol<'a> {
     pub is_code: bool,
     /// Its visibility to the linker.
     pub binding: Binding,
+    /// Whether its code is that of several functions, which [`Object::twins_at`] lists.
+    pub is_folded: bool,
 }
 
 /// A symbol's visibility to the linker.
@@ -141,11 +143,23 @@ impl<'a> Object<'a> {
         let after = self.first_symbol_after(address);
         let padding = self.padding_before(after, address).transpose();
         let padding = padding.filter(|symbol| !matches!(symbol, Ok(symbol) if symbol.start != address));
+        self.records_at(after, address).map(move |record| object.symbol_of(&record?)).chain(padding)
+    }
+
+    /// The functions that a linker or a compiler folded into the one at `address`: a symbol for each.
+    pub fn twins_at(&self, address: u64) -> impl Iterator<Item = Result<Symbol<'a>, Error>> + use<'a> {
+        let object = *self;
+        let records = self.records_at(self.first_symbol_after(address), address);
+        let twins = records.filter(|record| !matches!(record, Ok(record) if record.flags & flags::TWIN == 0));
+        twins.map(move |record| object.symbol_of(&record?))
+    }
+
+    /// `after` is the number of the first symbol above `address`.
+    fn records_at(&self, after: u32, address: u64) -> impl Iterator<Item = Result<Record, Error>> + use<'a> {
+        let index = self.index;
         let records =
-            (self.symbol_numbers().start..after).rev().map(move |number| object.index.symbol_record(number));
-        let records =
-            records.take_while(move |record| !matches!(record, Ok(record) if record.address != address));
-        records.map(move |record| object.symbol_of(&record?)).chain(padding)
+            (self.symbol_numbers().start..after).rev().map(move |number| index.symbol_record(number));
+        records.take_while(move |record| !matches!(record, Ok(record) if record.address != address))
     }
 
     /// The lowest address above `address` at which a symbol starts.
@@ -242,7 +256,7 @@ impl<'a> Object<'a> {
         let padded = self.symbol_of(record)?;
         let name = padded.name.of_padding();
         let start = padded.start.checked_sub(size).ok_or(CORRUPT)?;
-        Ok(Some(Symbol { name, start, size, extent: size, ..padded }))
+        Ok(Some(Symbol { name, start, size, extent: size, is_folded: false, ..padded }))
     }
 
     #[inline]
@@ -254,6 +268,7 @@ impl<'a> Object<'a> {
             size: if has(flags::UNSIZED) { 0 } else { record.extent },
             extent: record.extent,
             is_code: has(flags::CODE),
+            is_folded: has(flags::FOLDED),
             binding: match (has(flags::WEAK), has(flags::GLOBAL)) {
                 (true, _) => Binding::Weak,
                 (false, true) => Binding::Global,

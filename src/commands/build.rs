@@ -1,5 +1,5 @@
 use crate::build_flags::BuildFlags;
-use crate::output::write_output;
+use crate::output::{failure, output_path, print_warnings};
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use std::path::PathBuf;
@@ -31,7 +31,8 @@ impl Build {
         options.unwind = self.unwind;
         options.types = self.types;
         options.keep_going = self.keep_going;
-        let (output, built) = symidx_store::build_file(&self.input, self.output, &options)?;
-        write_output(&output, &built.bytes, built.warnings)
+        let output = self.output.as_deref().map(output_path);
+        print_warnings(symidx_store::build_file(&self.input, output, &options).map_err(failure)?.1);
+        Ok(())
     }
 }

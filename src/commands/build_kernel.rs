@@ -1,5 +1,5 @@
 use crate::build_flags::BuildFlags;
-use crate::output::write_output;
+use crate::output::{failure, output_path, print_warnings};
 use anyhow::{Result, bail};
 use std::path::PathBuf;
 
@@ -26,7 +26,8 @@ impl BuildKernel {
         }
         let mut options = self.flags.options()?;
         options.keep_going = self.keep_going;
-        let (output, built) = symidx_store::build_kernel(&self.roots, self.output, &options)?;
-        write_output(&output, &built.bytes, built.warnings)
+        let output = self.output.as_deref().map(output_path);
+        print_warnings(symidx_store::build_kernel(&self.roots, output, &options).map_err(failure)?.1);
+        Ok(())
     }
 }

@@ -50,17 +50,21 @@ impl Decode {
         options.source = self.source.folders()?;
         options.code = self.code;
         let open = self.search.open_options(self.layout.read()?);
-        let mut indexer = self.search.indexer();
+        let (mut indexer, held) = self.search.indexer_for(self.target.as_ref());
         indexer.module_files = ModuleFiles::under(&self.modules)?;
         let decoder = Decoder::open(self.target.as_ref(), open, indexer, options);
         messages::clear_progress();
-        self.filter(decoder.map_err(|error| match (error, &self.target) {
+        let mut decoder = decoder.map_err(|error| match (error, &self.target) {
             // A TARGET that is no program or index is most likely the log.
             (Error::Unsuitable(why), Some(Target::File(_))) => {
                 anyhow!("{why}; a log to decode goes on standard input")
             }
             (error, _) => error.into(),
-        })?)
+        })?;
+        if matches!(self.target, Some(Target::Process(_))) {
+            decoder.on_use(move |module| held.release(module));
+        }
+        self.filter(decoder)
     }
 
     fn filter(&self, mut decoder: Decoder) -> Result<()> {
@@ -86,11 +90,19 @@ impl Decode {
         let input = if is_stored { Input::stored(file) } else { Input::live(file) }?;
         // Standard output's own buffer would search every block for its last line end.
         let mut out = File::from(io::stdout().as_fd().try_clone_to_owned().context("standard output")?);
-        decoder.run(input, &mut out).map_err(|error| match error {
+        let summary = decoder.run(input, &mut out).map_err(|error| match error {
             StreamError::Read(error) => anyhow!(error).context("standard input"),
             StreamError::Write(error) => anyhow!(error).context("standard output"),
             error => error.into(),
         })?;
+        if !summary.has_decoded && !summary.has_warned && inferred.is_ok() {
+            let target = if self.target.is_some() {
+                "the target"
+            } else {
+                "a kernel; for a program's, give it as TARGET"
+            };
+            messages::warning(format_args!("nothing was decoded: the text has no place in {target}"));
+        }
         // The text has been passed on regardless, since a pipe cannot be read again.
         inferred.context("cannot infer the slide")
     }

@@ -1,16 +1,17 @@
-mod debug;
-mod types;
-mod unwind;
-
 use crate::messages;
+use crate::output::{self, Output, failure, guard_stdout, output_path};
 use crate::target::{DebugSearch, LayoutFlags, TARGET_HELP, target_parser};
 use anyhow::{Context, Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use clap::error::ErrorKind;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use symidx_export::{Tree, TreeKind};
+use symidx_export::{Tree, TreeKind, is_exported};
 use symidx_symbolizer::{Part, PlacedSymbol, Space, Store, Target, printable};
+
+mod debug;
+mod types;
+mod unwind;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -66,7 +67,10 @@ impl Export {
     pub fn run(self) -> Result<()> {
         self.check_usage();
         match (&self.output, self.format) {
-            (Some(output), Format::DebugTree) => self.write_tree(&Tree::new(output, TreeKind::BuildId)),
+            (Some(output), Format::DebugTree) => {
+                refuse_to_hide_servers(output)?;
+                self.write_tree(&Tree::new(output, TreeKind::BuildId))
+            }
             (Some(output), Format::Debuginfod) => self.write_tree(&Tree::new(output, TreeKind::Debuginfod)),
             (Some(output), _) => self.write_debug_file(output),
             (None, _) => self.print(),
@@ -79,17 +83,19 @@ impl Export {
 
     fn write_debug_file(&self, output: &Path) -> Result<()> {
         let target = self.target()?;
-        let inputs = Vec::from_iter(if let Target::File(path) = target { Some(path.clone()) } else { None });
-        debug::write_file(&self.search.open(target, None, None)?, self.module.as_deref(), output, &inputs)
+        let input = if let Target::File(path) = target { Some(path) } else { None };
+        let format = output::Format::DebugFile(is_exported);
+        let output =
+            Output::new(output_path(output), format, input.into_iter().chain(&self.search.debug_file));
+        let output = output.map_err(failure)?;
+        debug::write_file(&self.search.open(target, None)?, self.module.as_deref(), &output)
     }
 
     fn write_tree(&self, tree: &Tree) -> Result<()> {
         match &self.target {
-            Some(target) => debug::write_tree_of_target(
-                &self.search.open(target, None, None)?,
-                self.module.as_deref(),
-                tree,
-            ),
+            Some(target) => {
+                debug::write_tree_of_target(&self.search.open(target, None)?, self.module.as_deref(), tree)
+            }
             None => debug::write_tree_of_store(&Store::from_env(), tree),
         }
     }
@@ -103,6 +109,9 @@ impl Export {
         match self.format {
             Format::Unwind => {
                 let rows = symbolizer.unwind_rows(target, &options, &part)?;
+                if options.layout.is_some() || *target == Target::Kernel {
+                    guard_stdout(&symbolizer.open(target, &options)?)?;
+                }
                 messages::clear_progress();
                 match (self.binary, self.json) {
                     (true, _) => unwind::write_flat(&rows, &mut out)?,
@@ -114,7 +123,7 @@ impl Export {
                 messages::clear_progress();
                 types::write(&indexed, &self.types, &mut out)?;
             }
-            _ => write_symbols(&self.search.open(target, options.layout, None)?, &mut out)?,
+            _ => write_symbols(&self.search.open(target, options.layout)?, &mut out)?,
         }
         Ok(out.flush()?)
     }
@@ -152,8 +161,21 @@ impl Export {
     }
 }
 
+/// Every tool looks in the system's debug folder before it asks a server.
+fn refuse_to_hide_servers(folder: &Path) -> Result<()> {
+    let is_system_folder = folder.canonicalize().unwrap_or(folder.into()) == Path::new("/usr/lib/debug");
+    if is_system_folder && std::env::var_os("DEBUGINFOD_URLS").is_some_and(|urls| !urls.is_empty()) {
+        bail!(
+            "{}: files there would hide the fuller ones of DEBUGINFOD_URLS; name another folder, or unset that",
+            folder.display()
+        );
+    }
+    Ok(())
+}
+
 fn write_symbols(space: &Space, out: &mut impl Write) -> Result<()> {
     space.require_symbols()?;
+    guard_stdout(space)?;
     let symbols = space.symbols()?;
     if symbols.is_empty() {
         bail!(

@@ -1,4 +1,5 @@
 use crate::messages;
+use crate::output::{guard_stdout, print_warnings};
 use crate::style::Style;
 use crate::target::{DebugSearch, LayoutFlags, TARGET_HELP, target_parser};
 use anyhow::Result;
@@ -25,7 +26,8 @@ pub struct Find {
 
 impl Find {
     pub fn run(self) -> Result<()> {
-        let space = self.search.open(&self.target, self.layout.read()?, None)?;
+        let (space, held) = self.search.open_holding(&self.target, self.layout.read()?, None)?;
+        guard_stdout(&space)?;
         space.require_symbols()?;
         let mut search = Search::from(&*self.pattern);
         search.inlined = self.inlined;
@@ -36,9 +38,12 @@ impl Find {
             let may_be_inlined = !self.inlined && search.source_line().is_none();
             let hint = if may_be_inlined { "; if it is always inlined, try --inlined" } else { "" };
             messages::note(format_args!("nothing matches {}{hint}", self.pattern));
+            print_warnings(held.summed_up());
         }
         for matched in matches {
-            self.style.print(&mut out, &MatchReport::new(&matched?, self.style.spelling()))?;
+            let matched = matched?;
+            matched.start.answer.module.into_iter().for_each(|module| held.release(module));
+            self.style.print(&mut out, &MatchReport::new(&matched, self.style.spelling()))?;
         }
         Ok(out.flush()?)
     }

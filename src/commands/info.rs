@@ -187,7 +187,7 @@ fn machine_name(machine: u16) -> String {
 
 impl Info {
     pub fn run(self) -> Result<()> {
-        let space = self.search.open(&self.target, None, None)?;
+        let space = self.search.open(&self.target, None)?;
         space.require_symbols()?;
         let mut indexes: Vec<_> = space.modules().iter().filter_map(|module| module.indexed()).collect();
         indexes.dedup_by(|a, b| std::ptr::eq(a.file(), b.file()));

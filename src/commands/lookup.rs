@@ -1,4 +1,5 @@
 use crate::messages;
+use crate::output::guard_stdout;
 use crate::requests::serve_text;
 use crate::source_flags::SourceFlags;
 use crate::style::Style;
@@ -24,7 +25,7 @@ pub struct Lookup {
     style: Style,
     #[command(flatten)]
     source: SourceFlags,
-    /// Take each query as a name, even one such as `add` that is also hex
+    /// Take each query as a name, even one such as `add` that is also an address there
     #[arg(long)]
     name: bool,
     /// Addresses point after a call: look up the call
@@ -54,7 +55,9 @@ pub struct Lookup {
 impl Lookup {
     pub fn run(self) -> Result<()> {
         let mut sources = self.source.folders()?.map(SourceReader::new);
-        let mut space = self.search.open(&self.target, self.layout.read()?, self.time)?;
+        let (mut space, held) = self.search.open_holding(&self.target, self.layout.read()?, self.time)?;
+        guard_stdout(&space)?;
+        let mut last_module = std::ptr::null();
         let spelling = self.style.spelling();
         let mut printer = if self.style.json { Printer::json(spelling) } else { Printer::text(spelling) };
         let (mut printed, mut explained) = (Vec::new(), HashSet::new());
@@ -65,6 +68,10 @@ impl Lookup {
             let outcome = space.lookup_each(&queries, |position, found, frames| -> Result<()> {
                 if let Some(miss) = found.miss.as_ref().filter(|miss| explained.insert(miss.detail.clone())) {
                     messages::warning(miss);
+                }
+                if let Some(module) = found.answer.module.filter(|&it| !std::ptr::eq(it, last_module)) {
+                    last_module = module;
+                    held.release(module);
                 }
                 if let Some(sources) = &mut sources {
                     let mut report = Report::new(texts[position], found, spelling)?;

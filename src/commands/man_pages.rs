@@ -1,3 +1,4 @@
+use crate::output::{Format, Output, Readers};
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
@@ -36,7 +37,7 @@ fn write_pages(command: &Command, ending: &str, folder: &Path) -> Result<()> {
     page.render(&mut text)?;
     text.extend(ending.as_bytes());
     let path = folder.join(page.get_filename());
-    fs::write(&path, text).with_context(|| path.display().to_string())?;
+    Output::new(path, Format::Text, None::<&Path>)?.write(&text, Readers::Usual)?;
     command
         .get_subcommands()
         .try_for_each(|command| write_pages(command, ".SH SEE ALSO\n.BR symidx (1)\n", folder))

@@ -1,10 +1,11 @@
-use crate::output::write_output;
+use crate::held_warnings::HeldWarnings;
+use crate::output::{Format, Output, Readers, failure, output_path, print_warnings};
 use crate::target::{DebugSearch, LayoutFlags};
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
-use symidx_trace::pprof::{self, Options};
+use symidx_trace::pprof::{self, Callers, Options};
 
 #[derive(clap::Args)]
 pub struct Pprof {
@@ -13,9 +14,12 @@ pub struct Pprof {
     /// Where to write the completed profile; it may be PROFILE
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Callers' addresses point after their calls: look up the calls
+    /// Take every caller's address to point after its call, whatever the code before it is
     #[arg(long)]
     return_address: bool,
+    /// Look callers' addresses up as they are
+    #[arg(long, conflicts_with = "return_address")]
+    exact_addresses: bool,
     /// Keep functions' names mangled
     #[arg(long)]
     no_demangle: bool,
@@ -28,13 +32,25 @@ pub struct Pprof {
 
 impl Pprof {
     pub fn run(self) -> Result<()> {
+        // The completed profile has all that the input has, so it may take its place.
+        let output =
+            Output::new(output_path(&self.output), Format::Pprof, &self.layout.layout).map_err(failure)?;
         let search = DebugSearch { debug_dir: self.debug_dir, ..DebugSearch::default() };
         let mut options = Options::new(search.indexer());
+        let held = HeldWarnings::of(&mut options.indexer);
         options.layout = self.layout.read()?;
-        options.return_addresses = self.return_address;
+        if self.return_address {
+            options.callers = Callers::ReturnAddresses;
+        } else if self.exact_addresses {
+            options.callers = Callers::Exact;
+        }
         options.demangle = !self.no_demangle;
+        options.written_at =
+            self.profile.metadata().ok().filter(|it| it.is_file()).and_then(|it| it.modified().ok());
         let complete = || pprof::symbolize(BufReader::new(File::open(&self.profile)?), &options);
         let completed = complete().with_context(|| self.profile.display().to_string())?;
-        write_output(&self.output, &completed.bytes, completed.warnings)
+        output.write(&completed.bytes, Readers::given(completed.reveals_slide)).map_err(failure)?;
+        print_warnings([completed.warnings, held.summed_up()].concat());
+        Ok(())
     }
 }

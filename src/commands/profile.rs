@@ -1,4 +1,5 @@
-use crate::output::{check_output, print_warnings, write_output};
+use crate::held_warnings::HeldWarnings;
+use crate::output::{self, Output, Readers, failure, output_path, print_warnings};
 use crate::target::{DebugSearch, LayoutFlags};
 use crate::{flame_graph, messages};
 use anyhow::{Context, Result, bail};
@@ -7,10 +8,8 @@ use std::io::{self, IsTerminal, Write};
 use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use symidx_base::sync::lock;
+use std::sync::Arc;
 use symidx_symbolizer::kernel::Layout;
-use symidx_symbolizer::{LogLevel, Warning, WarningKind};
 use symidx_trace::profile::{self, Options, Style};
 
 #[derive(clap::Args)]
@@ -69,28 +68,24 @@ fn parse_time(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 impl Profile {
     pub fn run(self) -> Result<()> {
         let output = self.output.as_deref().unwrap_or(Path::new("-"));
-        check_output(output, [&self.recording].into_iter().chain(&self.layout.layout))?;
         let format = self.format.unwrap_or(match output.extension().and_then(|it| it.to_str()) {
             Some("svg") => Format::Flamegraph,
             Some("gz" | "pb" | "pprof") => Format::Pprof,
             _ => Format::Folded,
         });
-        let is_to_stdout = output == Path::new("-");
-        if format != Format::Folded && is_to_stdout && io::stdout().is_terminal() {
+        if format != Format::Folded && output == Path::new("-") && io::stdout().is_terminal() {
             bail!("not writing that to a terminal: use -o");
         }
+        let recording =
+            if self.recording == Path::new("-") { Path::new("/dev/stdin") } else { &self.recording };
+        let inputs = [recording].into_iter().chain(self.layout.layout.iter().map(PathBuf::as_path));
+        let written = if format == Format::Pprof { output::Format::Pprof } else { output::Format::Text };
+        let output = Output::new(output_path(output), written, inputs).map_err(failure)?;
 
         let mut options = Options::new(
             DebugSearch { debug_dir: self.debug_dir.clone(), ..DebugSearch::default() }.indexer(),
         );
-        // What cost samples their names is said first.
-        let of_indexes = Arc::new(Mutex::new(Vec::new()));
-        let heard = of_indexes.clone();
-        options.indexer.on_log = Some(Arc::new(move |entry| match entry.level {
-            LogLevel::Warning => lock(&heard).push(Warning::new(WarningKind::Other, entry.message)),
-            _ if entry.kind == "built" => messages::show_activity(entry),
-            _ => {}
-        }));
+        let held = HeldWarnings::of(&mut options.indexer);
         options.layout = self.layout.read()?;
         options.filter.events = self.event.clone();
         options.filter.pids = self.pid.clone();
@@ -118,14 +113,10 @@ impl Profile {
             Format::Flamegraph => flame_graph::draw(&profile, style, &name)?,
             Format::Pprof => profile.to_pprof()?,
         };
-        let warnings =
-            [profile.warnings(), &of_indexes.lock().map(|all| all.clone()).unwrap_or_default()].concat();
-        if !is_to_stdout {
-            return write_output(output, &bytes, warnings);
-        }
-        let written = io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush());
-        print_warnings(warnings);
-        written.context("standard output")
+        let written = output.write(&bytes, Readers::Usual);
+        // What cost samples their names is said first.
+        print_warnings([profile.warnings(), &held.summed_up()].concat());
+        written.map_err(failure)
     }
 
     fn open(&self) -> Result<File> {

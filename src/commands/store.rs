@@ -9,6 +9,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use symidx_base::text::parse_size;
 use symidx_symbolizer::{BuildId, Config, GcPolicy, Indexed, Store, Symbolizer, printable};
 
 #[derive(clap::Subcommand)]
@@ -47,25 +48,13 @@ pub enum StoreCommand {
         /// Remove indexes unused for this many days
         #[arg(long, value_name = "DAYS")]
         max_age: Option<u32>,
-        /// Remove the least recently used until the rest fit; K, M or G may follow
+        /// Remove indexes until the rest fit, first those that lookups made; K, M or G may follow
         #[arg(long, value_name = "BYTES", value_parser = parse_size)]
         max_size: Option<u64>,
         /// Only say what would be removed
         #[arg(long)]
         dry_run: bool,
     },
-}
-
-fn parse_size(text: &str) -> Result<u64, &'static str> {
-    let suffixed = [('K', 10), ('M', 20), ('G', 30)]
-        .into_iter()
-        .find_map(|(unit, shift)| Some((text.strip_suffix([unit, unit.to_ascii_lowercase()])?, shift)));
-    let (number, shift) = suffixed.unwrap_or((text, 0));
-    number
-        .parse::<u64>()
-        .ok()
-        .and_then(|number| number.checked_mul(1 << shift))
-        .ok_or("expected a size such as 500M")
 }
 
 #[derive(Serialize)]
@@ -163,6 +152,8 @@ impl StoreCommand {
                             .open_index(name.as_ref(), &search.open_options(None))
                             .map_err(|error| error.to_string()),
                     };
+                    // It was asked for, so it does not go by itself. A store that cannot be written has had its warning.
+                    result.iter().for_each(|indexed| drop(indexer.store.pin(indexed)));
                     results.record(Path::new(name), result);
                 }
                 results.finish()

@@ -38,6 +38,8 @@ impl<'a> Session<'a> {
         []
     }
 
+    pub fn pass_over_cache(&self) {}
+
     pub fn debug_file(&self, _: &BuildId) -> Option<PathBuf> {
         None
     }

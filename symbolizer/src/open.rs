@@ -61,8 +61,8 @@ pub fn open_space(
 }
 
 /// `None` if the file is something other than an index.
-pub fn open_if_index(path: &Path) -> Result<Option<Indexed>, Error> {
-    match Indexed::open(path) {
+pub fn open_if_index(resolver: &Resolver, path: &Path) -> Result<Option<Indexed>, Error> {
+    match resolver.indexer().store.open_named(path) {
         Ok(index) => Ok(Some(index)),
         // Files under /proc cannot be mapped; any other failure recurs when the file is read.
         Err(OpenError::Format(symidx_reader::Error::NotAnIndex) | OpenError::Io(_)) => Ok(None),
@@ -77,7 +77,7 @@ fn index_of(module: &Module) -> Result<Indexed, Miss> {
 
 /// Opens an index, or gets one for an ELF file or a symbol list.
 pub fn open_file(resolver: &Resolver, path: &Path, options: &OpenOptions) -> Result<Indexed, Error> {
-    if let Some(index) = open_if_index(path)? {
+    if let Some(index) = open_if_index(resolver, path)? {
         return Ok(index);
     }
     // Only the resolver can leave work to another thread, and it knows a file by nothing but the file.

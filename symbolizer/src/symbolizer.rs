@@ -14,8 +14,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use symidx_kernel::Kernel;
 use symidx_model::{
-    AddressKind, Addresses, BuildId, Error, FileOffset, Indexed, LinkAddress, Miss, Module, Normalized,
-    Place, Reason, Stack, Tallies,
+    AddressKind, Addresses, BuildId, Error, FileOffset, Indexed, KindReader, LinkAddress, Marker, Miss,
+    Module, Normalized, Place, Reason, Stack, Tallies,
 };
 use symidx_store::{WalkerData, id_of};
 
@@ -41,7 +41,8 @@ pub struct Symbolizer {
 }
 
 fn adjusted(addresses: &[u64], kinds: Addresses) -> impl Iterator<Item = u64> {
-    addresses.iter().enumerate().map(move |(position, &address)| kinds.kind(position).adjust(address))
+    let mut reader = KindReader::new(kinds);
+    addresses.iter().filter_map(move |&address| Some(reader.read(address).ok()?.adjust(address)))
 }
 
 fn place_off_box(
@@ -169,7 +170,15 @@ impl Symbolizer {
     }
 
     /// One answer for each of a process's addresses. A failure is a reason in the answers that it affects.
+    ///
+    /// A stack may be a whole call chain of perf's. What follows `PERF_CONTEXT_KERNEL` is then sought in the kernel.
     pub fn symbolize_process(&self, pid: u32, addresses: &[u64], kinds: Addresses) -> Stack {
+        let marker = |position: usize| Marker::of(addresses[position]);
+        if kinds == Addresses::Stack && !addresses.is_empty() && marker(0) == Some(Marker::Kernel) {
+            let end = (1..addresses.len()).find(|&position| marker(position).is_some());
+            let (kernel, user) = addresses.split_at(end.unwrap_or(addresses.len()));
+            return self.symbolize_sample(pid, kernel, user);
+        }
         self.batch(|resolver| self.place_in_process(resolver, pid, addresses, kinds))
     }
 

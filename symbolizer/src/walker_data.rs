@@ -59,7 +59,7 @@ impl Extraction<'_> {
     pub fn run(&self) -> Result<Vec<Extracted>, Error> {
         let space = match (self.target, &self.options.layout) {
             (Target::Process(pid), None) => return self.of_process(*pid),
-            (Target::File(path), layout) if open_if_index(path)?.is_none() => {
+            (Target::File(path), layout) if open_if_index(self.resolver, path)?.is_none() => {
                 match (self.of_file(path)?, layout) {
                     (indexed, Some(layout)) => {
                         Space::from(Kernel::new(layout, indexed, self.resolver.indexer()))

@@ -284,7 +284,8 @@ pub fn pprof(bytes: &[u8]) {
     let mut options = pprof::Options::new(indexer());
     options.layout = Some(BOOT.clone());
     options.kernel_root = "/nonexistent".into();
-    options.return_addresses = bytes.len() % 2 == 1;
+    options.callers =
+        [symidx_trace::pprof::Callers::ByTheCode, symidx_trace::pprof::Callers::Exact][bytes.len() % 2];
     if let Ok(completed) = pprof::symbolize(bytes, &options) {
         pprof::symbolize(&completed.bytes[..], &options).unwrap();
     }

@@ -5,3 +5,4 @@ pub mod decode;
 pub mod pprof;
 #[cfg(feature = "profile")]
 pub mod profile;
+mod stack_owner;

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::path::Path;
 use symidx_kernel::{Kernel, Layout, select};
-use symidx_symbolizer::{Indexed, Indexer, printable};
+use symidx_symbolizer::{Indexed, Indexer, Store, printable};
 
 /// The index and the layout.
 #[derive(Default)]
@@ -21,7 +21,8 @@ impl Sources {
     }
 
     pub(crate) fn set_index(&mut self, path: &Path) -> Result<(), String> {
-        self.bundle = Some(Indexed::open(path).map_err(|error| format!("{}: {error}", path.display()))?);
+        self.bundle =
+            Some(Store::from_env().open_named(path).map_err(|error| format!("{}: {error}", path.display()))?);
         Ok(())
     }
 

@@ -267,6 +267,11 @@ typedef struct symidx_frame {
 } symidx_frame;
 
 /**
+ * What addresses point at.
+ */
+typedef uint32_t symidx_kind;
+
+/**
  * What is at one address. What is unknown is NULL or 0.
  */
 typedef struct symidx_answer {
@@ -337,6 +342,24 @@ typedef struct symidx_answer {
    * NULL, or that reason explained for people. Owned by the stack. Since release 1.1.
    */
   const char *no_lines_detail;
+  /**
+   * The other functions that have this very code, because they were folded into one. Any of them may have
+   * been running. Owned by the stack. Since release 1.2.
+   */
+  const char *const *folded;
+  /**
+   * How many of those there are. Since release 1.2.
+   */
+  size_t folded_count;
+  /**
+   * From `symidx_normalize`: `SYMIDX_KIND_INSTRUCTION` or `SYMIDX_KIND_RETURN`, which is the kind to give
+   * `symidx_symbolize_offsets`. Since release 1.2.
+   */
+  symidx_kind kind;
+  /**
+   * Zero.
+   */
+  uint32_t reserved;
 } symidx_answer;
 
 /**
@@ -443,11 +466,6 @@ typedef struct symidx_results {
    */
   size_t count;
 } symidx_results;
-
-/**
- * What addresses point at.
- */
-typedef uint32_t symidx_kind;
 
 /**
  * An address or a name to look up. Since release 1.1.
@@ -898,7 +916,7 @@ symidx_status symidx_symbolize_sample(const struct symidx_symbolizer *symbolizer
  * Turns a process's addresses into build IDs and file offsets, without reading any index.
  * Free the stack with `symidx_stack_free`.
  *
- * Each answer has its `address`, and either `module`, `build_id`, `offset` and `link_address`, or a `reason`.
+ * Each answer has its `address`, and either `module`, `build_id`, `offset`, `link_address` and `kind`, or a `reason`.
  *
  * # Safety
  * `addresses` has `count` elements. It may be NULL if `count` is 0.

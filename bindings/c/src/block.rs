@@ -16,6 +16,8 @@ use symidx_symbolizer::SpelledMemory;
 pub(crate) struct Parts {
     pub answers: Vec<symidx_answer>,
     pub frames: Vec<symidx_frame>,
+    /// The names in each answer's `folded`, with their IDs.
+    pub twins: Vec<(*const c_char, u64)>,
     pub memories: Vec<SpelledMemory>,
     pub text: Vec<u8>,
 }
@@ -51,6 +53,7 @@ impl Parts {
             append(Layout::array::<symidx_frame>(self.frames.len())),
             append(Layout::array::<*const symidx_answer>(self.answers.len())),
             append(Layout::array::<*const symidx_frame>(self.frames.len())),
+            append(Layout::array::<*const c_char>(self.twins.len())),
             append(Layout::array::<u8>(self.text.len())),
         ];
         // SAFETY: the layout has at least the header's size.
@@ -58,7 +61,7 @@ impl Parts {
         if block.is_null() {
             alloc::handle_alloc_error(layout);
         }
-        let [memories, answers, frames, answer_list, frame_list, text] =
+        let [memories, answers, frames, answer_list, frame_list, twins, text] =
             offsets.map(|at| block.wrapping_add(at));
         let (memories, answers, frames) = (
             memories.cast::<SpelledMemory>(),
@@ -99,6 +102,11 @@ impl Parts {
                 frames.add(at).write(symidx_frame { function, file, mangled_function, ..frame });
                 frame_list.add(at).write(frames.add(at));
             }
+            let mut own_twins = twins.cast::<*const c_char>();
+            self.twins
+                .drain(..)
+                .enumerate()
+                .for_each(|(at, (name, id))| own_twins.add(at).write(placed(name, id)));
             let mut own_frames = frame_list.cast_const();
             for (at, answer) in self.answers.drain(..).enumerate() {
                 answers.add(at).write(symidx_answer {
@@ -111,10 +119,12 @@ impl Parts {
                     reason: placed(answer.reason, 0),
                     detail: placed(answer.detail, 0),
                     frames: if answer.frame_count == 0 { null() } else { own_frames },
+                    folded: if answer.folded_count == 0 { null() } else { own_twins },
                     ..answer
                 });
                 answer_list.add(at).write(answers.add(at));
                 own_frames = own_frames.wrapping_add(answer.frame_count);
+                own_twins = own_twins.wrapping_add(answer.folded_count);
             }
         }
         self.text.clear();

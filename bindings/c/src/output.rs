@@ -1,6 +1,7 @@
 //! What C gets back.
 
 use crate::block;
+use crate::input::symidx_kind;
 use std::ffi::c_char;
 
 /// One function in the chain at an address. What is unknown is NULL or 0.
@@ -71,6 +72,16 @@ pub struct symidx_answer {
     pub no_lines_reason: *const c_char,
     /// NULL, or that reason explained for people. Owned by the stack. Since release 1.1.
     pub no_lines_detail: *const c_char,
+    /// The other functions that have this very code, because they were folded into one. Any of them may have
+    /// been running. Owned by the stack. Since release 1.2.
+    pub folded: *const *const c_char,
+    /// How many of those there are. Since release 1.2.
+    pub folded_count: usize,
+    /// From `symidx_normalize`: `SYMIDX_KIND_INSTRUCTION` or `SYMIDX_KIND_RETURN`, which is the kind to give
+    /// `symidx_symbolize_offsets`. Since release 1.2.
+    pub kind: symidx_kind,
+    /// Zero.
+    pub reserved: u32,
 }
 
 /// The answers for a batch of addresses. It is read-only, and needs no symbolizer.

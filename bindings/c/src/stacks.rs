@@ -99,7 +99,7 @@ pub unsafe extern "C" fn symidx_symbolize_sample(
 /// Turns a process's addresses into build IDs and file offsets, without reading any index.
 /// Free the stack with `symidx_stack_free`.
 ///
-/// Each answer has its `address`, and either `module`, `build_id`, `offset` and `link_address`, or a `reason`.
+/// Each answer has its `address`, and either `module`, `build_id`, `offset`, `link_address` and `kind`, or a `reason`.
 ///
 /// # Safety
 /// `addresses` has `count` elements. It may be NULL if `count` is 0.

@@ -1,13 +1,16 @@
 //! From the symbolizer's answers to the parts of a C stack.
 
 use crate::block::Parts;
+use crate::input::{SYMIDX_KIND_INSTRUCTION, SYMIDX_KIND_RETURN};
 use crate::output::{symidx_answer, symidx_frame, symidx_stack};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::{from_ref, null};
-use symidx_symbolizer::{Answer, BuildId, Frame, Miss, Module, Normalized, Reason, Spelling, Stack, Text};
+use symidx_symbolizer::{
+    AddressKind, Answer, BuildId, Frame, Miss, Module, Normalized, Reason, Spelling, Stack, Text,
+};
 
 /// A thread keeps its working memory for the next call, unless it has grown past this many answers, frames or bytes.
 const MAX_KEPT: usize = 1 << 14;
@@ -51,6 +54,10 @@ fn blank(address: u64) -> symidx_answer {
         link_address: 0,
         no_lines_reason: null(),
         no_lines_detail: null(),
+        folded: null(),
+        folded_count: 0,
+        kind: SYMIDX_KIND_INSTRUCTION,
+        reserved: 0,
     }
 }
 
@@ -99,6 +106,9 @@ impl Writer {
                     written.module = self.copy(found.path.as_os_str().as_bytes());
                     written.build_id = self.build_id(Some(&found.build_id));
                     written.offset = found.offset.0;
+                    if found.kind == AddressKind::Return {
+                        written.kind = SYMIDX_KIND_RETURN;
+                    }
                     written.link_address = found.link_address.map_or(0, |link| link.0);
                 }
                 Err(reason) => written.reason = self.copy(reason.as_str()),
@@ -128,6 +138,11 @@ impl Writer {
             if self.names.with_mangled {
                 (written.mangled_symbol, written.mangled_symbol_id) =
                     self.spell(module, name, Spelling::Mangled);
+            }
+            for name in answer.folded() {
+                let spelled = self.spell(module, Some(name), self.names.spelling);
+                self.scratch.parts.twins.push(spelled);
+                written.folded_count += 1;
             }
             for frame in frames.unwrap_or_default() {
                 self.frame(module, frame);

@@ -129,6 +129,14 @@ impl Answer {
         }
     }
 
+    /// The other functions that have this very code, because they were folded into one.
+    #[getter]
+    fn folded(&self) -> PyResult<Vec<String>> {
+        let is_plain =
+            matches!(&self.kept, Kept::Row(row) if row.row().answer.symbol.is_none_or(|it| !it.is_folded));
+        Ok(if is_plain { Vec::new() } else { self.report()?.folded })
+    }
+
     /// Why it is a miss, such as "unknown_address".
     #[getter]
     fn reason(&self) -> Option<&'static str> {

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use symidx_base::output::write_atomically;
-use symidx_builder::{Built, Error, Options, PathMap};
+use symidx_base::Warning;
+use symidx_builder::{Error, Options, PathMap};
 
 const MAX_THREADS: usize = 256;
 
@@ -104,16 +104,14 @@ fn shared_options(
     Ok(options)
 }
 
-/// Writes what `make` returns, whole or not at all.
 fn write_index(
     py: Python<'_>,
-    make: impl FnOnce() -> Result<(PathBuf, Built), Error> + Send,
+    make: impl FnOnce() -> Result<(PathBuf, Vec<Warning>), Error> + Send,
 ) -> PyResult<PathBuf> {
     let warnings = Warnings::default();
     warnings.after(py, || {
-        let (output, built) = make()?;
-        built.warnings.iter().for_each(|warning| warnings.add(warning.kind.as_str(), &warning.message));
-        write_atomically(&output, &built.bytes, 0o666)?;
+        let (output, given) = make()?;
+        given.iter().for_each(|warning| warnings.add(warning.kind.as_str(), &warning.message));
         Ok(output)
     })
 }

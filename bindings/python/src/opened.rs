@@ -51,7 +51,7 @@ impl Opened {
     }
 
     pub fn lookup(&self, given: Given, reading: &Reading) -> Result<Answer, Failure> {
-        let copied = self.copy(&self.space()?.lookup(reading.query(&given, 0))?, reading.spelling)?;
+        let copied = self.copy(&self.space()?.lookup(reading.query(&given))?, reading.spelling)?;
         Ok(Answer { query: Some(given), kept: Kept::Copied(copied) })
     }
 
@@ -59,10 +59,12 @@ impl Opened {
         let (space, mut answers) = (self.space()?, Vec::with_capacity(given.len()));
         // Rows keep their look at a process alive, which is larger than a stack's own text.
         let may_borrow = matches!(self.view, View::Fixed(_)) || given.len() >= ROWS_TOGETHER;
-        for some in given.chunks(ROWS_TOGETHER) {
-            let queries =
-                some.iter().zip(answers.len()..).map(|(one, position)| reading.query(one, position));
-            let kept = self.keep(&space, &Vec::from_iter(queries), reading.spelling, may_borrow)?;
+        for some in given.chunks(if reading.stack { usize::MAX } else { ROWS_TOGETHER }) {
+            let mut queries = Vec::from_iter(some.iter().map(|one| reading.query(one)));
+            if reading.stack {
+                space.read_as_stack(&mut queries);
+            }
+            let kept = self.keep(&space, &queries, reading.spelling, may_borrow)?;
             answers.extend(kept.map(|kept| Answer { query: None, kept }));
         }
         answers.iter_mut().zip(given).for_each(|(answer, query)| answer.query = Some(query));

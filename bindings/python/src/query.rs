@@ -4,7 +4,7 @@ use crate::arguments::{refuse, wrong_type};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyString};
-use symidx_symbolizer::{AddressKind, Addresses, Origin, Query, Spelling};
+use symidx_symbolizer::{AddressKind, Origin, Query, Spelling};
 
 /// A query as its caller gave it.
 #[derive(Clone, IntoPyObject)]
@@ -84,17 +84,14 @@ impl Reading {
         )
     }
 
-    /// The query at this `position` of its batch.
-    pub fn query<'a>(&'a self, given: &'a Given, position: usize) -> Query<'a> {
+    pub fn query<'a>(&'a self, given: &'a Given) -> Query<'a> {
         let mut query = match given {
             Given::Address(address) => Query::from(*address),
             Given::Text(text) => Query::from(text.as_str()),
         };
         query.is_name = self.name;
         query.module = self.module.as_deref();
-        if self.stack {
-            query.kind = Addresses::Stack.kind(position);
-        } else if self.return_address {
+        if self.return_address {
             query.kind = AddressKind::Return;
         }
         if let Some(section) = &self.section {

@@ -103,7 +103,8 @@ impl Space {
 
     /// One answer for each query, in order. It is faster than a `lookup` for each.
     ///
-    /// With `stack`, the first address is an instruction pointer, and the others are return addresses.
+    /// With `stack`, the first address is an instruction pointer, and the others are return addresses, but for those that
+    /// a signal or an interrupt stopped at.
     #[pyo3(signature = (
         queries, *, return_address = false, stack = false, file_offset = false, module = None, section = None,
         relative = false, name = false, demangle = true

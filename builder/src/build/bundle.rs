@@ -31,22 +31,26 @@ const BATCH_SIZE: u64 = 128 << 20;
 /// # Ok::<(), symidx_builder::Error>(())
 /// ```
 pub fn build_kernel(roots: &[impl AsRef<Path>], options: &Options<'_>) -> Result<Built, Error> {
+    let leave_out = |error| match options.tolerates_damage() {
+        true => Ok(Some(Warning::new(WarningKind::LeftOut, format_args!("left out {error}")))),
+        false => Err(error),
+    };
     let mut files = Collection::default();
+    let mut warnings = Vec::new();
     for root in roots.iter().map(AsRef::as_ref) {
         if root.is_file() && !is_package(root) {
             return Err(
                 Cause::malformed("not a folder or a package; `symidx build` indexes one file").at(root)
             );
         }
-        files.add(root, options)?;
+        for fault in files.add(root, options)? {
+            warnings.extend(leave_out(fault)?);
+        }
     }
-    threads::run(options.threads, || {
-        let kernel = only_kernel(&files, options)?;
-        encode(&files, &kernel, options, |error| match options.tolerates_damage() {
-            true => Ok(Some(Warning::new(WarningKind::LeftOut, format_args!("left out {error}")))),
-            false => Err(error),
-        })
-    })
+    let built =
+        threads::run(options.threads, || encode(&files, &only_kernel(&files, options)?, options, leave_out))?;
+    warnings.extend(built.warnings);
+    Ok(Built { warnings, ..built })
 }
 
 /// The bundle of one of several kernels. It leaves bad modules out without a word, for the caller to try alone.

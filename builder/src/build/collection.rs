@@ -7,7 +7,7 @@ use super::threads;
 use super::unpack::{Passed, unpack};
 use crate::encode::Encoder;
 use crate::error::{At, Cause, Error};
-use crate::input::{Input, files_under, is_package};
+use crate::input::{Input, Listing, files_under, is_package};
 use crate::options::Options;
 use crate::unpacked::Unpacked;
 use crate::warning::Built;
@@ -30,36 +30,40 @@ pub struct Collection {
 }
 
 impl Collection {
-    /// Adds the files of a folder or a package, or on an error none of them.
+    /// Adds the files of a folder or a package. Returns what could not be read below a folder, which costs only itself.
     ///
     /// A folder that has packages and no ELF file stands for its packages.
-    pub fn add(&mut self, root: &Path, options: &Options<'_>) -> Result<(), Error> {
+    pub fn add(&mut self, root: &Path, options: &Options<'_>) -> Result<Vec<Error>, Error> {
         if is_package(root) {
-            return self.add_packages(&[root], options);
+            return self.add_package(root, options).map(|()| Vec::new());
         }
-        let files = files_under(root)?;
+        let Listing { files, mut faults } = files_under(root)?;
         let is_of_use = |path: &PathBuf| Input::open(path).is_ok_and(|input| input.is_elf_or_index());
+        // A package that was cut short enough shows only by its name.
+        let is_meant_as_package = |path: &&PathBuf| {
+            is_package(path)
+                || path.extension().is_some_and(|it| ["deb", "ddeb", "rpm"].iter().any(|end| it == *end))
+        };
         let packages = match files.iter().any(is_of_use) {
             true => Vec::new(),
-            false => files.iter().map(PathBuf::as_path).filter(|path| is_package(path)).collect(),
+            false => files.iter().filter(is_meant_as_package).collect(),
         };
-        if !packages.is_empty() {
-            return self.add_packages(&packages, options);
+        if packages.is_empty() {
+            self.list(root, files);
+        } else {
+            faults
+                .extend(packages.into_iter().filter_map(|package| self.add_package(package, options).err()));
         }
-        self.list(root, files);
-        Ok(())
+        Ok(faults)
     }
 
-    fn add_packages(&mut self, packages: &[&Path], options: &Options<'_>) -> Result<(), Error> {
-        let mut read = |path: &Path| {
-            let package = Input::as_stored(&File::open(path).at(path)?, path.into())?;
-            threads::run(options.threads, || unpack(&package, &mut self.unpacked, options))
-        };
-        let contents = packages.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
-        for (package, files) in packages.iter().zip(contents) {
-            self.list(package, files.iter().map(|(path, _)| path.clone()).collect());
-            self.passed.extend(files.into_iter().filter_map(|(path, passed)| Some((path, passed?))));
-        }
+    /// Adds all of its files, or none.
+    fn add_package(&mut self, path: &Path, options: &Options<'_>) -> Result<(), Error> {
+        let package = Input::as_stored(&File::open(path).at(path)?, path.into())?;
+        let files = threads::run(options.threads, || unpack(&package, &mut self.unpacked, options));
+        let files = package.check_unchanged().and(files)?;
+        self.list(path, files.iter().map(|(path, _)| path.clone()).collect());
+        self.passed.extend(files.into_iter().filter_map(|(path, passed)| Some((path, passed?))));
         self.debug_files.take();
         Ok(())
     }

@@ -113,7 +113,7 @@ fn images(files: &Collection) -> (Vec<KernelFiles<'_>>, Vec<Error>) {
 }
 
 fn fullness(copy: &Identity) -> impl Ord + use<> {
-    (copy.has_dwarf, !copy.is_export, !copy.is_debug_only)
+    (copy.has_dwarf, copy.export.is_none(), !copy.is_debug_only)
 }
 
 fn modules(files: &Collection) -> Vec<&Path> {

@@ -4,6 +4,7 @@ use crate::error::{Cause, Error};
 use crate::input::elf::Elf;
 use crate::locate::DebugFiles;
 use crate::model::entries::add_entry_rows;
+use crate::model::folded::{self, Suspects};
 use crate::model::layers::{self, Layer};
 use crate::model::merge::merge;
 use crate::model::packed::PackedCode;
@@ -11,7 +12,7 @@ use crate::model::slim::drop_data_symbols;
 use crate::model::symbol_set::{Candidate, Ranking, SymbolSet};
 use crate::model::{Code, NO_SCOPE, Object, Symbol, Symbols};
 use crate::options::{Options, Progress};
-use crate::read::elf::{header, kernel, symbol_tables};
+use crate::read::elf::{header, kernel, symbol_tables, trampolines};
 use crate::read::{dwarf, go};
 use crate::warning::{WarningKind, Warnings};
 use std::sync::{Mutex, PoisonError};
@@ -38,14 +39,23 @@ pub fn read(
 
     let pool = Mutex::default();
     let mut units = Vec::from_iter(go_table.map(|table| PackedCode::new(table, &pool)));
+    let suspects = if reads_dwarf { Suspects::among(&symbols) } else { Suspects::default() };
     if let Some(sections) = sections {
         let code_ranges = addressed.sections.iter().filter(|section| section.is_code());
         let code_ranges =
             layers::flatten(code_ranges.map(|section| Layer::new(section.range(), ())).collect());
-        let context = dwarf::Context { options, symbols: &symbols, pool: &pool, code_ranges: &code_ranges };
+        let context = dwarf::Context {
+            options,
+            symbols: &symbols,
+            suspects: &suspects,
+            pool: &pool,
+            code_ranges: &code_ranges,
+        };
         units.extend(dwarf::read(files, sections, &context, warnings)?);
         release();
     }
+    let defined = suspects.into_defined();
+    folded::mark(&mut symbols, &defined);
     options.report(Progress::Stage { name: "merging", steps: 0 });
     let mut code = merge(units, pool.into_inner().unwrap_or_else(PoisonError::into_inner), &symbols);
     add_entry_rows(&mut code, &symbols);
@@ -87,6 +97,8 @@ pub fn read(
     }
     if kernel::is_module(addressed) {
         object.module_release = kernel::module_release(main).unwrap_or_default().to_vec();
+        object.flag_if(object_flags::MODULE_UNLOAD, kernel::has_module_unload(main) == Some(true));
+        object.flag_if(object_flags::NO_MODULE_UNLOAD, kernel::has_module_unload(main) == Some(false));
     }
     if options.slim {
         drop_data_symbols(&mut object);
@@ -116,6 +128,9 @@ fn read_names(
     if let Some(table) = go_table.as_ref().filter(|_| !has_all_symbols) {
         add_functions_as_symbols(table, &mut set);
         has_all_symbols = true;
+    }
+    if !kernel::is_image(main) && go_table.is_none() {
+        trampolines::add_labels(main, &mut set);
     }
     let symbols = set.finish(ranking(header::file_with_addresses(main, debug)));
     let go_table = go_table.filter(|_| !options.symbols_only);

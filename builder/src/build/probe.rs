@@ -3,8 +3,7 @@
 use super::threads;
 use crate::error::Error;
 use crate::input::Input;
-use crate::input::elf::decompressed;
-use crate::input::elf::{Elf, identity};
+use crate::input::elf::{Elf, decompressed, identity};
 use crate::locate::{DebugFiles, Supplement};
 use crate::options::Options;
 use crate::read::elf::{descriptors, kernel};
@@ -12,6 +11,7 @@ use crate::read::{dwarf, go};
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
+use symidx_format::export_note::ExportNote;
 use symidx_format::records::CodeSample;
 
 /// Which build an ELF file is.
@@ -26,8 +26,8 @@ pub struct Identity {
     pub is_debug_only: bool,
     /// Whether it holds DWARF itself.
     pub has_dwarf: bool,
-    /// Whether `symidx export` wrote it.
-    pub is_export: bool,
+    /// If `symidx export` wrote it, what it holds. The note's texts are left out.
+    pub export: Option<ExportNote<'static>>,
     /// Whether it has yet to be linked, as a kernel module has.
     pub is_relocatable: bool,
     /// Whether it is a kernel's image.
@@ -93,7 +93,19 @@ impl Identity {
             is_content_id: identity::needs_content_id(&file),
             is_debug_only: file.is_debug_only(),
             has_dwarf: file.has_dwarf(),
-            is_export: file.export.is_some(),
+            export: file.export.map(|note| {
+                let ExportNote { debug_digest, has_all_symbols, has_columns, is_incomplete, is_slim, .. } =
+                    note;
+                ExportNote {
+                    debug_digest,
+                    has_all_symbols,
+                    has_columns,
+                    is_incomplete,
+                    is_slim,
+                    kernel_release: b"",
+                    kernel_version: b"",
+                }
+            }),
             is_relocatable: file.is_relocatable,
             is_kernel_image: kernel::is_image(&file),
             module_release: kernel::module_release(&file).map(|it| String::from_utf8_lossy(it).into()),

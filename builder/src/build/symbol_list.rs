@@ -3,7 +3,7 @@
 use super::threads;
 use crate::encode::Encoder;
 use crate::error::Cause;
-use crate::model::{Binding, Object, Symbol, Symbols};
+use crate::model::{Binding, Folding, Object, Symbol, Symbols};
 use symidx_format::records::object_flags;
 
 /// The symbols of the kernel, or of one module, at the addresses the list gave.
@@ -47,6 +47,7 @@ fn encode(modules: &[ListedModule<'_>]) -> Result<Vec<u8>, Cause> {
             address: symbol.address,
             extent: symbol.extent.max(1),
             is_sized: false,
+            folding: Folding::None,
             is_code: b"TtWw".contains(&symbol.kind),
             binding: match symbol.kind {
                 b'W' | b'w' | b'V' | b'v' => Binding::Weak,

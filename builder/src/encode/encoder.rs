@@ -20,7 +20,7 @@ use zerocopy::IntoBytes;
 ///
 /// Raise it whenever a fix changes the answers for some input. A store then builds
 /// again the indexes that an earlier revision made on first use.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 #[derive(Default)]
 pub struct Encoder {

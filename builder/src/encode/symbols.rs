@@ -1,7 +1,7 @@
 //! The symbol table, and its order by name.
 
 use crate::model::names::{Name, Names, Renamer};
-use crate::model::{Binding, Symbol, Symbols};
+use crate::model::{Binding, Folding, Symbol, Symbols};
 use symidx_format::records::{Span, TextRef};
 use symidx_format::symbols::{PADDING_PREFIX, PAGE_LEN, Page, Record, flags};
 use symidx_format::table;
@@ -83,7 +83,15 @@ fn flags_of(symbol: &Symbol) -> u8 {
         Binding::Global => flags::GLOBAL,
         Binding::Weak => flags::WEAK,
     };
-    binding | if symbol.is_code { flags::CODE } else { 0 } | if symbol.is_sized { 0 } else { flags::UNSIZED }
+    let folding = match symbol.folding {
+        Folding::None => 0,
+        Folding::Alias => flags::FOLDED,
+        Folding::Twin => flags::FOLDED | flags::TWIN,
+    };
+    binding
+        | folding
+        | if symbol.is_code { flags::CODE } else { 0 }
+        | if symbol.is_sized { 0 } else { flags::UNSIZED }
 }
 
 /// If the symbol at `index` is a `__pfx_` symbol that a flag can stand for, the symbol to flag.

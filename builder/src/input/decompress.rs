@@ -12,6 +12,9 @@ const FREE_SIZE: u64 = 256 << 20;
 /// and beyond that by this factor. Debug info expands by 3 to 15.
 const MAX_RATIO: u64 = 200;
 
+/// rpm may ask for 1 GiB. A decoder touches only as much of that as it fills.
+const MAX_ZSTD_WINDOW_LOG: u32 = if usize::BITS == 64 { 31 } else { 30 };
+
 /// The most that `compressed` bytes may expand to.
 pub(crate) fn allowance(compressed: usize) -> u64 {
     stream_allowance(compressed).min(MAX_DECOMPRESSED_SIZE)
@@ -65,7 +68,11 @@ pub(super) fn decoder<'c>(source: Watched<'c, '_>) -> io::Result<Option<Box<dyn 
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
             Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(source))
         }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(source)?),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            let mut decoder = zstd::Decoder::with_buffer(source)?;
+            decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
+            Box::new(decoder)
+        }
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
         _ => return Ok(None),
     }))

@@ -7,6 +7,7 @@ use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use symidx_base::mapped::MappedFile;
 
 pub(crate) const ELF_MAGIC: &[u8] = b"\x7fELF";
 
@@ -23,7 +24,9 @@ pub struct Input {
 
 #[derive(Debug)]
 enum Contents {
-    Mapped(Mmap),
+    Mapped(MappedFile),
+    /// A part of a file that nobody else can reach.
+    Unpacked(Mmap),
     Owned(Vec<u8>),
 }
 
@@ -47,7 +50,7 @@ impl Input {
         #[allow(unsafe_code)]
         let map =
             unsafe { MmapOptions::new().offset(part.start).len((part.end - part.start) as usize).map(file) };
-        Self { path: path.into(), contents: Contents::Mapped(map.at(path)?) }.decompressed()
+        Self { path: path.into(), contents: Contents::Unpacked(map.at(path)?) }.decompressed()
     }
 
     /// Reads an open file. Its debug info is sought as if it were at `path`.
@@ -62,10 +65,7 @@ impl Input {
             (&mut file).take(MAX_DECOMPRESSED_SIZE).read_to_end(&mut bytes).at(&path)?;
             Contents::Owned(bytes)
         } else {
-            // SAFETY: like a linker, the builder requires that its inputs are not
-            // rewritten while it runs. It only reads them, with bounds checks.
-            #[allow(unsafe_code)]
-            Contents::Mapped(unsafe { Mmap::map(file) }.at(&path)?)
+            Contents::Mapped(MappedFile::new(file).at(&path)?)
         };
         Ok(Self { path, contents })
     }
@@ -84,7 +84,18 @@ impl Input {
     pub fn bytes(&self) -> &[u8] {
         match &self.contents {
             Contents::Mapped(map) => map,
+            Contents::Unpacked(map) => map,
             Contents::Owned(bytes) => bytes,
+        }
+    }
+
+    /// Fails if the file was cut or written to since it was opened, so that what was read cannot be trusted.
+    pub fn check_unchanged(&self) -> Result<(), Error> {
+        match &self.contents {
+            Contents::Mapped(map) if map.has_changed() => {
+                Err(Cause::Refused("it changed while it was read").at(&self.path))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -94,7 +105,11 @@ impl Input {
 
     /// Lets the system take `part` of the contents out of this process's memory. It can still be read.
     pub(crate) fn release(&self, part: &[u8]) {
-        let Contents::Mapped(map) = &self.contents else { return };
+        let map: &Mmap = match &self.contents {
+            Contents::Mapped(map) => map,
+            Contents::Unpacked(map) => map,
+            Contents::Owned(_) => return,
+        };
         let offset = part.as_ptr().addr().wrapping_sub(map.as_ptr().addr());
         if offset < map.len() && part.len() >= MIN_RELEASE {
             // SAFETY: the mapping is a shared one of a file, so its pages come back with the same contents.

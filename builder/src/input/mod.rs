@@ -9,4 +9,4 @@ mod tree;
 pub(crate) use file::ELF_MAGIC;
 pub use file::Input;
 pub use package::{is_package, read_package};
-pub use tree::{files_and_links_under, files_under};
+pub use tree::{Listing, files_and_links_under, files_under};

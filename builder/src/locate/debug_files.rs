@@ -57,7 +57,9 @@ impl<'a> DebugFiles<'a> {
             Ok(Some(input)) => Supplement::Found(Elf::parse(input)?),
             Err(path) => Supplement::Missing(path.clone()),
         };
-        work(&DebugFiles { main, separate, supplement, ignored: search.ignored, advice })
+        let done = work(&DebugFiles { main, separate, supplement, ignored: search.ignored, advice });
+        let mut inputs = [input].into_iter().chain(&separate_input).chain(supplement_input.iter().flatten());
+        inputs.try_for_each(Input::check_unchanged).and(done)
     }
 
     /// The file that has the DWARF, if any has.

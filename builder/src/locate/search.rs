@@ -155,10 +155,7 @@ impl<'a> Search<'a> {
             return "it has no build ID or debug link to search by; build it with -g, or pass --debug-file"
                 .into();
         }
-        format!(
-            "looked in {}; install its debug package (-dbgsym, -dbg or -debuginfo), pass --debug-file or \
-             --debug-dir, or set DEBUGINFOD_URLS and run `symidx store fetch`",
-            places.join(", ")
-        )
+        let others = if places.len() > 1 { format!(" and {} more", places.len() - 1) } else { String::new() };
+        format!("looked in {}{others}; install its debug package, or set DEBUGINFOD_URLS", places[0])
     }
 }

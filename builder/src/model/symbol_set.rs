@@ -1,7 +1,7 @@
 //! Turns symbols from any source into one sorted list, with a winner at each address.
 
 use super::names::{Name, Names};
-use super::symbols::{Binding, Symbol, Symbols};
+use super::symbols::{Binding, Folding, Symbol, Symbols};
 use rayon::slice::ParallelSliceMut;
 use std::cmp::Reverse;
 
@@ -49,6 +49,10 @@ impl SymbolSet {
         self.candidates.push((self.names.intern(name), candidate));
     }
 
+    pub fn has(&self, name: &[u8]) -> bool {
+        self.names.find(name).is_some()
+    }
+
     pub fn finish(self, ranking: Ranking) -> Symbols {
         let Self { names, mut candidates } = self;
         // Several tables may hold one symbol. The first keeps its place.
@@ -79,6 +83,7 @@ impl SymbolSet {
                 is_sized: candidate.size != 0,
                 is_code: candidate.is_code,
                 binding: candidate.binding,
+                folding: Folding::None,
             }));
         }
         Symbols { names, list }

@@ -19,6 +19,17 @@ pub struct Symbol {
     pub is_sized: bool,
     pub is_code: bool,
     pub binding: Binding,
+    pub folding: Folding,
+}
+
+/// Whether a symbol's code is that of several functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folding {
+    None,
+    /// It is, and this is the name of one of them.
+    Twin,
+    /// It is, and this is a further name.
+    Alias,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,4 +55,27 @@ impl Symbols {
             .take_while(move |symbol| symbol.address == address)
             .map(|symbol| self.names.get(symbol.name))
     }
+}
+
+/// Drops what compilers append to the pieces and clones of a function, as in `f.isra.0.cold`.
+pub fn without_clone_suffix(mut symbol: &[u8]) -> &[u8] {
+    while let Some(dot) = symbol.iter().rposition(|&byte| byte == b'.').filter(|&dot| dot > 0) {
+        let suffix = &symbol[dot + 1..];
+        let is_known = matches!(
+            suffix,
+            b"cold"
+                | b"part"
+                | b"isra"
+                | b"constprop"
+                | b"lto_priv"
+                | b"llvm"
+                | b"localalias"
+                | b"specialized"
+        );
+        if !is_known && !suffix.iter().all(u8::is_ascii_digit) {
+            break;
+        }
+        symbol = &symbol[..dot];
+    }
+    symbol
 }

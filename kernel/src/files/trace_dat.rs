@@ -20,11 +20,14 @@ const MAX_OPTION_SECTIONS: usize = 4096;
 const OPTIONS: u64 = 0;
 const UNAME: u64 = 5;
 const KALLSYMS: u64 = 19;
+const LAST_BOOT_INFO: u64 = 24;
 
 #[derive(Default)]
 struct Recorded {
     kallsyms: Vec<u8>,
     uname: Vec<u8>,
+    /// Each is `INSTANCE:TEXT`.
+    last_boots: Vec<Vec<u8>>,
 }
 
 /// Adds the kallsyms and the release that `file` holds. It starts with [`MAGIC`].
@@ -43,9 +46,30 @@ pub fn read(layout: &mut Layout, file: impl Read + Seek) -> Result<(), LayoutErr
         "7" => read_version_7(file)?,
         _ => return Err(LayoutError::Unsupported(format!("trace.dat version {version:?}, only 6 and 7"))),
     };
-    add_kallsyms(layout, &recorded.kallsyms)?;
-    layout.identify(identity(&recorded.uname));
+    let mut read = layout.clone();
+    add_kallsyms(&mut read, &recorded.kallsyms)?;
+    add_last_boot(&mut read, &recorded.last_boots)?;
+    read.identify(identity(&recorded.uname));
+    *layout = read;
     Ok(())
+}
+
+/// A buffer that outlived a reboot has the addresses of the boot that wrote it, and kallsyms those of the one that saved it.
+fn add_last_boot(layout: &mut Layout, options: &[Vec<u8>]) -> Result<(), LayoutError> {
+    let texts = options.iter().map(|option| String::from_utf8_lossy(option));
+    let mut texts: Vec<_> =
+        texts.filter_map(|it| Some(it.split_once(':')?.1.trim_matches(['\0', '\n']).to_owned())).collect();
+    texts.retain(|text| text != "# Current");
+    texts.dedup();
+    match &texts[..] {
+        [] => Ok(()),
+        [text] => layout
+            .read_text(text)
+            .map_err(|miss| LayoutError::NoAddresses(format!("its last_boot_info: {miss}"))),
+        _ => {
+            Err(LayoutError::NoAddresses("its buffers are of different boots; extract each one alone".into()))
+        }
+    }
 }
 
 fn add_kallsyms(layout: &mut Layout, kallsyms: &[u8]) -> Result<(), LayoutError> {
@@ -107,6 +131,7 @@ fn read_version_6(mut file: Fields<impl Read + Seek>) -> Result<Recorded, Layout
             let size = size_of_next::<4>(&mut file)?;
             match id {
                 UNAME => recorded.uname = file.bytes(size)?,
+                LAST_BOOT_INFO => recorded.last_boots.push(file.bytes(size)?),
                 _ => file.skip(size)?,
             }
         }
@@ -178,6 +203,7 @@ fn read_version_7(mut file: Fields<impl Read + Seek>) -> Result<Recorded, Layout
                 (KALLSYMS, 8) => kallsyms_at = options.number::<8>()?,
                 (OPTIONS | KALLSYMS, _) => return Err(options.malformed("an offset has the wrong size")),
                 (UNAME, _) => recorded.uname = options.bytes(size)?,
+                (LAST_BOOT_INFO, _) => recorded.last_boots.push(options.bytes(size)?),
                 _ => options.skip(size)?,
             }
         };

@@ -1,12 +1,13 @@
 //! Decides which index or names answer for each area of a kernel's memory.
 
 use super::areas::{Area, Claim};
-use super::sections::{is_32_bit, lacks_module_unload, may_be_listed, place_sections};
+use super::sections::{EM_X86_64, is_32_bit, lacks_module_unload, may_be_listed, place_sections};
 use crate::identity::KernelIdentity;
 use crate::layout::Layout;
 use crate::module_search::ModuleSearch;
 use crate::select::{check_bundle, link_address};
 use crate::statement::{LoadedModule, Slide};
+use crate::text::X86_SLIDE_STEP;
 use foldhash::{HashMap, HashMapExt};
 use std::ops::Range;
 use std::sync::Arc;
@@ -29,7 +30,9 @@ pub struct Arrangement {
     pub unplaced: Option<Miss>,
     pub is_32_bit: bool,
     bundled: HashMap<String, usize>,
-    can_unload: bool,
+    /// Why an address outside the image may yet be a module's.
+    pub unplaced_modules: Option<Miss>,
+    can_unload: Option<bool>,
 }
 
 impl Arrangement {
@@ -41,7 +44,11 @@ impl Arrangement {
             unplaced: None,
             is_32_bit: image.is_some_and(is_32_bit),
             bundled: HashMap::new(),
-            can_unload: !image.is_some_and(lacks_module_unload),
+            unplaced_modules: (!layout.lists_modules() || layout.text_delta.is_some()).then(|| {
+                Reason::MissingComponent
+                    .because("the layout does not list the modules: add a snapshot, or /proc/modules")
+            }),
+            can_unload: image.map(|image| !lacks_module_unload(image)),
         };
         let mut arranger = arrangement.arranger(layout, indexer);
         let (stext, unplaced) = arranger.add_image(bundle);
@@ -103,7 +110,7 @@ struct Arranger<'a> {
     bundled: &'a mut HashMap<String, usize>,
     image_miss: Option<Miss>,
     /// Whether the image has `CONFIG_MODULE_UNLOAD`, as nearly all have.
-    can_unload: bool,
+    can_unload: Option<bool>,
 }
 
 impl<'a> Arranger<'a> {
@@ -191,6 +198,20 @@ impl<'a> Arranger<'a> {
                         "{name} cannot be at {address:#x} in this kernel: KASLR moves whole pages"
                     )));
                 }
+                // `_stext` is linked at the same address in every build, and any other symbol says more.
+                let is_x86_64 = image.object().is_kernel() && image.object().machine() == EM_X86_64;
+                if is_x86_64 && slide % X86_SLIDE_STEP != 0 && !name.starts_with('_') {
+                    return Err(Reason::BuildIdMismatch.because(format_args!(
+                        "{name} cannot be at {address:#x} in this kernel: KASLR moves it by multiples of 2 MiB"
+                    )));
+                }
+                let is_elsewhere = |(other, address): &&(String, u64)| {
+                    link_address(image, other).is_ok_and(|link| link.wrapping_add(slide) != *address)
+                };
+                if let Some((other, _)) = layout.witnesses.iter().find(is_elsewhere) {
+                    return Err(Reason::BuildIdMismatch
+                        .because(format_args!("{other} and {name} are not so far apart in this kernel")));
+                }
                 slide
             }
             Some(Slide::Relative) => link_address(image, "_stext")?.wrapping_neg(),
@@ -267,7 +288,11 @@ impl<'a> Arranger<'a> {
             self.areas.extend(rough);
             return;
         };
-        let can_unload = self.can_unload && !loaded.is_unload_unsupported;
+        let can_unload = loaded
+            .is_unload_unsupported
+            .then_some(false)
+            .or(indexed.object().has_module_unload())
+            .or(self.can_unload);
         let listed = self.listed(&loaded.name, Some(loaded));
         let placement = place_sections(indexed.object(), loaded, listed, can_unload);
         self.areas.extend(rough.filter(|_| placement.lacks_code));
@@ -294,12 +319,27 @@ impl<'a> Arranger<'a> {
             .beside(in_bundle);
         let listed = self.listed(&loaded.name, Some(loaded));
         let fits = |index: &Indexed| loaded.build_id.is_some() || may_be_listed(index.object(), listed);
-        // Addresses cannot tell several builds apart.
-        let given = <[_; 1]>::try_from(search.given()).ok().map(|[only]| only);
-        let given =
-            given.filter(|it| fits(it) && in_bundle.is_none_or(|own| own.build_id() != it.build_id()));
+        let is_of_other_kernel =
+            self.modules[0].miss().is_some_and(|miss| miss.reason == Reason::BuildIdMismatch);
+        let is_apart = |it: &Indexed| in_bundle.is_none_or(|own| own.build_id() != it.build_id());
+        // The user's files come before the bundle, and the bundle's build is one among the store's.
+        let mut builds: Vec<_> = search.given().into_iter().filter(fits).collect();
+        let is_bundled =
+            loaded.build_id.is_some() && in_bundle.is_some_and(|own| own.build_id() == loaded.build_id);
+        if builds.is_empty() && !is_bundled && (loaded.build_id.is_some() || !is_of_other_kernel) {
+            builds.extend(search.stored().into_iter().filter(|it| fits(it) && is_apart(it)));
+            let may_be_bundled = loaded.build_id.is_none() && !loaded.is_out_of_tree && !builds.is_empty();
+            builds.extend(in_bundle.filter(|own| may_be_bundled && fits(own)).cloned());
+        }
+        let is_ambiguous = builds.len() > 1;
+        let apart = builds.pop().filter(|it| !is_ambiguous && is_apart(it));
 
         let miss = match (&found, &loaded.build_id) {
+            // Addresses cannot tell several builds apart.
+            _ if is_ambiguous => Some(Reason::Ambiguous.because(format_args!(
+                "several builds of the module {} fit; a snapshot would say which was loaded",
+                loaded.name
+            ))),
             (Some((_, module)), _) if module.miss().is_some() => module.miss().cloned(),
             (Some((_, module)), Some(id)) if module.build_id().is_some_and(|has| has != id) => {
                 Some(Reason::BuildIdMismatch.because(format_args!(
@@ -307,13 +347,9 @@ impl<'a> Arranger<'a> {
                     loaded.name
                 )))
             }
-            (Some((position, _)), _) if given.is_none() => return Ok(*position),
+            (Some((position, _)), _) if apart.is_none() => return Ok(*position),
             _ => None,
         };
-        let is_of_other_kernel =
-            self.modules[0].miss().is_some_and(|miss| miss.reason == Reason::BuildIdMismatch);
-        let may_be_stored = loaded.build_id.is_some() || bundled.is_none() && !is_of_other_kernel;
-        let apart = given.or_else(|| may_be_stored.then(|| search.stored().filter(fits))?);
         let miss = miss.unwrap_or_else(|| search.absent());
         // A name in a trace means the loaded module, so the bundle's must no longer answer to it.
         if let Some(position) =

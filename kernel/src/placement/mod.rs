@@ -1,18 +1,20 @@
 //! A layout joined with its indexes.
 
-mod areas;
-mod arrange;
-mod sections;
-
 use crate::layout::Layout;
 use crate::select::{Reach, find_bundle};
 use areas::{Area, Areas, Claim};
 use arrange::Arrangement;
 use foldhash::HashMap;
+use sections::EM_X86_64;
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use symidx_model::{Addresses, Indexed, LinkAddress, Miss, Module, Place, Reason, Stack, same_module_name};
 use symidx_store::Indexer;
+
+mod areas;
+mod arrange;
+mod sections;
 
 /// A kernel and its modules at their run-time addresses.
 #[derive(Debug)]
@@ -99,9 +101,32 @@ impl Kernel {
         match self.best(address, time) {
             Some((best, true)) if best.claim != Claim::Rough => Place::nowhere(Reason::Ambiguous),
             Some((best, _)) => self.place_in(best, address),
-            None => Place::nowhere(
-                self.arrangement.unplaced.as_ref().map_or(Reason::Unmapped, |miss| miss.reason),
-            ),
+            None => {
+                let of_modules = || self.unplaced_modules().filter(|_| self.may_hold_module(address));
+                let miss = self.arrangement.unplaced.as_ref().or_else(of_modules);
+                Place::nowhere(miss.map_or(Reason::Unmapped, |miss| miss.reason))
+            }
+        }
+    }
+
+    /// Why an address outside the image may yet be a module's, if the layout leaves that open.
+    pub fn unplaced_modules(&self) -> Option<&Miss> {
+        self.arrangement.unplaced_modules.as_ref()
+    }
+
+    fn may_hold_module(&self, address: u64) -> bool {
+        const X86_64_IMAGE: Range<u64> = 0xffff_ffff_8000_0000..0xffff_ffff_c000_0000;
+        const X86_64_MODULES: Range<u64> = 0xffff_ffff_a000_0000..0xffff_ffff_ff00_0000;
+        /// Modules are within a call's reach of the image, or else in the kernel's half of memory.
+        const REACH: u64 = 1 << 31;
+        let is_x86_64 =
+            self.image().indexed().is_none_or(|it| matches!(it.object().machine(), 0 | EM_X86_64));
+        match self.stext() {
+            Some(stext) if is_x86_64 && X86_64_IMAGE.contains(&stext) => X86_64_MODULES.contains(&address),
+            Some(stext) => {
+                address.wrapping_sub(stext).wrapping_add(REACH) < 2 * REACH || (address & stext) >> 63 == 1
+            }
+            None => address >> 63 == 1,
         }
     }
 

@@ -34,12 +34,12 @@ pub struct Placement<'a> {
     pub lacks_code: bool,
 }
 
-/// Places `module`. `listed` is what kallsyms has for it, and `can_unload` is `CONFIG_MODULE_UNLOAD`.
+/// Places `module`. `listed` is what kallsyms has for it, and `can_unload` is `CONFIG_MODULE_UNLOAD`, if that is known.
 pub fn place_sections<'a>(
     object: Object<'a>,
     module: &LoadedModule,
     listed: &[NamedRange],
-    can_unload: bool,
+    can_unload: Option<bool>,
 ) -> Placement<'a> {
     let loader = Loader::new(object, can_unload);
     let placed = if module.sections.is_empty() {
@@ -62,7 +62,7 @@ pub fn place_sections<'a>(
 
 /// Whether what kallsyms lists for a module could be of this build of it.
 pub fn may_be_listed(object: Object<'_>, listed: &[NamedRange]) -> bool {
-    Loader::new(object, true).by_names(listed).is_some()
+    Loader::new(object, None).by_names(listed).is_some()
 }
 
 /// A module's file, as the kernel's loader sees it.
@@ -70,11 +70,11 @@ struct Loader<'a> {
     object: Object<'a>,
     /// In the file's order, with their names.
     sections: Vec<(String, Section<'a>)>,
-    can_unload: bool,
+    can_unload: Option<bool>,
 }
 
 impl<'a> Loader<'a> {
-    fn new(object: Object<'a>, can_unload: bool) -> Self {
+    fn new(object: Object<'a>, can_unload: Option<bool>) -> Self {
         let sections =
             object.sections().flatten().map(|section| (section.name.to_string(), section)).collect();
         Self { object, sections, can_unload }
@@ -84,7 +84,7 @@ impl<'a> Loader<'a> {
     /// which keeps init sections with the rest.
     fn is_init(&self, name: &str) -> bool {
         (name.starts_with(".init") && self.object.machine() != EM_PPC64)
-            || (name.starts_with(".exit") && !self.can_unload)
+            || (name.starts_with(".exit") && self.can_unload == Some(false))
     }
 
     fn place(&self, (name, section): &(String, Section<'a>), address: u64) -> PlacedSection<'a> {
@@ -153,12 +153,14 @@ impl<'a> Loader<'a> {
     /// The sections that go into the module's init code, or into its lasting code.
     fn code(&self, is_init: bool) -> impl Iterator<Item = &(String, Section<'a>)> {
         self.sections.iter().filter(move |(name, section)| {
-            (section.executable || STUB_SECTIONS.contains(&&**name)) && self.is_init(name) == is_init
+            let may_be_either = self.can_unload.is_none() && name.starts_with(".exit");
+            (section.executable || STUB_SECTIONS.contains(&&**name))
+                && (self.is_init(name) == is_init || may_be_either)
         })
     }
 
     /// Packs sections in order, as `__layout_sections` in `kernel/module/main.c` does.
-    /// It stops at the first stubs, since what follows them could be anywhere.
+    /// It stops at the first stubs, since what follows them could be anywhere, and at exit code that may not be there.
     fn pack<'s>(
         &'s self,
         sections: impl Iterator<Item = &'s (String, Section<'a>)>,
@@ -166,7 +168,10 @@ impl<'a> Loader<'a> {
         mut offset: u64,
     ) -> Vec<PlacedSection<'a>> {
         let mut placed = Vec::new();
-        for named @ (_, section) in sections.take_while(|(name, _)| !STUB_SECTIONS.contains(&&**name)) {
+        let is_certain = |(name, _): &&(String, Section<'a>)| {
+            !STUB_SECTIONS.contains(&&**name) && (self.can_unload.is_some() || !name.starts_with(".exit"))
+        };
+        for named @ (_, section) in sections.take_while(is_certain) {
             let Some(start) = offset.checked_next_multiple_of(section.alignment) else { break };
             placed.push(self.place(named, base.wrapping_add(start)));
             offset = start.saturating_add(section.size);
@@ -182,6 +187,7 @@ const EM_PPC: u16 = 20;
 pub const EM_PPC64: u16 = 21;
 pub const EM_S390: u16 = 22;
 const EM_ARM: u16 = 40;
+pub const EM_X86_64: u16 = 62;
 const EM_RISCV: u16 = 243;
 const EM_LOONGARCH: u16 = 258;
 

@@ -12,7 +12,7 @@ mod vmcoreinfo;
 pub(crate) use log_line::{parse_log_line, parse_seconds};
 
 /// x86-64 moves its kernel by a multiple of this, within the first `X86_SLIDE_RANGE` bytes.
-const X86_SLIDE_STEP: u64 = 2 << 20;
+pub(crate) const X86_SLIDE_STEP: u64 = 2 << 20;
 const X86_SLIDE_RANGE: u64 = 1 << 30;
 
 /// What `text` says: a symbol list, `/proc/modules`, `last_boot_info`, VMCOREINFO, a log or trace,
@@ -20,7 +20,8 @@ const X86_SLIDE_RANGE: u64 = 1 << 30;
 pub fn parse_text(text: &str) -> Result<Vec<Statement>, Miss> {
     let text = text.trim_start_matches('\u{feff}');
     // Mail and web pages turn spaces into these.
-    let respaced = text.contains('\u{a0}').then(|| text.replace('\u{a0}', " "));
+    let respaced = (text.contains('\u{a0}') || text.contains("=C2=A0") || text.contains("&nbsp;"))
+        .then(|| text.replace('\u{a0}', " ").replace("=C2=A0", " ").replace("&nbsp;", " "));
     let text = respaced.as_deref().unwrap_or(text);
     if SymbolList::is_list(text) {
         return Ok(list_statements(SymbolList::parse(text)?));
@@ -45,6 +46,8 @@ pub fn parse_text(text: &str) -> Result<Vec<Statement>, Miss> {
             said.extend(parse_table_line(line.trim(), is_table));
         }
         if !said.is_empty() {
+            // Only `last_boot_info` has this line.
+            statements.extend(line.trim_end().ends_with("[kernel]").then_some(Statement::OtherBoot));
             statements.append(&mut said);
             // A log may go on into another kernel's boot: what counts is the one that gave the addresses.
             statements.extend(identity.take().map(Statement::Identity));
@@ -154,7 +157,8 @@ mod tests {
                 Statement::Unload { name: "loop".into(), time: 2_500_000_000 },
             ),
         ] {
-            assert_eq!(parse_text(text), Ok(vec![expected]), "{text}");
+            let other_boot = text.ends_with("[kernel]").then_some(Statement::OtherBoot);
+            assert_eq!(parse_text(text), Ok(other_boot.into_iter().chain([expected]).collect()), "{text}");
         }
         for text in ["flags=0x10\nhello\n", "CRASHTIME=1700000000\nNUMBER(kimage_voffset)=0xffff7fff3fe00000"]
         {

@@ -156,6 +156,18 @@ impl Indexed {
             && (object.is_relocatable() || object.segments().next().is_some())
     }
 
+    /// Whether it may be of saved kallsyms, whose addresses are those of one boot.
+    pub fn may_reveal_slide(&self) -> bool {
+        /// Where x86-64 links `_stext`.
+        const UNMOVED: u64 = 0xffff_ffff_8100_0000;
+        let index = self.file.index();
+        let list = index.main_object();
+        let is_unmoved = index.objects().len() == 1
+            && list.symbols_named(b"_stext").flatten().any(|symbol| symbol.start == UNMOVED);
+        let is_high = || list.symbols().flatten().last().is_some_and(|symbol| symbol.start >> 63 == 1);
+        list.machine() == 0 && !is_unmoved && (list.is_kernel() || index.objects().len() > 1 || is_high())
+    }
+
     /// The object's name.
     pub fn name(&self) -> String {
         self.object().name().map(|name| name.to_string()).unwrap_or_default()

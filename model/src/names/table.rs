@@ -18,13 +18,22 @@ pub struct Symbol<'a> {
     pub extent: u64,
     /// Whether it names code rather than data.
     pub is_code: bool,
+    /// Whether its code is that of [several functions](crate::Answer::folded).
+    pub is_folded: bool,
 }
 
 impl<'a> From<symidx_reader::Symbol<'a>> for Symbol<'a> {
     #[inline]
     fn from(symbol: symidx_reader::Symbol<'a>) -> Self {
-        let symidx_reader::Symbol { name, start, size, extent, is_code, .. } = symbol;
-        Self { name, start: LinkAddress(start), size: (size != 0).then_some(size), extent, is_code }
+        let symidx_reader::Symbol { name, start, size, extent, is_code, is_folded, .. } = symbol;
+        Self {
+            name,
+            start: LinkAddress(start),
+            size: (size != 0).then_some(size),
+            extent,
+            is_code,
+            is_folded,
+        }
     }
 }
 
@@ -106,6 +115,7 @@ impl NameTable {
             size: self.is_sized.then_some(range.extent),
             extent: range.extent,
             is_code: is_code(range.kind),
+            is_folded: false,
         }
     }
 }

@@ -1,14 +1,13 @@
 //! `export --format debug`, and the two trees of such files.
 
 use crate::messages::{self, Reported};
-use crate::output::{check_output, write_output};
+use crate::output::{Output, Readers, failure};
 use anyhow::{Context, Result, anyhow, bail};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use symidx_builder::Input;
-use symidx_export::{Outcome, Tree, is_exported};
+use std::path::PathBuf;
+use symidx_export::{Outcome, Tree, is_fuller_export};
 use symidx_symbolizer::{BuildId, Indexed, Module, Space, Store, printable};
 
 /// gimli's writer recurses once for each level of inlining.
@@ -41,20 +40,15 @@ fn verify(indexed: &Indexed) -> Result<()> {
     indexed.verify().with_context(|| indexed.name())
 }
 
-pub fn write_file(space: &Space, module: Option<&str>, output: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let real = output.canonicalize().unwrap_or_else(|_| output.into());
-    if !is_exported(&real) {
-        check_output(output, inputs)?;
-        let is_compressed_elf =
-            || Input::open(&real).is_ok_and(|input| input.bytes().starts_with(b"\x7fELF"));
-        if real.is_file() && is_compressed_elf() {
-            bail!("{}: the output would replace an ELF file", output.display());
-        }
-    }
+pub fn write_file(space: &Space, module: Option<&str>, output: &Output) -> Result<()> {
     let indexed = index_of(modules(space, module)?[0])?;
+    if is_fuller_export(output.path(), indexed.object()) {
+        bail!("{}: the output would replace a fuller export of this build", output.path().display());
+    }
     verify(indexed)?;
     let bytes = thread_pool()?.install(|| symidx_export::debug_file(indexed.object()));
-    write_output(output, &bytes.with_context(|| indexed.name())?, [])?;
+    let bytes = bytes.with_context(|| indexed.name())?;
+    output.write(&bytes, Readers::given(indexed.may_reveal_slide())).map_err(failure)?;
     if !indexed.object().has_lines() {
         messages::warning(format_args!(
             "{}: its index has no lines, so the file has names only",
@@ -87,6 +81,11 @@ pub fn write_tree_of_store(store: &Store, tree: &Tree) -> Result<()> {
     for entry in store.entries() {
         match entry.open() {
             Ok(indexed) if !entry.path.ends_with("v1.symidx") => {
+                // Another bundle of a kernel may have more of its modules.
+                for module in indexed.siblings().skip(1) {
+                    let Some(id) = module.build_id() else { continue };
+                    builds.entry(id.to_string()).or_insert((id, Some(module)));
+                }
                 rivals.push((entry.build_id, indexed.name()))
             }
             Ok(indexed) => {
@@ -100,7 +99,7 @@ pub fn write_tree_of_store(store: &Store, tree: &Tree) -> Result<()> {
     }
     // Other tools go by the ID alone, and would show one program's lines for the other.
     for (id, rival) in rivals {
-        let main = store.find(&id).map(|main| main.indexed.name()).filter(|main| *main != rival);
+        let main = store.peek(&id).map(|main| main.indexed.name()).filter(|main| *main != rival);
         if let Some(main) = main.filter(|_| builds.remove(&id.to_string()).is_some()) {
             messages::warning(format_args!(
                 "left out {main}: {rival} has the same build ID; export one by its name"
@@ -112,7 +111,7 @@ pub fn write_tree_of_store(store: &Store, tree: &Tree) -> Result<()> {
     }
     let builds: Vec<_> = builds.into_values().collect();
     write_tree(tree, &builds, |(id, in_bundle)| {
-        store.find(id).map(|it| it.indexed).or_else(|| in_bundle.clone())
+        store.peek(id).map(|it| it.indexed).or_else(|| in_bundle.clone())
     })
 }
 

@@ -60,7 +60,11 @@ fn improve(indexer: &Indexer, id: &BuildId, old: Option<Indexed>) -> Result<Inde
             }
             old = Some(kept);
         }
-        if !has_lines(&old) && wants_debug_file(&old) {
+        let stored = indexer.store.find(id);
+        if stored.is_some_and(|it| it.indexed.object().is_incomplete() && indexer.may_refetch(&it)) {
+            session.pass_over_cache();
+            debug_file = debug_file.or_else(|| session.debug_file(id));
+        } else if !has_lines(&old) && wants_debug_file(&old) {
             debug_file = debug_file.or_else(|| session.debug_file(id));
         }
         let has_segments = old.as_ref().is_some_and(|old| old.object().segments().next().is_some());

@@ -89,6 +89,9 @@ fn make(
         if (indexer.mode == Mode::SymbolsOnly || file.available()?.dwarf_file.is_none())
             && matches.own.as_ref().is_none_or(|own| indexer.may_refetch(own))
         {
+            if old.as_ref().is_some_and(|old| old.object().is_damaged()) {
+                session.pass_over_cache();
+            }
             match session.index(id).filter(|ready| ready.object().has_lines()) {
                 Some(ready) if fit::fitted(&ready, &file.image).is_some() => {
                     return Ok(indexer.keep_download(lock.as_ref(), slot, old, ready));

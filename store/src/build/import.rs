@@ -61,9 +61,12 @@ fn add_all(indexer: &Indexer, paths: &[PathBuf], options: &Options<'_>, report: 
         let before = files.files().len();
         if !path.is_dir() && !is_package(path) {
             named.push((path.clone(), true));
-        } else if let Err(error) = files.add(path, &options) {
-            report(path, Err(ImportError::Input(error)));
-        } else if files.files().len() == before && path.is_file() {
+            continue;
+        }
+        let faults = files.add(path, &options).unwrap_or_else(|error| vec![error]);
+        let is_empty = faults.is_empty() && files.files().len() == before && path.is_file();
+        faults.into_iter().for_each(|fault| report(path, Err(ImportError::Input(fault))));
+        if is_empty {
             let why = "no ELF file in it; if it only depends on other packages, give those";
             indexer.warn(WarningKind::LeftOut, format_args!("{}: {why}", path.display()));
         }
@@ -140,7 +143,7 @@ pub struct Filed {
 /// Stores what the builder made of the file at `path`.
 pub fn file(indexer: &Indexer, path: &Path, built: Result<Built, Error>) -> Result<Filed, ImportError> {
     let new = built.and_then(|built| indexer.adopt(&built, path)).map_err(ImportError::Input)?;
-    let kept = indexer.store.insert(new.clone()).map_err(ImportError::Store)?.indexed;
+    let kept = indexer.insert(new.clone()).map_err(ImportError::Store)?;
     Ok(Filed { new, kept })
 }
 

@@ -118,23 +118,11 @@ fn is_meant_as_elf(files: &Collection, path: &Path) -> bool {
 
 fn add_index(indexer: &Indexer, path: &Path) -> Result<Indexed, ImportError> {
     let index = as_added(open_checked(path).map_err(ImportError::Input)?);
-    let Some(id) = index.build_id() else {
+    if index.build_id().is_none() {
         let cause = Cause::Malformed("an index without a build ID cannot be filed".into());
         return Err(ImportError::Input(cause.at(path)));
-    };
-    let extras = |index: &Indexed| [index.object().has_unwind_rows(), index.object().has_types()];
-    let new = extras(&index);
-    let old = indexer.store.find(&id).map(|old| extras(&old.indexed));
-    let kept = indexer.store.insert(index).map_err(ImportError::Store)?.indexed;
-    for (at, what) in ["unwind rows", "types"].into_iter().enumerate() {
-        if (new[at] || old.is_some_and(|old| old[at])) && !extras(&kept)[at] {
-            indexer.warn(WarningKind::Incomplete, format_args!(
-                "{}: a store keeps one index of a build, and the fuller has no {what}; build one that has everything",
-                path.display()
-            ));
-        }
     }
-    Ok(kept)
+    indexer.insert(index).map_err(ImportError::Store)
 }
 
 fn add_file(
@@ -174,11 +162,11 @@ fn add_file(
     // A lookup can do without the store, but here being kept is the point.
     let candidates = indexer.store.candidates(&id, Check::Everything);
     let is_kept = candidates.main().is_some_and(|main| main.indexed.file().bytes() == indexed.file().bytes());
-    // Filing a module again makes its name mean this build.
+    // Filing a module again mends the pointer from its name.
     if is_kept && candidates.damaged.is_empty() && !is_lone_module(&indexed) {
-        return Ok(indexed);
+        return indexer.store.pin(&indexed).map(|()| indexed).map_err(ImportError::Store);
     }
-    indexer.store.insert(indexed).map(|stored| stored.indexed).map_err(ImportError::Store)
+    indexer.insert(indexed).map_err(ImportError::Store)
 }
 
 /// Why a file could not be added to a store.

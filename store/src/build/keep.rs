@@ -1,6 +1,6 @@
 //! The steps that every way of getting an index shares: lock, fetch and keep.
 
-use crate::disk::{ADVICE, Candidates, Lock, Slot, Stored, as_added, better_of};
+use crate::disk::{ADVICE, Candidates, Lock, Slot, StoreError, Stored, as_added, merged};
 use crate::fetch::Session;
 use crate::settings::{Indexer, Mode};
 use std::path::Path;
@@ -31,7 +31,9 @@ impl Indexer {
         }
         let object = old.indexed.object();
         let age = fs::metadata(&old.path).ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-        let is_old = age.is_some_and(|age| age > REFETCH_AFTER);
+        // A server may be mended as soon as it may get a file that it lacked.
+        let wait = if object.is_damaged() { self.servers.miss_lifetime } else { REFETCH_AFTER };
+        let is_old = age.is_some_and(|age| age > wait);
         (!object.has_lines() && !object.is_damaged()) || (object.is_incomplete() && is_old)
     }
 
@@ -76,7 +78,7 @@ impl Indexer {
             return None;
         }
         self.store
-            .lock(id)
+            .lock(id, &|holder| self.tell_of_wait(holder))
             .map_err(|error| {
                 self.warn(
                     WarningKind::Store,
@@ -84,6 +86,15 @@ impl Indexer {
                 )
             })
             .ok()
+    }
+
+    pub(crate) fn tell_of_wait(&self, holder: &str) {
+        self.warn(WarningKind::Store, format_args!("waiting for {holder}, which is making the same index"));
+    }
+
+    /// Puts into the store what a user has added.
+    pub(crate) fn insert(&self, index: Indexed) -> Result<Indexed, StoreError> {
+        Ok(self.store.insert_as(index, false, &|holder| self.tell_of_wait(holder))?.indexed)
     }
 
     /// Opens what the builder made, and passes its warnings on.
@@ -104,14 +115,19 @@ impl Indexer {
             return old.filter(|old| old.object().has_lines()).unwrap_or(new);
         }
         let best = match old {
-            Some(old) => match better_of(&old, new) {
+            Some(old) => match merged(&old, new) {
                 Some(better) => better,
                 None => return old,
             },
             None => new,
         };
         match lock.map(|lock| lock.install(&best, slot)) {
-            Some(Ok(stored)) => return stored.indexed,
+            Some(Ok(stored)) => {
+                if stored.is_cached() {
+                    self.store.trim_cache(&stored.indexed);
+                }
+                return stored.indexed;
+            }
             Some(Err(error)) => self.warn(
                 WarningKind::Store,
                 format_args!("cannot write the store, so no index is kept: {error}"),
@@ -130,10 +146,19 @@ impl Indexer {
         ready: Indexed,
     ) -> Indexed {
         if ready.first_sibling().build_id() == ready.build_id() {
-            return self.keep(lock, slot, old, as_added(ready));
+            let cached = lock.filter(|lock| slot == Slot::Main && !lock.is_pinned());
+            let kept = self.keep(lock, slot, old, as_added(ready));
+            if let Some(lock) = cached {
+                lock.set_fetched(true);
+                self.store.trim_cache(&kept);
+            }
+            return kept;
         }
         // A module's lock is always taken before its bundle's, so they cannot deadlock.
-        let stored = self.store.insert(ready.clone()).map_err(|error| self.warn(WarningKind::Store, error));
+        let stored = self
+            .store
+            .insert_as(ready.clone(), true, &|holder| self.tell_of_wait(holder))
+            .map_err(|error| self.warn(WarningKind::Store, error));
         stored.map_or(ready, |stored| stored.indexed)
     }
 }

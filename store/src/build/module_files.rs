@@ -14,7 +14,7 @@ impl ModuleFiles {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for path in paths.iter().map(AsRef::as_ref) {
             let is_module = path.is_file() && module_in_path(path).is_some();
-            for file in if is_module { vec![path.to_owned()] } else { files_and_links_under(path)? } {
+            for file in if is_module { vec![path.to_owned()] } else { files_and_links_under(path)?.files } {
                 if let Some(name) = module_in_path(&file) {
                     by_name.entry(name).or_default().push(file);
                 }

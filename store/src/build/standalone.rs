@@ -1,34 +1,38 @@
 //! Builds an index that goes to a file of its own, and not into the store.
 
 use std::path::{Path, PathBuf};
-use symidx_base::output::check_output;
+use symidx_base::Warning;
+use symidx_base::output::{Format, Output, Readers};
 use symidx_base::text::decode_text;
 use symidx_builder::{Built, Cause, Error, Input, ListedModule, ListedSymbol, Options, build_from_list};
-use symidx_model::SymbolList;
+use symidx_model::{Indexed, SymbolList};
 
 /// A list shows its first symbol within this many bytes.
 const START_SIZE: usize = 4096;
 
-/// Indexes an ELF file or a list of symbols, and says where the index is to be written.
+/// Indexes an ELF file or a list of symbols. Returns where it wrote the index, and the warnings.
 ///
 /// That is `output`, or else the input's name plus `.symidx`, in the current folder.
 pub fn build_file(
     path: &Path,
     output: Option<PathBuf>,
     options: &Options<'_>,
-) -> Result<(PathBuf, Built), Error> {
-    let output = output.unwrap_or_else(|| {
-        [path.file_name().unwrap_or_default(), "symidx".as_ref()].join(".".as_ref()).into()
-    });
-    check_output(&output, [&path.to_owned()].into_iter().chain(&options.debug_file))?;
+) -> Result<(PathBuf, Vec<Warning>), Error> {
+    let name = path.file_name().unwrap_or_default();
+    let output = output.unwrap_or_else(|| [name, "symidx".as_ref()].join(".".as_ref()).into());
+    let output = Output::new(output, Format::Index, [path].into_iter().chain(options.debug_file.as_deref()))?;
     let input = Input::open(path)?;
-    match index_symbol_list(&input)? {
-        None => Ok((output, symidx_builder::build(&input, options)?)),
-        Some(built) if !options.unwind && options.types.is_empty() => Ok((output, built)),
-        Some(_) => {
-            Err(Cause::Refused("a list of symbols has no unwind info or types; give an ELF file").at(path))
-        }
+    let Some(built) = index_symbol_list(&input)? else {
+        return write(&output, symidx_builder::build(&input, options)?, Readers::Usual);
+    };
+    if options.unwind || !options.types.is_empty() {
+        return Err(
+            Cause::Refused("a list of symbols has no unwind info or types; give an ELF file").at(path)
+        );
     }
+    let reveals_slide = !name.as_encoded_bytes().starts_with(b"System.map")
+        && Indexed::from_bytes(&built.bytes).is_ok_and(|index| index.may_reveal_slide());
+    write(&output, built, Readers::given(reveals_slide))
 }
 
 /// The same for a kernel and its modules, whose bundle is `kernel.symidx` by default.
@@ -36,10 +40,14 @@ pub fn build_kernel(
     roots: &[PathBuf],
     output: Option<PathBuf>,
     options: &Options<'_>,
-) -> Result<(PathBuf, Built), Error> {
-    let output = output.unwrap_or_else(|| "kernel.symidx".into());
-    check_output(&output, roots)?;
-    Ok((output, symidx_builder::build_kernel(roots, options)?))
+) -> Result<(PathBuf, Vec<Warning>), Error> {
+    let output = Output::new(output.unwrap_or_else(|| "kernel.symidx".into()), Format::Index, roots)?;
+    write(&output, symidx_builder::build_kernel(roots, options)?, Readers::Usual)
+}
+
+fn write(output: &Output, built: Built, readers: Readers) -> Result<(PathBuf, Vec<Warning>), Error> {
+    output.write(&built.bytes, readers)?;
+    Ok((output.path().into(), built.warnings))
 }
 
 /// The index of a `System.map` or saved kallsyms; `None` if `input` is something else.

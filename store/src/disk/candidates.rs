@@ -25,15 +25,25 @@ pub(crate) fn is_outdated(indexed: &Indexed) -> bool {
 }
 
 /// Ranks indexes of one build by what they hold.
-pub(super) fn fullness(indexed: &Indexed) -> impl Ord + use<> {
+fn fullness(indexed: &Indexed) -> impl Ord + use<> {
+    let object = indexed.object();
+    (
+        fullness_of_answers(indexed),
+        object.has_unwind_rows(),
+        object.has_types(),
+        object.segments().next().is_some(),
+    )
+}
+
+/// The same, less what one index can take over from another.
+pub(super) fn fullness_of_answers(indexed: &Indexed) -> impl Ord + use<> {
     let object = indexed.object();
     let answers = [object.has_lines(), object.has_lines() || object.has_all_symbols()];
     let quality = [!is_outdated(indexed), !object.is_incomplete(), object.has_all_symbols()];
-    let extras = [object.has_unwind_rows(), object.has_types(), object.has_columns()];
     let objects = indexed.file().index().objects().len();
     // An image alone must not hide the modules of its slim bundle.
     let breadth = (if object.is_kernel() { objects } else { 0 }, !object.is_slim(), objects);
-    (answers, quality, breadth, extras, object.segments().next().is_some())
+    (answers, quality, breadth, object.has_columns())
 }
 
 /// Whether the index was made from a file with the name that `path` has.

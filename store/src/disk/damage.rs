@@ -4,11 +4,14 @@
 //! Any other counts as absent, so that it is built or fetched again, and is reported as [`Damage`].
 
 use super::seal;
+use std::fs::{self, File, FileTimes, Metadata};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
-use symidx_base::{Cause, Error};
+use std::time::{Duration, SystemTime};
+use std::{fmt, io};
+use symidx_base::{Cause, Error, FileKey};
 use symidx_model::{BuildId, Indexed};
-use symidx_reader::OpenError;
+use symidx_reader::{MappedIndex, OpenError};
 
 /// A file in a store that cannot be used.
 #[derive(Debug)]
@@ -24,7 +27,7 @@ pub(crate) enum Check {
     Everything,
     /// Every byte, unless the file is large and has a [seal](seal).
     UnlessSealed,
-    /// The same, and a large file that passes is sealed.
+    /// The same, for a caller that will use it. A large file that passes is sealed.
     AndSeal,
     /// Only its header, for a caller that will not look anything up.
     Header,
@@ -55,9 +58,9 @@ impl fmt::Display for Damage {
 
 /// The object `id` of the index at `path`; `None` if there is no such file.
 pub(super) fn open_sound(path: &Path, id: &BuildId, check: Check) -> Result<Option<Indexed>, Damage> {
-    let Ok(file) = fs::metadata(path) else { return Ok(None) };
+    let Ok(found) = fs::metadata(path) else { return Ok(None) };
     let damage = |cause| Damage { path: path.to_owned(), cause };
-    let index = match Indexed::open(path) {
+    let (index, file) = match open_stored_file(path, &found, check == Check::AndSeal) {
         Err(OpenError::Io(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         opened => opened.map_err(damage)?,
     };
@@ -74,6 +77,43 @@ pub(super) fn open_sound(path: &Path, id: &BuildId, check: Check) -> Result<Opti
         }
     }
     index.sibling_with_id(id).map(Some).ok_or_else(|| Damage::new(path, "it is the index of another build"))
+}
+
+/// A file's access time says when it was last used, however its file system is mounted. Listing or checking it is no use.
+fn open_stored_file(path: &Path, found: &Metadata, is_use: bool) -> Result<(Indexed, Metadata), OpenError> {
+    const PRECISION: Duration = Duration::from_secs(60);
+    let open = || {
+        // Opening a FIFO would wait for a writer.
+        found
+            .is_file()
+            .then_some(())
+            .ok_or(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"))?;
+        // That flag is only for the file's owner.
+        let file = File::options()
+            .read(true)
+            .custom_flags(libc::O_NOATIME)
+            .open(path)
+            .or_else(|_| File::open(path))?;
+        if is_use && found.accessed()?.max(found.modified()?).elapsed().is_ok_and(|age| age > PRECISION) {
+            let _ = file.set_times(FileTimes::new().set_accessed(SystemTime::now()));
+        }
+        Ok((file.metadata()?, file))
+    };
+    let (found, file) = open().map_err(OpenError::Io)?;
+    Ok((Indexed::new(MappedIndex::from_file(&file)?), found))
+}
+
+/// Opens an index that is in no store, unless it is damaged. `store` remembers that a large one is sound.
+pub(super) fn open_named(path: &Path, store: Option<&Path>) -> Result<Indexed, OpenError> {
+    let file = fs::metadata(path).map_err(OpenError::Io)?;
+    let index = Indexed::open(path)?;
+    let is_same = fs::metadata(path).is_ok_and(|now| FileKey::from(&now) == FileKey::from(&file));
+    let receipt = store.filter(|_| is_same).and_then(|store| seal::Receipt::of(store, &file));
+    if !receipt.as_ref().is_some_and(seal::Receipt::exists) {
+        index.verify().map_err(OpenError::Format)?;
+        receipt.iter().for_each(seal::Receipt::write);
+    }
+    Ok(index)
 }
 
 /// Opens an index and checks every byte of it against its checksums.

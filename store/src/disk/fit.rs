@@ -5,6 +5,7 @@ use std::ops::Range;
 use symidx_format::container::{Container, Kind};
 use symidx_format::records::{self, CodeSample};
 use symidx_model::{ElfImage, Indexed, Segment};
+use symidx_reader::Section;
 
 /// How many of its symbols stand for an index.
 const SYMBOLS_COMPARED: usize = 4096;
@@ -37,7 +38,28 @@ pub(crate) fn has_code_of(indexed: &Indexed, image: &ElfImage<'_>) -> bool {
         let bytes = image.loaded_at(sample.address.get(), sample.size.get().into());
         bytes.is_some_and(|bytes| crc32fast::hash(&bytes) == sample.checksum.get())
     };
-    is_laid_out_alike && (image.is_debug_only() || samples.iter().all(is_found))
+    let has_same_code =
+        || if samples.is_empty() { has_shape_of(indexed, image) } else { samples.iter().all(is_found) };
+    is_laid_out_alike && (image.is_debug_only() || has_same_code())
+}
+
+/// A debug file has no code to sample, but it says where the data is, and where each function starts.
+fn has_shape_of(indexed: &Indexed, image: &ElfImage<'_>) -> bool {
+    let object = indexed.object();
+    // Neither strip nor patchelf moves these.
+    let is_fixed =
+        |it: &Section<'_>| [".rodata", ".eh_frame", ".data", ".bss"].iter().any(|name| it.name == *name);
+    let is_there =
+        |it: Section<'_>| image.sections.contains(&(it.address..it.address.saturating_add(it.size)));
+    let is_within_function = |start: &&u64| {
+        object
+            .symbol(**start)
+            .is_ok_and(|it| it.is_some_and(|it| it.is_code && it.size > 0 && it.start != **start))
+    };
+    let starts = image.some_function_starts();
+    // A function in assembly may have several entries.
+    (image.sections.is_empty() || object.sections().flatten().filter(is_fixed).all(is_there))
+        && 16 * starts.iter().filter(is_within_function).count() <= starts.len()
 }
 
 /// Two programs may differ in nothing but their names.

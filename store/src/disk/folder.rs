@@ -9,6 +9,8 @@ use symidx_reader::Text;
 pub(crate) const INDEX_FILE: &str = "v1.symidx";
 /// Holds the build ID of the bundle that has a module or a kernel release.
 pub(crate) const POINTER_FILE: &str = "v1.bundle";
+/// Stands beside a main index that was downloaded for a lookup.
+pub(crate) const FETCHED_FILE: &str = "v1.fetched";
 pub(crate) const MAX_POINTER_SIZE: u64 = 256;
 
 /// An index in a store.
@@ -22,9 +24,15 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Whether a lookup made it or fetched it, so that another could do so again.
+    pub(crate) fn is_cached(&self) -> bool {
+        self.indexed.file().index().is_made_on_first_use()
+            || self.path.ends_with(INDEX_FILE) && self.path.with_file_name(FETCHED_FILE).exists()
+    }
+
     /// Whether it stands beside the main index of its build ID, being of another file with that ID.
     pub(crate) fn is_rival(&self) -> bool {
-        !self.path.ends_with(INDEX_FILE)
+        !self.path.ends_with(INDEX_FILE) && self.indexed.is_first()
     }
 }
 
@@ -100,9 +108,24 @@ impl ByRelease<'_> {
         };
         match self.module {
             None => is_wanted(indexed.object().kernel_release()),
-            Some(name) => is_wanted(indexed.object().module_release()) && indexed.name() == name,
+            Some(name) => {
+                let of_bundle = indexed.file().index().main_object().kernel_release();
+                (is_wanted(indexed.object().module_release()) || !indexed.is_first() && is_wanted(of_bundle))
+                    && indexed.name() == name
+            }
         }
     }
+}
+
+/// Calls `work` with the release and the name that should lead to `indexed`, if any should.
+pub fn with_release<T>(indexed: &Indexed, work: impl FnOnce(ByRelease<'_>) -> T) -> Option<T> {
+    let index = indexed.file().index();
+    let of_kernel = index.main_object().kernel_release().ok()?;
+    let is_module = of_kernel.is_none() || !indexed.is_first();
+    // A module that was only looked at may never have been loaded.
+    let of_module = || indexed.object().module_release().ok()?.filter(|_| !index.is_made_on_first_use());
+    let release = of_kernel.or_else(of_module)?.to_string();
+    Some(work(ByRelease { release: &release, module: is_module.then_some(&indexed.name()) }))
 }
 
 /// What a pointer is for.
@@ -110,6 +133,8 @@ impl ByRelease<'_> {
 pub enum Pointer<'a> {
     Module(&'a BuildId),
     Release(ByRelease<'a>),
+    /// One of several builds that have gone by that release and name.
+    Build(ByRelease<'a>, &'a BuildId),
 }
 
 impl Pointer<'_> {
@@ -117,6 +142,7 @@ impl Pointer<'_> {
         match self {
             Self::Module(id) => Some(build_id_folder(store, id)),
             Self::Release(wanted) => Some(store.join(wanted.folder()?)),
+            Self::Build(wanted, id) => Some(store.join(wanted.folder()?).join(id.to_string())),
         }
     }
 
@@ -124,7 +150,9 @@ impl Pointer<'_> {
     fn object_in(self, bundle: Stored) -> Option<Stored> {
         let indexed = match self {
             Self::Module(id) => bundle.indexed.sibling_with_id(id),
-            Self::Release(wanted) => Some(bundle.indexed).filter(|indexed| wanted.is(indexed)),
+            Self::Release(wanted) | Self::Build(wanted, _) => {
+                bundle.indexed.siblings().find(|it| wanted.is(it))
+            }
         };
         Some(Stored { indexed: indexed?, path: bundle.path })
     }
@@ -141,8 +169,13 @@ impl Pointer<'_> {
             return Ok(None);
         };
         let open = |id: &BuildId, check| {
-            let bundle = open_stored(build_id_folder(store, id).join(INDEX_FILE), id, check)?;
-            Ok(bundle.and_then(|bundle| self.object_in(bundle)))
+            let folder = build_id_folder(store, id);
+            let main = open_stored(folder.join(INDEX_FILE), id, check)?;
+            // Another bundle of that kernel may have modules that the main one lacks.
+            let in_rival = |path| {
+                self.object_in(open_stored(path, id, check).ok()??).filter(|it| !it.indexed.is_first())
+            };
+            Ok(main.and_then(|main| self.object_in(main)).or_else(|| rivals_in(&folder).find_map(in_rival)))
         };
         if let Some(id) = read(&path) {
             let astray =
@@ -169,6 +202,12 @@ pub fn is_small_file(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MAX_POINTER_SIZE)
 }
 
-fn read(path: &Path) -> Option<BuildId> {
+/// The builds that have pointers of their own under a release or a module's name.
+pub fn builds_under(store: &Path, wanted: ByRelease<'_>) -> Vec<BuildId> {
+    let folders = Pointer::Release(wanted).folder(store).map(|folder| children(&folder)).unwrap_or_default();
+    folders.iter().filter_map(|folder| id_named(name_of(folder))).collect()
+}
+
+pub fn read(path: &Path) -> Option<BuildId> {
     is_small_file(path).then(|| fs::read_to_string(path).ok())??.trim().parse().ok()
 }

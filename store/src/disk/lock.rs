@@ -5,10 +5,14 @@
 //! lock's next holder removes.
 
 use super::damage::Check;
+use super::fit::are_of_one_program;
 use super::folder::{
-    ByRelease, INDEX_FILE, POINTER_FILE, Stored, build_id_folder, children, id_named, is_rival_file, name_of,
-    open_stored, rival_file, rivals_in,
+    ByRelease, FETCHED_FILE, INDEX_FILE, POINTER_FILE, Pointer, Stored, build_id_folder, children, id_named,
+    is_rival_file, name_of, open_stored, read, rival_file, rivals_in, with_release,
 };
+use super::rewrite::{as_added, merged};
+use super::waiting::wait_for_lock;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -20,13 +24,13 @@ pub(super) const SCRATCH_FOLDER: &str = ".work";
 const LOCK_FILE: &str = "lock";
 /// What a download's name has after its build ID.
 const DOWNLOADS: [&str; 3] = [INDEX_FILE, POINTER_FILE, "debuginfo"];
-/// Bounds what a program that is rebuilt under a fixed ID leaves behind.
+/// Bounds what lookups in a program that is rebuilt under a fixed ID leave behind.
 const MAX_RIVALS: usize = 64;
 
 /// Where in its build ID's folder an index goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slot {
-    /// It replaces the main index.
+    /// It is merged with the main index.
     Main,
     /// It becomes the main index, and the one that was, of another file, becomes a rival.
     Displacing,
@@ -43,9 +47,28 @@ pub(crate) struct Lock {
 }
 
 impl Lock {
-    /// Returns `None` if another holds it and `wait` is false.
-    pub(super) fn take(store: &Path, id: &BuildId, wait: bool) -> Result<Option<Self>, StoreError> {
-        let scratch = store.join(SCRATCH_FOLDER).join(id.to_string());
+    /// Waits for it. If its holder is stopped or takes too long, this takes the next of the build's locks instead: every
+    /// change is a rename of what was merged just before. `tell` hears whom a long wait is for.
+    pub(super) fn take(store: &Path, id: &BuildId, tell: &dyn Fn(&str)) -> Result<Self, StoreError> {
+        let mut names =
+            (0..).map(|number| if number == 0 { id.to_string() } else { format!("{id}.{number}") });
+        let take =
+            |name: String| Self::take_named(store, id, &name, |file| wait_for_lock(file, tell)).transpose();
+        names.find_map(take).expect("the names have no end")
+    }
+
+    /// Returns `None` if another holds it. `name` is that of its folder.
+    pub(super) fn try_take(store: &Path, id: &BuildId, name: &str) -> Result<Option<Self>, StoreError> {
+        Self::take_named(store, id, name, |file| Ok(file.try_lock().is_ok()))
+    }
+
+    fn take_named(
+        store: &Path,
+        id: &BuildId,
+        name: &str,
+        lock: impl Fn(&File) -> io::Result<bool>,
+    ) -> Result<Option<Self>, StoreError> {
+        let scratch = store.join(SCRATCH_FOLDER).join(name);
         let path = scratch.join(LOCK_FILE);
         fs::create_dir_all(store).map_err(at(store))?;
         for _ in 0..10_000 {
@@ -61,9 +84,7 @@ impl Lock {
                 opened => ParentOnlyFile::new(opened.map_err(at(store))?),
             };
             let Some(file) = owned.get() else { continue };
-            if wait {
-                file.lock().map_err(at(&path))?;
-            } else if file.try_lock().is_err() {
+            if !lock(file).map_err(at(&path))? {
                 return Ok(None);
             }
             // A holder unlinks the file before it lets go, so the lock may be on a dead one.
@@ -106,46 +127,111 @@ impl Lock {
 
     /// Files `index`, whose first object is this build, with pointers to it if it is a bundle.
     pub fn install(&self, index: &Indexed, slot: Slot) -> Result<Stored, StoreError> {
+        match (slot, self.current()) {
+            (Slot::Beside, _) => self.write_rival(index),
+            (Slot::Main, Some(current)) if are_of_one_program(index, &current.indexed) => {
+                self.merge(current, index)
+            }
+            (_, Some(current)) => self.write_rival(&current.indexed).and_then(|_| self.write_main(index)),
+            (_, None) => self.write_main(index),
+        }
+    }
+
+    /// What somebody added stays added, and no module is lost with its bundle.
+    fn merge(&self, current: Stored, new: &Indexed) -> Result<Stored, StoreError> {
+        let old = &current.indexed;
+        let mut kept = merged(old, new.clone()).unwrap_or_else(|| old.clone());
+        if [old, new].iter().any(|it| !it.file().index().is_made_on_first_use()) {
+            kept = as_added(kept);
+        }
+        let with_lines = |it: Indexed| Some((it.build_id()?, it.object().has_lines()));
+        let held: HashMap<_, _> = kept.siblings().filter_map(with_lines).collect();
+        let is_lost =
+            |it: &Indexed| with_lines(it.clone()).is_some_and(|(id, lines)| held.get(&id) < Some(&lines));
+        for bundle in [old, new] {
+            let lost: Vec<_> = bundle.siblings().skip(1).filter(is_lost).collect();
+            if !lost.is_empty() {
+                self.write_rival(bundle)?;
+                lost.iter()
+                    .try_for_each(|module| self.point_to_module(module).and_then(|()| self.name(module)))?;
+            }
+        }
+        if kept.file().bytes() == old.file().bytes() && !old.object().is_incomplete() {
+            return self.point_to(old).map(|()| current);
+        }
+        self.write_main(&kept)
+    }
+
+    fn write_main(&self, index: &Indexed) -> Result<Stored, StoreError> {
+        let stored = self.write(index, INDEX_FILE)?;
+        self.point_to(index).map(|()| stored)
+    }
+
+    fn write_rival(&self, index: &Indexed) -> Result<Stored, StoreError> {
+        self.make_room_for_rival();
+        self.write(index, &rival_file(index))
+    }
+
+    fn write(&self, index: &Indexed, name: &str) -> Result<Stored, StoreError> {
         let folder = self.folder();
-        if slot != Slot::Main {
-            self.make_room_for_rival();
-        }
-        if let Some(Stored { indexed, .. }) = (slot == Slot::Displacing).then(|| self.current()).flatten() {
-            self.place(indexed.file().bytes(), &folder, &rival_file(&indexed), true)?;
-        }
-        let name = if slot == Slot::Beside { rival_file(index) } else { INDEX_FILE.into() };
-        self.place(index.file().bytes(), &folder, &name, true)?;
-        if slot != Slot::Beside {
-            self.point_to(index)?;
-        }
+        self.place(index.file().bytes(), &folder, name, true)?;
         let stored = open_stored(folder.join(name), &self.id, Check::AndSeal).ok().flatten();
         stored.ok_or_else(|| at(&folder)(io::Error::other("the index cannot be read back")))
     }
 
+    /// Whether the main index is one that somebody chose to keep.
+    pub fn is_pinned(&self) -> bool {
+        let main = open_stored(self.folder().join(INDEX_FILE), &self.id, Check::Header);
+        main.ok().flatten().is_some_and(|main| !main.is_cached())
+    }
+
+    /// Says whether a lookup downloaded the main index, which may then go when room is needed.
+    pub fn set_fetched(&self, is_fetched: bool) {
+        let path = self.folder().join(FETCHED_FILE);
+        let _ = if is_fetched { File::create_new(path).map(drop) } else { fs::remove_file(path) };
+    }
+
     /// Writes the pointers to `index`, which is this build's main one.
     pub fn point_to(&self, index: &Indexed) -> Result<(), StoreError> {
-        let object = index.object();
-        let [of_kernel, of_module] =
-            [object.kernel_release(), object.module_release()].map(|it| Some(it.ok()??.to_string()));
-        let name = index.name();
-        let kernel = of_kernel.as_deref().map(|release| ByRelease { release, module: None });
-        // A module that was only looked at may never have been loaded.
-        let is_added = !index.file().index().is_made_on_first_use();
-        let module = of_module
-            .as_deref()
-            .filter(|_| is_added)
-            .map(|release| ByRelease { release, module: Some(&name) });
-        let modules = index.siblings().skip(1).filter_map(|module| module.build_id());
-        let mut pointers = modules
-            .map(|id| build_id_folder(&self.store, &id))
-            .chain(kernel.or(module).and_then(|named| Some(self.store.join(named.folder()?))));
-        // A pointer that a crash leaves empty is mended when it is read, so a thousand need not be synced.
-        let text = format!("{}\n", self.id);
-        pointers.try_for_each(|pointer| self.place(text.as_bytes(), &pointer, POINTER_FILE, false))
+        index.siblings().skip(1).try_for_each(|module| self.point_to_module(&module))?;
+        self.name(index)
+    }
+
+    fn point_to_module(&self, module: &Indexed) -> Result<(), StoreError> {
+        module.build_id().map_or(Ok(()), |id| self.point(Pointer::Module(&id), &self.id))
+    }
+
+    /// Makes a kernel's release, or a module's name, lead to it.
+    fn name(&self, object: &Indexed) -> Result<(), StoreError> {
+        with_release(object, |named| {
+            self.list_as(named)?;
+            self.point(Pointer::Release(named), &self.id)
+        })
+        .unwrap_or(Ok(()))
+    }
+
+    /// If `named` leads to another build, gives both their own pointers, so that neither passes for the only one.
+    pub fn list_as(&self, named: ByRelease<'_>) -> Result<(), StoreError> {
+        let pointer = Pointer::Release(named).folder(&self.store).map(|folder| folder.join(POINTER_FILE));
+        let other = pointer.and_then(|pointer| read(&pointer)).filter(|other| *other != self.id);
+        other
+            .iter()
+            .flat_map(|other| [other, &self.id])
+            .try_for_each(|id| self.point(Pointer::Build(named, id), id))
+    }
+
+    /// A pointer that a crash leaves empty is mended when it is read, so a thousand need not be synced.
+    fn point(&self, pointer: Pointer<'_>, id: &BuildId) -> Result<(), StoreError> {
+        let place = |folder: PathBuf| self.place(format!("{id}\n").as_bytes(), &folder, POINTER_FILE, false);
+        pointer.folder(&self.store).map_or(Ok(()), place)
     }
 
     fn make_room_for_rival(&self) {
-        let mut rivals: Vec<_> = rivals_in(&self.folder()).collect();
+        let is_cached = |path: &PathBuf| {
+            open_stored(path.clone(), &self.id, Check::Header)
+                .is_ok_and(|it| it.is_some_and(|it| it.is_cached()))
+        };
+        let mut rivals: Vec<_> = rivals_in(&self.folder()).filter(is_cached).collect();
         rivals.sort_by_cached_key(|path| fs::metadata(path).and_then(|file| file.modified()).ok());
         for oldest in &rivals[..(rivals.len() + 1).saturating_sub(MAX_RIVALS)] {
             let _ = fs::remove_file(oldest);

@@ -1,11 +1,15 @@
 //! Folders of indexes, by build ID. `spec/store.md` describes the layout.
 
 use damage::Damage;
-use folder::{INDEX_FILE, Pointer, build_id_folder, children, id_named, name_of, open_stored, rivals_in};
+use folder::{
+    INDEX_FILE, Pointer, build_id_folder, builds_under, children, id_named, name_of, open_stored, rivals_in,
+};
 use lock::at;
 use std::path::{Path, PathBuf};
 use std::{env, io};
+use symidx_base::text::parse_size;
 use symidx_model::{BuildId, ElfImage, Indexed, Miss, Reason};
+use symidx_reader::OpenError;
 
 mod candidates;
 mod damage;
@@ -15,6 +19,7 @@ mod gc;
 mod lock;
 mod rewrite;
 mod seal;
+mod waiting;
 
 pub(crate) use candidates::{Candidates, is_named_as, is_outdated};
 pub(crate) use damage::{Check, open_checked};
@@ -24,7 +29,7 @@ pub use folder::{ByRelease, Stored};
 pub use gc::{Collected, GcPolicy, StoreEntry};
 pub use lock::StoreError;
 pub(crate) use lock::{Lock, Slot};
-pub(crate) use rewrite::{as_added, better_of};
+pub(crate) use rewrite::{as_added, merged};
 pub(crate) use seal::written_at;
 
 /// What brings back an index that cannot be built or fetched here.
@@ -32,6 +37,7 @@ pub(crate) const ADVICE: &str =
     "run `symidx store add` on its file or debug package, or for a kernel, on its build tree or bundle";
 
 const SYSTEM_STORE: &str = "/usr/lib/symidx";
+const DEFAULT_CACHE_SIZE: u64 = 2 << 30;
 
 /// A list of store folders. All are searched, and the first is written.
 ///
@@ -44,6 +50,7 @@ const SYSTEM_STORE: &str = "/usr/lib/symidx";
 #[derive(Clone, Debug)]
 pub struct Store {
     folders: Vec<PathBuf>,
+    cache_size: u64,
 }
 
 /// `$XDG_CACHE_HOME`, or `~/.cache`.
@@ -56,22 +63,40 @@ pub(crate) fn user_cache() -> Option<PathBuf> {
 impl Store {
     /// A store of these folders, which need not exist yet.
     pub fn new(folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self { folders: folders.into_iter().map(Into::into).collect() }
+        Self { folders: folders.into_iter().map(Into::into).collect(), cache_size: DEFAULT_CACHE_SIZE }
     }
 
     /// A store without folders. It has nothing, and what is indexed with it lives in memory.
     pub fn empty() -> Self {
-        Self { folders: Vec::new() }
+        Self::new([PathBuf::new(); 0])
     }
 
     /// The folders in `SYMIDX_STORE`, or else the user's cache folder and `/usr/lib/symidx`.
     pub fn from_env() -> Self {
         let listed = env::var_os("SYMIDX_STORE").unwrap_or_default();
-        let store = Self::new(env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty()));
-        if !store.folders.is_empty() {
-            return store;
+        let mut store = Self::new(env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty()));
+        if store.folders.is_empty() {
+            store = Self::new(
+                user_cache().map(|cache| cache.join("symidx")).into_iter().chain([SYSTEM_STORE.into()]),
+            );
         }
-        Self::new(user_cache().map(|cache| cache.join("symidx")).into_iter().chain([SYSTEM_STORE.into()]))
+        store.with_cache_size(Self::cache_size_from_env().unwrap_or(DEFAULT_CACHE_SIZE))
+    }
+
+    /// What `SYMIDX_CACHE_SIZE` says. [`from_env`](Self::from_env) takes the default in place of an error.
+    pub fn cache_size_from_env() -> Result<u64, &'static str> {
+        let given = env::var_os("SYMIDX_CACHE_SIZE").filter(|text| !text.is_empty());
+        given.map_or(Ok(DEFAULT_CACHE_SIZE), |text| parse_size(&text.to_string_lossy()))
+    }
+
+    /// The same store, in which what lookups make or fetch may take this many bytes. The default is 2 GiB.
+    pub fn with_cache_size(self, cache_size: u64) -> Self {
+        Self { cache_size, ..self }
+    }
+
+    /// Opens an index anywhere, unless it is damaged. The store remembers that a large one has passed.
+    pub fn open_named(&self, path: &Path) -> Result<Indexed, OpenError> {
+        damage::open_named(path, self.folders.first().map(PathBuf::as_path))
     }
 
     /// Its folders.
@@ -82,6 +107,11 @@ impl Store {
     /// The fullest sound index of a build. Of equals, the earliest folder's.
     pub fn find(&self, id: &BuildId) -> Option<Stored> {
         self.candidates(id, Check::AndSeal).main().cloned()
+    }
+
+    /// The same, for a caller that goes through the store, which counts as no use of the index.
+    pub fn peek(&self, id: &BuildId) -> Option<Stored> {
+        self.candidates(id, Check::UnlessSealed).main().cloned()
     }
 
     /// The best index of the build `id` that fits `image`, which was found at `path`.
@@ -96,15 +126,25 @@ impl Store {
 
     /// The bundle of the kernel whose `uname -r` is `release`.
     pub fn find_release(&self, release: &str) -> Option<Stored> {
-        self.find_by_release(ByRelease { release, module: None })
+        self.find_by_release(ByRelease { release, module: None }, |_| true).into_iter().next()
     }
 
-    /// The index of a kernel or a module of which no build ID is known.
-    pub fn find_by_release(&self, wanted: ByRelease<'_>) -> Option<Stored> {
-        self.folders.iter().find_map(|store| {
-            let found = self.follow(store, Pointer::Release(wanted), Check::Header).ok()??;
-            self.find(&found.indexed.build_id()?)
-        })
+    /// Each build of a kernel or a module that goes by that release and name, and that `fits`, which sees only headers
+    /// that have not been checked. The one that was added last comes first.
+    pub fn find_by_release(&self, wanted: ByRelease<'_>, fits: impl Fn(&Indexed) -> bool) -> Vec<Stored> {
+        let mut ids = Vec::new();
+        for store in &self.folders {
+            let builds = builds_under(store, wanted);
+            for pointer in [Pointer::Release(wanted)]
+                .into_iter()
+                .chain(builds.iter().map(|id| Pointer::Build(wanted, id)))
+            {
+                let found =
+                    self.follow(store, pointer, Check::Header).ok().flatten().filter(|it| fits(&it.indexed));
+                ids.extend(found.and_then(|it| it.indexed.build_id()).filter(|id| !ids.contains(id)));
+            }
+        }
+        ids.iter().filter_map(|id| self.find(id)).collect()
     }
 
     /// An index that `accepts`, sought among all. It sees only headers that have not been checked.
@@ -176,7 +216,30 @@ impl Store {
 
     /// Tidies the first folder. Other processes may use it meanwhile.
     pub fn gc(&self, policy: GcPolicy) -> Result<Collected, StoreError> {
-        gc::collect(self.writable_folder()?, policy)
+        gc::collect(self.writable_folder()?, policy, self.cache_size)
+    }
+
+    /// Keeps the cache within its size, now that a lookup has added `index` to it.
+    ///
+    /// That reads the whole folder, so it is done about once for each sixteenth of the size that is added. The index's
+    /// checksum decides when, so that processes need share no count.
+    pub(crate) fn trim_cache(&self, index: &Indexed) {
+        let bytes = index.file().bytes();
+        let chance =
+            u64::from(crc32fast::hash(bytes.get(..32).unwrap_or_default())) % (self.cache_size / 16 + 1);
+        if chance < bytes.len() as u64 {
+            let _ = self.writable_folder().and_then(|folder| gc::trim_cache(folder, self.cache_size));
+        }
+    }
+
+    /// Keeps the first folder's index of a build from going by itself, as if it had been added.
+    pub fn pin(&self, index: &Indexed) -> Result<(), StoreError> {
+        let Some(id) = index.first_sibling().build_id() else { return Ok(()) };
+        let main = build_id_folder(self.writable_folder()?, &id).join(INDEX_FILE);
+        match open_stored(main, &id, Check::UnlessSealed) {
+            Ok(Some(main)) if main.is_cached() => self.insert(as_added(main.indexed)).map(drop),
+            _ => Ok(()),
+        }
     }
 
     fn writable_folder(&self) -> Result<&Path, StoreError> {
@@ -186,35 +249,37 @@ impl Store {
             .ok_or_else(|| at(Path::new("SYMIDX_STORE"))(io::Error::other("no store folder")))
     }
 
-    /// Waits for the right to write the index of `id`.
-    pub(crate) fn lock(&self, id: &BuildId) -> Result<Lock, StoreError> {
-        let folder = self.writable_folder()?;
-        Lock::take(folder, id, true)?.ok_or_else(|| at(folder)(io::ErrorKind::WouldBlock.into()))
+    /// Waits for the right to write the index of `id`. `tell` hears whom a long wait is for.
+    pub(crate) fn lock(&self, id: &BuildId, tell: &dyn Fn(&str)) -> Result<Lock, StoreError> {
+        Lock::take(self.writable_folder()?, id, tell)
     }
 
-    /// Files a finished index under its build ID, unless the first folder has a fuller one.
+    /// Files a finished index under its build ID, merged with the one that the first folder has.
     ///
     /// An index of another program with that ID is kept beside it.
     /// A module of a bundle brings the whole bundle, which is filed under the kernel's build ID.
     pub fn insert(&self, index: Indexed) -> Result<Stored, StoreError> {
-        let stored = self.insert_whole(index.first_sibling())?;
-        let wanted = index.build_id().and_then(|id| stored.indexed.sibling_with_id(&id));
-        Ok(Stored { indexed: wanted.unwrap_or(index), ..stored })
+        self.insert_as(index, false, &|_| {})
     }
 
-    fn insert_whole(&self, index: Indexed) -> Result<Stored, StoreError> {
-        let invalid = |why: String| {
-            at(self.folders.first().map_or(Path::new(""), PathBuf::as_path))(io::Error::other(why))
-        };
-        let id = index.build_id().ok_or_else(|| invalid("cannot hold an index without a build ID".into()))?;
-        let lock = self.lock(&id)?;
-        let Some(current) = lock.current() else { return lock.install(&index, Slot::Main) };
-        if !fit::are_of_one_program(&index, &current.indexed) {
-            return lock.install(&index, Slot::Displacing);
+    /// The same. If it `is_fetched` for a lookup, it is part of the cache, unless that build had been added.
+    pub(crate) fn insert_as(
+        &self,
+        index: Indexed,
+        is_fetched: bool,
+        tell: &dyn Fn(&str),
+    ) -> Result<Stored, StoreError> {
+        let bundle = index.first_sibling();
+        let invalid =
+            at(self.writable_folder()?)(io::Error::other("cannot hold an index without a build ID"));
+        let lock = self.lock(&bundle.build_id().ok_or(invalid)?, tell)?;
+        let is_cached = is_fetched && !lock.is_pinned();
+        let stored = lock.install(&bundle, Slot::Main)?;
+        lock.set_fetched(is_cached);
+        if is_cached {
+            self.trim_cache(&bundle);
         }
-        match better_of(&current.indexed, index) {
-            Some(better) => lock.install(&better, Slot::Main),
-            None => lock.point_to(&current.indexed).map(|()| current),
-        }
+        let wanted = index.build_id().and_then(|id| stored.indexed.sibling_with_id(&id));
+        Ok(Stored { indexed: wanted.unwrap_or(index), ..stored })
     }
 }

@@ -4,9 +4,9 @@
 //! give. Writing to the file breaks it, and so does copying the file.
 
 use std::collections::VecDeque;
-use std::fs::{File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 use symidx_base::FileKey;
@@ -58,5 +58,36 @@ pub fn put_on(path: &Path, checked: &Metadata) {
     let is_unchanged = |file: &File| file.metadata().is_ok_and(|now| FileKey::from(&now) == checked.into());
     if let Some(file) = File::open(path).ok().filter(is_unchanged) {
         let _ = file.set_modified(SystemTime::UNIX_EPOCH + Duration::new(seconds, nanoseconds(checked)));
+    }
+}
+
+/// The same for a file that is not the store's to change: a note in the store of which version of it has passed.
+pub struct Receipt {
+    path: PathBuf,
+    text: String,
+}
+
+impl Receipt {
+    /// `None` for a small file, and for one so new that another change could leave its ctime as it is.
+    pub fn of(store: &Path, file: &Metadata) -> Option<Self> {
+        const MAX_RECEIPTS: u64 = 1021;
+        let FileKey { device, inode, size, changed: (seconds, nanoseconds) } = FileKey::from(file);
+        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds as u32);
+        let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 20 });
+        (is_large(file) && changed.elapsed().ok()? > tick).then(|| Self {
+            path: store.join(".checked").join(((inode ^ device) % MAX_RECEIPTS).to_string()),
+            text: format!("{device} {inode} {size} {seconds} {nanoseconds}"),
+        })
+    }
+
+    pub fn exists(&self) -> bool {
+        fs::read_link(&self.path).is_ok_and(|text| text.as_os_str() == &*self.text)
+    }
+
+    /// As the target of a link, it is written and read in one step. Failing only costs a check later.
+    pub fn write(&self) {
+        let _ = self.path.parent().map(fs::create_dir_all);
+        let _ = fs::remove_file(&self.path);
+        let _ = std::os::unix::fs::symlink(&self.text, &self.path);
     }
 }

@@ -34,6 +34,7 @@ struct History {
     failures: Vec<(String, Miss)>,
     /// The servers that answered 403. They are still asked for other files.
     forbidding: Vec<String>,
+    distrusts_cache: bool,
 }
 
 impl<'a> Session<'a> {
@@ -88,6 +89,11 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// elfutils' cache may hold the very file that was found wanting.
+    pub fn pass_over_cache(&self) {
+        lock(&self.history).distrusts_cache = true;
+    }
+
     pub fn debug_file(&self, id: &BuildId) -> Option<PathBuf> {
         self.debuginfod_file(id, "debuginfo")
     }
@@ -103,8 +109,8 @@ impl<'a> Session<'a> {
         let id_of = |path: &Path| {
             Input::open(path).and_then(|input| Identity::of(&input)).map(|identity| identity.id)
         };
-        let cached =
-            self.servers.debuginfod_cache.as_ref().map(|cache| cache.join(id.to_string()).join(kind));
+        let cache = self.servers.debuginfod_cache.as_ref().filter(|_| !lock(&self.history).distrusts_cache);
+        let cached = cache.map(|cache| cache.join(id.to_string()).join(kind));
         if let Some(cached) = cached.filter(|cached| id_of(cached).is_ok_and(|found| found == id.as_bytes()))
         {
             return Some(cached);

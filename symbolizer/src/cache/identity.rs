@@ -15,6 +15,8 @@ pub(crate) struct FileIdentity {
     /// Whether the store has all that there is to know of that build.
     pub has_complete_index: bool,
     segments: Vec<Segment>,
+    /// The file offsets of its signal trampolines.
+    trampolines: Vec<u64>,
     indexed: IndexedFile,
 }
 
@@ -29,7 +31,7 @@ enum IndexedFile {
 }
 
 impl FileIdentity {
-    pub fn new(build_id: BuildId, image: &ElfImage<'_>, store: &Store) -> Self {
+    pub fn new(build_id: BuildId, image: &ElfImage<'_>, path: &Path, store: &Store) -> Self {
         let stored = store.find(&build_id).map(|stored| stored.indexed);
         let has_complete_index = stored.as_ref().is_some_and(Indexed::is_complete);
         let indexed = match stored {
@@ -40,7 +42,13 @@ impl FileIdentity {
             },
             None => IndexedFile::Same,
         };
-        Self { build_id, has_complete_index, segments: image.segments.clone(), indexed }
+        let offset = |address| image.segments.iter().find_map(|segment| segment.offset_of(address));
+        let trampolines = image.trampolines(path).into_iter().filter_map(offset).collect();
+        Self { build_id, has_complete_index, segments: image.segments.clone(), trampolines, indexed }
+    }
+
+    pub fn starts_trampoline(&self, offset: FileOffset) -> bool {
+        self.trampolines.contains(&offset.0)
     }
 
     /// Whether its offsets are given as they are in this very file.

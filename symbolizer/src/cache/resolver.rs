@@ -172,7 +172,7 @@ impl Resolver {
             (None, _) => Err(Reason::MissingComponent),
             (Some(_), None) => Err(Reason::NoBuildId),
             (Some(image), Some(id)) => {
-                let identity = FileIdentity::new(id, &image, &self.indexer().store);
+                let identity = FileIdentity::new(id, &image, &mapping.file.path, &self.indexer().store);
                 let id = &identity.build_id;
                 // A later question by build ID is to find this file.
                 let has_changed = match identity.is_as_indexed() {

@@ -132,18 +132,23 @@ fn if_same_build(
                 Via::Root | Via::Host => is_inode || is_loaded(),
             }
         }
+        // A file that is built again often gets the inode that its predecessor has just freed.
         (None, Some(inode), Some(recording)) => {
-            // A file that is built again often gets the inode that its predecessor has just freed.
-            let (seconds, nanoseconds) = found.key.changed;
-            let changed =
-                SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds as u32);
-            recording.is_local
-                && found.key.inode == inode.number
-                && recording.time.is_none_or(|time| changed <= time)
+            recording.is_local && found.key.inode == inode.number && is_older(&found, recording)?
         }
-        (None, None, _) => true,
+        (None, None, Some(recording)) => {
+            recording.has_names || recording.is_local && is_older(&found, recording)?
+        }
+        (None, None, None) => true,
     };
     is_same.then_some(found)
+}
+
+/// Whether the file has been as it is since before the recording ended.
+fn is_older(file: &FileRoute, recording: &Provenance) -> Option<bool> {
+    let (seconds, nanoseconds) = file.key.changed;
+    let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds as u32);
+    Some(recording.time.is_none_or(|time| changed <= time))
 }
 
 /// This process's vDSO, if it is the one that a recording means. The kernel gives that no build ID there.

@@ -1,12 +1,15 @@
 //! What `lookup` prints.
 
-use super::frame::FrameReport;
+use super::frame::{FrameReport, spell};
 use super::location::Location;
 use crate::source::SourceReader;
 use crate::space::Found;
 use std::fmt;
 use symidx_base::text::printable;
 use symidx_model::{Answer, Error, Reason, Spelling};
+
+/// JSON has them all.
+const MAX_TWINS_SHOWN: usize = 8;
 
 /// The answer to one query.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +24,9 @@ pub struct Report {
     pub location: Location,
     /// The function and the calls inlined there, innermost first. A miss has none.
     pub frames: Vec<FrameReport>,
+    /// The other functions that have this very code.
+    #[cfg_attr(feature = "json", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub folded: Vec<String>,
     /// Why it is a miss.
     pub reason: Option<Reason>,
     /// If it is ambiguous, each place that it could be.
@@ -56,6 +62,7 @@ impl Report {
         let frames = answer.frames().map(|frame| frame.map(report).map_err(|cause| answer.damaged(cause)));
         Ok(Self {
             frames: frames.collect::<Result<_, Error>>()?,
+            folded: answer.folded().into_iter().map(|name| spell(name, answer, spelling)).collect(),
             location,
             reason: answer.reason,
             ..Self::default()
@@ -65,7 +72,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { query, location, frames, reason, candidates } = self;
+        let Self { query, location, frames, folded, reason, candidates } = self;
         if let Some(reason) = reason {
             match query {
                 Some(query) => f.write_str(&printable(query))?,
@@ -78,13 +85,23 @@ impl fmt::Display for Report {
                 .try_for_each(|candidate| write!(f, "\n    could be {}", candidate.location));
         }
         location.fmt(f)?;
-        if matches!(&frames[..], [only] if only.file.is_none() && only.function == location.symbol) {
-            return Ok(());
-        }
-        for (frame, depth) in frames.iter().zip(1..) {
+        let has_only_name =
+            matches!(&frames[..], [only] if only.file.is_none() && only.function == location.symbol);
+        for (frame, depth) in frames.iter().zip(1..).filter(|_| !has_only_name) {
             write!(f, "\n    {frame}{}", if depth < frames.len() { " (inlined)" } else { "" })?;
             frame.source.iter().try_for_each(|excerpt| excerpt.fmt(f))?;
         }
-        Ok(())
+        // The function that was asked for is shown however many there are.
+        let is_asked = |name: &&String| {
+            query.as_ref().is_some_and(|query| query.starts_with(name.split('(').next().unwrap_or(name)))
+        };
+        let (asked, others): (Vec<_>, Vec<_>) = folded.iter().partition(is_asked);
+        for name in asked.iter().chain(&others).take(MAX_TWINS_SHOWN) {
+            write!(f, "\n    folded with {}", printable(name))?;
+        }
+        match folded.len().saturating_sub(MAX_TWINS_SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\n    and with {more} more"),
+        }
     }
 }

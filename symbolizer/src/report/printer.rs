@@ -72,6 +72,9 @@ impl Printer {
     ) -> Option<()> {
         let module =
             found.answer.module.filter(|it| found.answer.reason.is_none() && !it.name().is_empty())?;
+        if found.answer.symbol.is_some_and(|symbol| symbol.is_folded) {
+            return None;
+        }
         let mut line = Line { start: out.len(), out, module, spelling: self.spelling, own_marks: 0 };
         match &mut self.format {
             Format::Text => line.text(found, frames),

@@ -3,10 +3,12 @@
 use super::find::Found;
 use super::map::AddressMap;
 use super::names::{Directory, Names};
-use super::query::{Origin, Query, Wanted};
+use super::query::{Origin, ParsedQuery, Query, SymbolOffset, Wanted};
 use std::sync::{Arc, OnceLock};
 use symidx_kernel::Kernel;
-use symidx_model::{Answer, Error, FileOffset, Miss, Module, Place, Reason, Request, answer_all};
+use symidx_model::{
+    Addresses, Answer, Error, FileOffset, KindReader, Miss, Module, Place, Reason, Request, answer_all,
+};
 use symidx_reader::Frame;
 
 /// Queries that are placed before any is answered.
@@ -72,6 +74,25 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
+    pub fn read_as_stack(self, queries: &mut [Query<'_>]) {
+        let mut reader = KindReader::new(Addresses::Stack);
+        for query in queries {
+            let value = match query.parse().map(|parsed| parsed.wanted) {
+                Some(Wanted::Address(address)) => address,
+                _ => 0,
+            };
+            match reader.read(value) {
+                Ok(kind) => query.kind = kind,
+                Err(reason) => query.pass_over(value, reason),
+            }
+            if let Ok(placed) = self.place(query) {
+                let (kind, place) = placed.place.as_frame(query.kind);
+                query.kind = kind;
+                reader.follow(place.callee());
+            }
+        }
+    }
+
     fn names(self) -> Names<'a> {
         let modules = self.map.modules();
         Names { modules, directory: self.directory.get_or_init(|| Directory::new(modules)) }
@@ -91,10 +112,18 @@ impl<'a> Lookup<'a> {
         if let Some(miss) = self.emptiness() {
             return missed(miss.reason);
         }
-        let Some(parsed) = query.parse() else { return missed(Reason::InvalidQuery) };
+        let Some(parsed) = query.parse() else {
+            let (reason, address) = query.failure();
+            return Ok(Placed { place: Place::nowhere(reason), address, candidates: Vec::new() });
+        };
         Ok(match parsed.wanted {
             Wanted::Address(given) => {
                 let place = self.locate(kind.adjust(given), query, parsed.module);
+                if let Some(name) = parsed.as_name
+                    && let Some(named) = self.place_word(name, parsed.module, query, place)?
+                {
+                    return Ok(named);
+                }
                 let is_ambiguous = place.address == Err(Reason::Ambiguous);
                 Placed {
                     place,
@@ -108,10 +137,35 @@ impl<'a> Lookup<'a> {
             }
             Wanted::Symbol(wanted) => {
                 let resolved = self.names().resolve(wanted, parsed.module.or(query.module), kind)?;
+                if parsed.is_doubtful && resolved.candidates.is_empty() {
+                    return missed(Reason::InvalidQuery);
+                }
                 let place = resolved.place();
                 Placed { place, address: map.address_at(place, kind), candidates: resolved.candidates }
             }
         })
+    }
+
+    /// Where a word such as `add` falls, if a symbol has that name. As an address, it falls at `as_address`.
+    fn place_word(
+        self,
+        name: &str,
+        bracketed: Option<&str>,
+        query: &Query<'_>,
+        as_address: Place<'a>,
+    ) -> Result<Option<Placed<'a>>, Error> {
+        let wanted = SymbolOffset { name, offset: 0, size: None };
+        let mut resolved = self.names().resolve(wanted, bracketed.or(query.module), query.kind)?;
+        if resolved.candidates.is_empty() {
+            return Ok(None);
+        }
+        resolved.candidates.extend(as_address.answer(0, query.kind).reason.is_none().then_some(as_address));
+        let place = resolved.place();
+        Ok(Some(Placed {
+            place,
+            address: self.map.address_at(place, query.kind),
+            candidates: resolved.candidates,
+        }))
     }
 
     #[inline]
@@ -127,6 +181,15 @@ impl<'a> Lookup<'a> {
             None if query.is_blank() => {
                 Some(reason.because("a query is blank; each line gets an answer, even an empty one"))
             }
+            None if reason == Reason::Ambiguous => Some(reason.because(match query.parse() {
+                Some(ParsedQuery { as_name: Some(_), .. }) => {
+                    "a word is both a name and an address: write 0x before an address, or +0 after a name"
+                }
+                Some(ParsedQuery { wanted: Wanted::Symbol(_), .. }) => {
+                    "a name fits several places: add its /0xSIZE or its [MODULE], or give an address"
+                }
+                _ => "an address fits several modules: give a snapshot of that moment as the layout",
+            })),
             None => explain(self.map, &answer, query.origin),
         };
         found
@@ -168,7 +231,9 @@ fn explain(map: &dyn AddressMap, answer: &Answer<'_>, origin: Origin<'_>) -> Opt
             "the index has no load segments, which only the executable has: build it from that, with --debug-file",
         ));
     }
-    let mut misses = answer.module.and_then(Module::miss).into_iter().chain(map.unavailable());
+    let unplaced = map.kernel().and_then(Kernel::unplaced_modules).filter(|_| answer.module.is_none());
+    let mut misses =
+        answer.module.and_then(Module::miss).into_iter().chain(map.unavailable()).chain(unplaced);
     misses.find(|miss| miss.reason == reason).cloned()
 }
 

@@ -35,6 +35,10 @@ pub trait AddressMap: Debug + Send + Sync {
         None
     }
 
+    fn is_file(&self) -> bool {
+        false
+    }
+
     /// The address of this `kind` that falls at `place`, if that is known.
     fn address_at(&self, place: Place<'_>, kind: AddressKind) -> Option<u64> {
         self.address_of(place.module?, place.address.ok()?).map(|address| kind.restore(address))
@@ -114,6 +118,10 @@ impl AddressMap for FileMap {
 
     fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64> {
         (!module.is_relocatable()).then_some(address.0)
+    }
+
+    fn is_file(&self) -> bool {
+        true
     }
 }
 

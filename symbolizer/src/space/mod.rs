@@ -107,6 +107,11 @@ impl Space {
         })
     }
 
+    /// Gives each query the kind that its place in a [stack](Addresses::Stack) says.
+    pub fn read_as_stack(&self, queries: &mut [Query<'_>]) {
+        self.lookups().read_as_stack(queries);
+    }
+
     fn lookups(&self) -> Lookup<'_> {
         Lookup { map: &*self.map, directory: &self.directory }
     }
@@ -187,6 +192,16 @@ impl Space {
     /// Why addresses cannot be symbolized here, if they cannot: the process is gone, say, or the slide is unknown.
     pub fn unavailable(&self) -> Option<&Miss> {
         self.map.unavailable()
+    }
+
+    /// Whether its addresses show where KASLR put a kernel, so that a file of them should be private.
+    pub fn reveals_slide(&self) -> bool {
+        match self.map.kernel() {
+            Some(kernel) => {
+                kernel.stext() != Some(0) && kernel.image().miss().is_none() && kernel.unavailable().is_none()
+            }
+            None => self.map.is_file() && self.modules()[0].indexed().is_some_and(Indexed::may_reveal_slide),
+        }
     }
 
     /// Fails if no module has any symbols, so that a search could only come back empty.

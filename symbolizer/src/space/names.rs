@@ -64,7 +64,9 @@ impl<'a> Names<'a> {
         kind: AddressKind,
     ) -> Result<Resolved<'a>, Error> {
         let mut resolved = self.resolve_stored(wanted, module, kind)?;
-        if !resolved.candidates.is_empty() || !(wanted.name.contains("::") || wanted.name.contains('(')) {
+        if !resolved.candidates.is_empty()
+            || !(wanted.name.contains("::") || wanted.name.contains(['(', '<', ' ']))
+        {
             return Ok(resolved);
         }
         for name in self.mangled_names(wanted.name)?.iter().filter(|name| !name.contains(".cold")) {

@@ -7,7 +7,10 @@ use foldhash::HashMap;
 use std::fmt::Debug;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
-use symidx_model::{Addresses, LinkAddress, Module, NameSource, Normalized, Place, Reason, Segment};
+use symidx_model::{
+    AddressKind, Addresses, Callee, KindReader, LinkAddress, Module, NameSource, Normalized, Place, Reason,
+    Segment,
+};
 
 /// The name of the module that stands for compiled code which nobody has named.
 const UNNAMED_JIT: &str = "[jit]";
@@ -134,19 +137,22 @@ impl<R: Deref<Target = Resolver>> ProcessMap<R> {
 
     pub fn normalize(&self, addresses: &[u64], kinds: Addresses) -> Vec<Result<Normalized, Reason>> {
         let mut identities = HashMap::default();
-        let normalize = |(depth, &address): (usize, &u64)| {
-            let kind = kinds.kind(depth);
+        let mut reader = KindReader::new(kinds);
+        let normalize = |&address: &u64| {
+            let kind = reader.read(address)?;
             // A call may be the last instruction of its mapping.
             let mapping = self.process.maps.mappings.at(kind.adjust(address)).ok_or(Reason::Unmapped)?;
             let mut normalize_in = |mapping: &Mapping| {
                 let identify =
                     || (self.resolver.identity(&self.process, mapping), Arc::from(&*mapping.file.path));
                 let (identity, path) = identities.entry(mapping.file.id()).or_insert_with(identify);
-                identity.as_ref().map_err(|reason| *reason)?.normalize(
-                    mapping.elf_offset(address),
-                    kind,
-                    Arc::clone(path),
-                )
+                let identity = identity.as_ref().map_err(|reason| *reason)?;
+                let offset = mapping.elf_offset(address);
+                if !identity.starts_trampoline(offset) {
+                    return identity.normalize(offset, kind, Arc::clone(path));
+                }
+                reader.follow(Callee::Trampoline);
+                identity.normalize(offset, AddressKind::Instruction, Arc::clone(path))
             };
             let direct = normalize_in(mapping);
             if !mapping.file.is_deleted && direct.as_ref().is_ok_and(|direct| direct.link_address.is_some()) {
@@ -154,7 +160,7 @@ impl<R: Deref<Target = Resolver>> ProcessMap<R> {
             }
             self.region_at(mapping, kind.adjust(address)).map_or(direct, normalize_in)
         };
-        addresses.iter().enumerate().map(normalize).collect()
+        addresses.iter().map(normalize).collect()
     }
 
     fn code(&self) -> impl Iterator<Item = &Mapping> {

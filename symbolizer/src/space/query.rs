@@ -1,7 +1,7 @@
 //! What can be asked of a space, and the ways people write it.
 
 use symidx_base::text::{parse_hex, parse_number};
-use symidx_model::AddressKind;
+use symidx_model::{AddressKind, Reason};
 
 /// An address or a name to look up, and how to read it.
 ///
@@ -20,7 +20,7 @@ pub struct Query<'a> {
     given: Given<'a>,
     /// What the place is; an instruction by default.
     pub kind: AddressKind,
-    /// The text is a name, even one such as `add` that is also hex.
+    /// The text is a name, even one such as `add` that is also an address there.
     pub is_name: bool,
     /// Where an address counts from.
     pub origin: Origin<'a>,
@@ -32,6 +32,8 @@ pub struct Query<'a> {
 enum Given<'a> {
     Address(u64),
     Text(&'a str),
+    /// A value in a stack that is not to be looked up.
+    Passed(u64, Reason),
 }
 
 /// Where the address of a [`Query`] counts from.
@@ -60,8 +62,22 @@ impl<'a> Query<'a> {
 
     pub(crate) fn parse(&self) -> Option<ParsedQuery<'a>> {
         match self.given {
-            Given::Address(address) => Some(ParsedQuery { wanted: Wanted::Address(address), module: None }),
+            Given::Address(address) => Some(ParsedQuery::at(address, "", None)),
             Given::Text(text) => ParsedQuery::parse(text, self.is_name),
+            Given::Passed(..) => None,
+        }
+    }
+
+    pub(crate) fn pass_over(&mut self, value: u64, reason: Reason) {
+        self.given = Given::Passed(value, reason);
+    }
+
+    /// Why it has no answer, if it cannot be parsed, and its value if it has one.
+    pub(crate) fn failure(&self) -> (Reason, Option<u64>) {
+        if let Given::Passed(value, reason) = self.given {
+            (reason, Some(value))
+        } else {
+            (Reason::InvalidQuery, None)
         }
     }
 }
@@ -112,6 +128,10 @@ pub struct ParsedQuery<'a> {
     pub wanted: Wanted<'a>,
     /// What stood in brackets after it.
     pub module: Option<&'a str>,
+    /// For an address, its text, if a symbol could be called that.
+    pub as_name: Option<&'a str>,
+    /// For a name, whether it is so odd that, unless it is found, it was meant as none.
+    pub is_doubtful: bool,
 }
 
 /// What a [`ParsedQuery`] asks about.
@@ -137,10 +157,10 @@ pub struct SymbolOffset<'a> {
 impl<'a> ParsedQuery<'a> {
     /// Reads `ADDRESS`, `NAME`, `NAME+0xOFF` or `NAME+0xOFF/0xSIZE`, perhaps followed by ` [MODULE]`.
     ///
-    /// Bare hex such as `add` is an address, unless `is_name`.
+    /// With `is_name`, bare hex such as `add` is no address.
     pub fn parse(text: &'a str, is_name: bool) -> Option<Self> {
         if let Some(address) = parse_hex(text).filter(|_| !is_name) {
-            return Some(Self { wanted: Wanted::Address(address), module: None });
+            return Some(Self::at(address, text, None));
         }
         let text = text.trim();
         let bracketed = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
@@ -150,7 +170,7 @@ impl<'a> ParsedQuery<'a> {
             None => (text, None),
         };
         if let Some(address) = parse_hex(text).filter(|_| !is_name) {
-            return Some(Self { wanted: Wanted::Address(address), module });
+            return Some(Self::at(address, text, module));
         }
         let symbol =
             match text.rsplit_once('+').filter(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit())) {
@@ -162,11 +182,29 @@ impl<'a> ParsedQuery<'a> {
                 },
                 None => SymbolOffset { name: text, offset: 0, size: None },
             };
-        let is_plausible =
-            symbol.name.starts_with(|c: char| !c.is_ascii_digit()) && !symbol.name.ends_with('+');
-        let is_plausible = is_plausible && !symbol.name.contains(char::is_whitespace);
-        (is_plausible || is_name && !symbol.name.is_empty())
-            .then_some(Self { wanted: Wanted::Symbol(symbol), module })
+        let name = symbol.name;
+        let is_odd = name.ends_with('+') || name.contains(char::is_whitespace);
+        let is_doubtful = is_odd && !is_name && !name.contains("::") && !name.contains('(');
+        (name.starts_with(|c: char| is_name || !c.is_ascii_digit())).then_some(Self {
+            wanted: Wanted::Symbol(symbol),
+            module,
+            as_name: None,
+            is_doubtful,
+        })
+    }
+
+    #[inline]
+    fn at(address: u64, text: &'a str, module: Option<&'a str>) -> Self {
+        // A kernel's addresses start with a letter too, and are too many to seek as names.
+        let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic())
+            && (text.len() <= 10
+                || !text.starts_with("ffff") && !text.contains(|c: char| c.is_ascii_digit()));
+        Self {
+            wanted: Wanted::Address(address),
+            module,
+            as_name: is_word.then_some(text),
+            is_doubtful: false,
+        }
     }
 }
 
@@ -185,10 +223,11 @@ mod tests {
             ("f+18\t[xfs 01ab]", symbol("f", 18, None), Some("xfs")),
             ("main.Map[int]", symbol("main.Map[int]", 0, None), None),
         ] {
-            assert_eq!(ParsedQuery::parse(text, false), Some(ParsedQuery { wanted, module }), "{text}");
+            let parsed = ParsedQuery::parse(text, false).unwrap();
+            assert_eq!((parsed.wanted, parsed.module), (wanted, module), "{text}");
         }
         assert_eq!(ParsedQuery::parse("add", true).unwrap().wanted, symbol("add", 0, None));
-        for text in ["", "0x", "0xfffffffffffffffff", "f+0xg", "f+0x1/", "f+", "+0x1", "two words", "f []"] {
+        for text in ["", "0x", "0xfffffffffffffffff", "f+0xg", "f+0x1/", "+0x1", "f []"] {
             assert_eq!(ParsedQuery::parse(text, false), None, "{text}");
         }
     }

@@ -1,8 +1,9 @@
 //! Answers the sites of one line after another.
 
+use super::bare_stacks::is_bare;
 use super::options::Options;
 use super::render::{Note, Notes, Setting};
-use super::resolve::{Inquiry, Traced};
+use super::resolve::{CLibraries, Inquiry, Traced};
 use super::scan::{Reading, Role, Scan, Site, StackState};
 use super::warnings::Warnings;
 
@@ -12,6 +13,8 @@ pub struct Answerer {
     pub warnings: Warnings,
     pub notes: Notes,
     stack: StackState,
+    c_libraries: CLibraries,
+    pub has_decoded: bool,
     /// The last line's answers: one for each site, and two for each branch.
     pub sites: Vec<Option<Note>>,
     pub branches: Vec<[Note; 2]>,
@@ -19,22 +22,34 @@ pub struct Answerer {
 
 impl Answerer {
     pub fn new(traced: Traced, options: Options, warnings: Warnings) -> Self {
-        let (stack, sites, branches) = Default::default();
+        let (stack, c_libraries, sites, branches) = Default::default();
         let notes = Notes::new(&options);
-        Self { traced, options, warnings, notes, stack, sites, branches }
+        Self { traced, options, warnings, notes, stack, c_libraries, has_decoded: false, sites, branches }
     }
 
-    pub fn answer(&mut self, scan: &Scan, text: &[u8]) {
+    /// `is_stack_own` is false if a bare frame on this line is of something other than what is being decoded.
+    pub fn answer(&mut self, scan: &Scan, text: &[u8], is_stack_own: bool) {
         self.notes.make_room();
         self.sites.clear();
         for site in &scan.sites {
+            if self.stack.may_lack_start(site) && site.size.is_some() {
+                self.stack.repeats_fault |= self.traced.repeats_fault();
+            }
             let reading = self.stack.read(site, text);
             let is_in_process = site.role == Role::Entry && site.name.is_none() && self.stack.is_user_stack;
-            let is_wanted = !is_in_process || self.traced.boot().is_none();
+            let is_wanted =
+                (!is_in_process || self.traced.boot().is_none()) && (is_stack_own || !is_bare(site));
             let note = is_wanted.then(|| self.note(site, text, reading, false)).flatten();
-            if site.name.is_none() && note.as_ref().is_some_and(|note| note.is_exception_entry) {
-                self.stack.follow_entry();
+            match note.filter(|note| note.is_hit) {
+                _ if site.name.is_some() => {}
+                Some(note) => self.stack.follow(site, note.callee),
+                None => self
+                    .c_libraries
+                    .reading_after(site, text)
+                    .into_iter()
+                    .for_each(|it| self.stack.read_next_as(it)),
             }
+            self.has_decoded |= note.is_some_and(|note| note.is_hit);
             self.sites.push(note);
         }
         self.stack.end_line(scan, text);
@@ -43,6 +58,7 @@ impl Answerer {
         for branch in &scan.branches {
             let ends =
                 [&branch.from, &branch.to].map(|site| self.note(site, text, Reading::Instruction, true));
+            self.has_decoded |= ends.iter().flatten().any(|note| note.is_hit);
             self.branches.push(ends.map(Option::unwrap_or_default));
         }
     }
@@ -55,7 +71,7 @@ impl Answerer {
     }
 
     fn note(&mut self, site: &Site, text: &[u8], reading: Reading, is_branch_end: bool) -> Option<Note> {
-        let is_relative = self.traced.sift(site, reading, self.options.relative, &self.warnings)?;
+        let is_relative = self.traced.sift(site, text, reading, self.options.relative, &self.warnings)?;
         let inquiry = Inquiry { site, text, reading, is_relative };
         let setting = Setting { traced: &self.traced, options: &self.options, warnings: &self.warnings };
         Some(self.notes.get(inquiry, is_branch_end, setting))

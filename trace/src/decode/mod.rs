@@ -17,6 +17,7 @@
 //! ```
 
 use answerer::Answerer;
+use bare_stacks::BareStacks;
 use code::Lister;
 use input::Piece;
 use kernel::Boot;
@@ -29,10 +30,11 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 use symidx_kernel::{Layout, select};
-use symidx_symbolizer::{Config, Error, Indexed, Indexer, OpenOptions, Space, Symbolizer, Target};
+use symidx_symbolizer::{Config, Error, Indexed, Indexer, Module, OpenOptions, Space, Symbolizer, Target};
 use warnings::Warnings;
 
 mod answerer;
+mod bare_stacks;
 mod code;
 mod input;
 mod kernel;
@@ -62,6 +64,16 @@ pub enum StreamError {
     /// The output failed.
     #[error("cannot write the output: {0}")]
     Write(io::Error),
+}
+
+/// What came of a whole stream.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Whether any place in it was found.
+    pub has_decoded: bool,
+    /// Whether a warning said why some place was not.
+    pub has_warned: bool,
 }
 
 /// Decodes one stream, in bounded memory.
@@ -127,6 +139,11 @@ impl Decoder {
         Self { answerer: Answerer::new(traced, options, Warnings::new(indexer)) }
     }
 
+    /// Has `tell` hear of the module of each new answer.
+    pub fn on_use(&mut self, tell: impl Fn(&Module) + Send + 'static) {
+        self.answerer.warnings.on_use = Some(Box::new(tell));
+    }
+
     /// Reads all of `input` to find the slide, which [`run`](Self::run) then uses.
     pub fn infer_slide(&mut self, mut input: Input) -> io::Result<Result<Inferred, InferError>> {
         let Traced::Kernel(boot) = &mut self.answerer.traced else { return Ok(Err(InferError::NoKernel)) };
@@ -155,7 +172,7 @@ impl Decoder {
     }
 
     /// Copies `input` to `out`, with notes. `out` is flushed before every wait for input.
-    pub fn run(self, mut input: Input, out: &mut impl Write) -> Result<(), StreamError> {
+    pub fn run(self, mut input: Input, out: &mut impl Write) -> Result<Summary, StreamError> {
         let mut buffer = Vec::with_capacity(2 * OUTPUT_BUFFER_SIZE);
         let mut flush = |buffer: &mut Vec<u8>| {
             let written = out.write_all(buffer).and_then(|()| out.flush());
@@ -165,6 +182,7 @@ impl Decoder {
         let (mut answerer, mut lookahead, mut json) =
             (self.answerer, Lookahead::default(), JsonLines::default());
         let (mut scanner, mut piece) = (Scanner::default(), Piece::default());
+        let mut bare_stacks = BareStacks::default();
         let mut lister = answerer.options.code.then(Lister::default);
         let mut appendix =
             (answerer.options.code || answerer.options.source.is_some()).then(Appendix::default);
@@ -182,13 +200,15 @@ impl Decoder {
                 flush: || flush(&mut buffer),
             };
             lookahead.prepare(&mut at, &mut answerer)?;
+            let is_stack_own = bare_stacks.is_own(&mut at, &answerer.traced)?;
             let listing = match &mut lister {
                 Some(lister) => lister.read(&mut at, &answerer.traced, &answerer.warnings)?,
                 None => None,
             };
 
             let (raw, line) = (input.bytes(&piece.range), input.bytes(&piece.line));
-            answerer.answer(&scanner.scan, scanner.text(raw));
+            answerer.answer(&scanner.scan, scanner.text(raw), is_stack_own);
+            answerer.has_decoded |= listing.is_some();
             let decoded = Decoded {
                 raw,
                 scanner: &scanner,
@@ -212,7 +232,8 @@ impl Decoder {
                 flush(&mut buffer)?;
             }
         }
-        input.finish().map_err(StreamError::Read)
+        input.finish().map_err(StreamError::Read)?;
+        Ok(Summary { has_decoded: answerer.has_decoded, has_warned: answerer.warnings.has_said_any() })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;
-use symidx_symbolizer::{Indexer, WarningKind};
+use symidx_symbolizer::{Indexer, Module, WarningKind};
 
 /// What a warning is about, where many lines would each word it differently.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,20 +14,33 @@ pub enum Topic {
     Message(String),
 }
 
+type OnUse = Box<dyn Fn(&Module) + Send>;
+
 /// Says each thing once, and only so many things.
 pub struct Warnings {
     indexer: Indexer,
     topics: RefCell<HashSet<Topic>>,
+    pub on_use: Option<OnUse>,
 }
 
 impl Warnings {
     /// They go to `indexer`'s listeners.
     pub fn new(indexer: Indexer) -> Self {
-        Self { indexer, topics: RefCell::default() }
+        Self { indexer, topics: RefCell::default(), on_use: None }
     }
 
     pub fn say(&self, kind: WarningKind, message: impl Display) {
         self.about(Topic::Message(message.to_string()), kind, message);
+    }
+
+    /// An answer is in `module`.
+    #[inline]
+    pub fn note_use(&self, module: &Module) {
+        self.on_use.iter().for_each(|tell| tell(module));
+    }
+
+    pub fn has_said_any(&self) -> bool {
+        !self.topics.borrow().is_empty()
     }
 
     /// Gives the first warning on `topic`.

@@ -2,9 +2,9 @@
 
 use super::profile::{self, Profile};
 use symidx_kernel::{KernelMapping, Layout};
-use symidx_model::{KERNEL_IMAGE, kernel_module_name};
+use symidx_model::{KERNEL_IMAGE, PAGE_SIZE, kernel_module_name};
 use symidx_symbolizer::process::{Backing, BackingKind, Mapping, Mappings};
-use symidx_symbolizer::{BuildId, LinkAddress, Place, Space};
+use symidx_symbolizer::{BuildId, Indexed, LinkAddress, Place, Reason, Space};
 
 pub fn is_kernel_address(address: u64) -> bool {
     address >> 63 == 1
@@ -69,10 +69,31 @@ impl<'a> Named<'a> {
     /// Where `address` falls in `space`, which is of that table.
     pub fn locate<'s>(&self, space: &'s Space, address: u64) -> Place<'s> {
         let place = space.locate(address);
-        place
-            .module
-            .filter(|_| self.is_at_link_addresses())
-            .map_or(place, |it| Place::within(it, Ok(LinkAddress(address))))
+        let Some(module) = place.module else { return place };
+        let kind = module.indexed().and_then(|indexed| indexed.object().elf_kind());
+        // A program that is not position-independent is where it was linked, whatever offset its mapping states.
+        if self.is_at_link_addresses() || kind.is_some_and(|kind| !kind.is_position_independent) {
+            return Place::within(module, Ok(LinkAddress(address)));
+        }
+        // An offset of 0 may have been left out. The mapping's size then shows whether it is of the code alone.
+        let profile::Mapping { start, limit, file_offset: 0, .. } = *self.mapping else { return place };
+        let segments = module.indexed().map(Indexed::segments).unwrap_or_default();
+        let Some(code) = segments.iter().find(|it| it.is_code()).filter(|it| it.file_offset >= PAGE_SIZE)
+        else {
+            return place;
+        };
+        let within_page = code.address % PAGE_SIZE;
+        let size = limit.wrapping_sub(start);
+        if Some(size) == code.memory_size.saturating_add(within_page).checked_next_multiple_of(PAGE_SIZE) {
+            Place::within(
+                module,
+                Ok(LinkAddress((code.address - within_page).wrapping_add(address.wrapping_sub(start)))),
+            )
+        } else if size >= code.file_offset.saturating_add(code.file_size) {
+            place
+        } else {
+            Place::within(module, Err(Reason::InvalidFileOffset))
+        }
     }
 }
 

@@ -16,13 +16,16 @@ use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use mappings::{Named, is_kernel_address, recorded_layout};
 use profile::{Additions, Profile};
+use stacks::Stacks;
 use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::io::{BufRead, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use symidx_kernel::{Kernel, Layout, select};
-use symidx_model::Provenance;
+use symidx_model::{Callee, ElfFile, ElfImage, Provenance};
+use symidx_store::fitted;
 use symidx_symbolizer::{
     AddressKind, Answer, Config, Frame, Indexer, Place, Reason, Spelling, Stack, Symbolizer, Warning,
     WarningKind,
@@ -31,6 +34,7 @@ use symidx_symbolizer::{
 mod error;
 mod mappings;
 mod profile;
+mod stacks;
 mod wire;
 
 pub use error::Error;
@@ -53,8 +57,10 @@ pub struct Options {
     pub layout: Option<Layout>,
     /// Where the running kernel's `proc` and `sys` are; `/` by default.
     pub kernel_root: PathBuf,
-    /// Locations that are no sample's leaf point after their calls, rather than into them.
-    pub return_addresses: bool,
+    /// What the addresses of callers are.
+    pub callers: Callers,
+    /// When the profile's file was written, for a profile that does not say when it was taken.
+    pub written_at: Option<SystemTime>,
     /// Demangle functions' names; true by default. Their system names stay mangled.
     pub demangle: bool,
 }
@@ -62,8 +68,28 @@ pub struct Options {
 impl Options {
     /// The defaults, with indexes from `indexer`.
     pub fn new(indexer: Indexer) -> Self {
-        Self { indexer, layout: None, kernel_root: "/".into(), return_addresses: false, demangle: true }
+        Self {
+            indexer,
+            layout: None,
+            kernel_root: "/".into(),
+            callers: Callers::default(),
+            written_at: None,
+            demangle: true,
+        }
     }
+}
+
+/// What the locations of a sample are, after its leaf. Profilers differ, and a profile does not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Callers {
+    /// Return addresses, but for those that the file at hand shows to follow no call. One that the profiler has taken
+    /// back by a byte is in its call either way.
+    #[default]
+    ByTheCode,
+    /// Return addresses.
+    ReturnAddresses,
+    /// Addresses to be looked up as they are.
+    Exact,
 }
 
 /// A symbolized profile.
@@ -72,7 +98,9 @@ impl Options {
 pub struct Completed {
     /// The profile, compressed with gzip.
     pub bytes: Vec<u8>,
-    /// What was left without a name and why, and what was assumed. They hold text from the profile.
+    /// Whether it has a kernel's addresses, which reveal the KASLR slide.
+    pub reveals_slide: bool,
+    /// What was left without a name, and why. They hold text from the profile.
     pub warnings: Vec<Warning>,
 }
 
@@ -85,64 +113,89 @@ pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Er
     let bytes = read(input)?;
     refuse_legacy(&bytes)?;
     let profile = Profile::parse(&bytes)?;
+    let provenance = Arc::new(Provenance {
+        time: profile.time.or(options.written_at),
+        is_local: true,
+        ..Provenance::default()
+    });
+    let kernel_mappings: HashSet<_> =
+        profile.mappings.iter().filter(|it| Named::new(&profile, it).is_kernel()).map(|it| it.id).collect();
+    let mut stacks = Stacks::default();
+    let mut in_kernel = Vec::new();
+    let mut by_mapping = BTreeMap::<_, Vec<_>>::new();
+    for (position, location) in profile.locations.iter().enumerate() {
+        let is_kernel = kernel_mappings.contains(&location.mapping_id)
+            || location.mapping_id == 0 && is_kernel_address(location.address);
+        stacks.in_kernel.extend(is_kernel.then_some(location.id));
+        if !profile.is_named(location) {
+            if is_kernel { &mut in_kernel } else { by_mapping.entry(location.mapping_id).or_default() }
+                .push(position);
+        }
+    }
+    let kernel = (!in_kernel.is_empty()).then(|| {
+        let recorded = recorded_layout(&profile);
+        match select::for_recording(recorded, options.layout.as_ref(), &provenance, &options.kernel_root)? {
+            (layout, None) => Ok(Kernel::find(&layout, &options.indexer)),
+            (_, Some(doubt)) => Err(doubt),
+        }
+    });
+    if let Some(Ok(kernel)) = &kernel {
+        let locations = in_kernel.iter().map(|&position| &profile.locations[position]);
+        let entries =
+            locations.filter(|it| kernel.locate(it.address, None).callee() == Callee::ExceptionEntry);
+        stacks.exception_entries.extend(entries.map(|location| location.id));
+    }
     let mut filler = Filler {
         profile: &profile,
         options,
-        callers: if options.return_addresses { profile.callers()? } else { HashSet::new() },
+        uses: if options.callers == Callers::Exact { HashSet::new() } else { profile.uses(&stacks)? },
         additions: Additions::new(&profile),
         warnings: Vec::new(),
     };
 
     // Taking a mapping at a time keeps one index open, however many the profile needs.
-    let mut in_kernel = Vec::new();
-    let mut by_mapping = BTreeMap::<_, Vec<_>>::new();
-    let kernel_mappings: HashSet<_> =
-        profile.mappings.iter().filter(|it| Named::new(&profile, it).is_kernel()).map(|it| it.id).collect();
-    for (position, location) in profile.locations.iter().enumerate().filter(|(_, it)| !profile.is_named(it)) {
-        if kernel_mappings.contains(&location.mapping_id)
-            || location.mapping_id == 0 && is_kernel_address(location.address)
-        {
-            in_kernel.push(position);
-        } else {
-            by_mapping.entry(location.mapping_id).or_default().push(position);
-        }
-    }
     let symbolizer = Symbolizer::new(Config::new(options.indexer.clone()));
-    let nanoseconds = u64::try_from(profile.time_nanos).ok().filter(|&time| time != 0);
-    let time = nanoseconds.map(|time| SystemTime::UNIX_EPOCH + Duration::from_nanos(time));
-    let provenance = Arc::new(Provenance { time, is_local: true, ..Provenance::default() });
     for positions in by_mapping.values() {
-        let Some(mapping) = profile.mapping_of(&profile.locations[positions[0]]) else {
+        let first = &profile.locations[positions[0]];
+        let Some(mapping) = profile.mapping_of(first) else {
             filler.warn("no mapping", positions.len(), Reason::Unmapped);
             continue;
         };
         let mapping = Named::new(&profile, mapping);
         let space = symbolizer.open_recorded(&provenance, None, mapping.table());
-        let name = mapping.backing.path.to_string_lossy();
+        let path = &mapping.backing.path;
+        let name = path.to_string_lossy();
         let name = if name.is_empty() { "a mapping without a name" } else { &name };
-        filler.fill(name, positions, |address| mapping.locate(&space, address));
+        let is_at_hand = options.callers == Callers::ByTheCode && path.is_file();
+        let file = is_at_hand.then(|| File::open(path).ok()).flatten().map(|file| ElfFile::File(file, None));
+        let indexed = space.locate(first.address).module.and_then(|module| module.indexed());
+        let code = file
+            .as_ref()
+            .and_then(ElfFile::image)
+            .filter(|code| indexed.is_some_and(|it| fitted(it, code).is_some()));
+        filler.fill(name, positions, code.as_ref(), |address| mapping.locate(&space, address));
     }
-    if !in_kernel.is_empty() {
-        match select::for_recording(
-            recorded_layout(&profile),
-            options.layout.as_ref(),
-            &provenance,
-            &options.kernel_root,
-        ) {
-            Ok((layout, doubt)) => {
-                filler.warnings.extend(doubt);
-                let kernel = Kernel::find(&layout, &options.indexer);
-                let unavailable = kernel.unavailable().map(|miss| format!("kernel: {miss}"));
-                filler.warnings.extend(unavailable.map(|why| Warning::new(WarningKind::MissingIndex, why)));
-                filler.fill("kernel", &in_kernel, |address| kernel.locate(address, None));
-            }
-            Err(why) => filler.warn("kernel", in_kernel.len(), why),
+    match kernel {
+        Some(Ok(kernel)) => {
+            let unavailable = kernel.unavailable().map(|miss| format!("kernel: {miss}"));
+            filler.warnings.extend(unavailable.map(|why| Warning::new(WarningKind::MissingIndex, why)));
+            filler.fill("kernel", &in_kernel, None, |address| kernel.locate(address, None));
         }
+        Some(Err(why)) => filler.warn("kernel", in_kernel.len(), why),
+        None => {}
     }
 
+    let has_address =
+        |mapping: &profile::Mapping| kernel_mappings.contains(&mapping.id) && mapping.start != 0;
+    let is_placed = |location: &profile::Location| {
+        stacks.in_kernel.contains(&location.id) && location.address != 0
+            || is_kernel_address(location.address)
+                && profile.mapping_of(location).is_some_and(|it| it.start == 0)
+    };
+    let reveals_slide = profile.mappings.iter().any(has_address) || profile.locations.iter().any(is_placed);
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(&filler.additions.apply()?)?;
-    Ok(Completed { bytes: encoder.finish()?, warnings: filler.warnings })
+    encoder.write_all(&filler.additions.apply(&stacks)?)?;
+    Ok(Completed { bytes: encoder.finish()?, reveals_slide, warnings: filler.warnings })
 }
 
 fn read(mut input: impl BufRead) -> Result<Vec<u8>, Error> {
@@ -177,26 +230,48 @@ fn refuse_legacy(bytes: &[u8]) -> Result<(), Error> {
 struct Filler<'a> {
     profile: &'a Profile<'a>,
     options: &'a Options,
-    /// The IDs of the locations that hold return addresses.
-    callers: HashSet<u64>,
+    /// Each location's ID, with each kind that it has in some sample.
+    uses: HashSet<(u64, AddressKind)>,
     additions: Additions<'a>,
     warnings: Vec<Warning>,
 }
 
 impl Filler<'_> {
-    fn fill<'m>(&mut self, name: &str, positions: &[usize], locate: impl Fn(u64) -> Place<'m>) {
-        let mut misses = BTreeMap::<String, usize>::new();
-        let places = positions.iter().map(|&position| {
-            let location = &self.profile.locations[position];
-            let is_caller = self.callers.contains(&location.id);
-            let kind = if is_caller { AddressKind::Return } else { AddressKind::Instruction };
-            (location.address, kind, locate(kind.adjust(location.address)))
+    fn fill<'m>(
+        &mut self,
+        name: &str,
+        positions: &[usize],
+        code: Option<&ElfImage<'_>>,
+        locate: impl Fn(u64) -> Place<'m>,
+    ) {
+        let mut wanted = Vec::new();
+        for &position in positions {
+            let has = |kind| self.uses.contains(&(self.profile.locations[position].id, kind));
+            let is_caller = has(AddressKind::Return);
+            wanted.extend(
+                (!is_caller || has(AddressKind::Instruction)).then_some((position, AddressKind::Instruction)),
+            );
+            wanted.extend(is_caller.then_some((position, AddressKind::Return)));
+        }
+        let places = wanted.iter().map(|&(position, kind)| {
+            let address = self.profile.locations[position].address;
+            let place = locate(kind.adjust(address));
+            let follows_call = || code?.follows_call(kind.restore(place.address.ok()?.0));
+            let (kind, place) = match kind == AddressKind::Return && follows_call() == Some(false) {
+                true => (AddressKind::Instruction, locate(address)),
+                false => place.as_frame(kind),
+            };
+            (address, kind, place)
         });
-        let mut positions = positions.iter();
-        Stack::from_iter(places).for_each(|answer, frames| {
-            let position = *positions.next().expect("each has one answer");
-            if let Err(why) =
-                frames.map_err(|error| error.to_string()).and_then(|it| self.add(position, answer, it))
+        let mut misses = BTreeMap::<String, usize>::new();
+        let mut last_missed = None;
+        let stack = Stack::from_iter(places);
+        let mut wanted = wanted.into_iter();
+        stack.for_each(|answer, frames| {
+            let key = wanted.next().expect("each has one answer");
+            let added = frames.map_err(|error| error.to_string()).and_then(|it| self.add(key, answer, it));
+            if let Err(why) = added
+                && last_missed.replace(key.0) != Some(key.0)
             {
                 *misses.entry(why).or_default() += 1;
             }
@@ -204,7 +279,12 @@ impl Filler<'_> {
         misses.into_iter().for_each(|(why, count)| self.warn(name, count, why));
     }
 
-    fn add(&mut self, position: usize, answer: &Answer<'_>, frames: &[Frame<'_>]) -> Result<(), String> {
+    fn add(
+        &mut self,
+        key: (usize, AddressKind),
+        answer: &Answer<'_>,
+        frames: &[Frame<'_>],
+    ) -> Result<(), String> {
         if let Some(reason) = answer.reason {
             let module = answer.module;
             return Err(match module.and_then(|module| module.miss()) {
@@ -232,9 +312,9 @@ impl Filler<'_> {
             Line { function_id, line: number(frame.line), column: number(frame.column) }
         });
         let lines = lines.collect();
-        self.additions.lines.insert(position, lines);
+        self.additions.lines.insert(key, lines);
 
-        let mapping_id = self.profile.locations[position].mapping_id;
+        let mapping_id = self.profile.locations[key.0].mapping_id;
         let resolution: &mut Resolution = self.additions.resolutions.entry(mapping_id).or_default();
         let has_lines = frames.iter().any(|frame| frame.line.is_some());
         resolution.has_functions = true;

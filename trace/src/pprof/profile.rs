@@ -5,11 +5,14 @@
 //! appended to the original bytes.
 
 use super::error::Error;
+use super::stacks::Stacks;
 use super::wire::{fields, put_field};
 use prost::Message;
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU64;
+use std::time::{Duration, SystemTime};
+use symidx_symbolizer::AddressKind::{self, Instruction, Return};
 use symidx_symbolizer::Spelled;
 
 pub const SAMPLE: u64 = 2;
@@ -19,11 +22,15 @@ pub const FUNCTION: u64 = 5;
 pub const STRING: u64 = 6;
 /// A field of a location.
 const LINE: u64 = 4;
+/// A field of a sample.
+const LOCATION_IDS: u64 = 1;
 
 #[derive(Message)]
 struct Header {
     #[prost(int64, tag = "9")]
     time_nanos: i64,
+    #[prost(int64, tag = "10")]
+    duration_nanos: i64,
 }
 
 #[derive(Message)]
@@ -75,7 +82,7 @@ pub struct Location {
     pub lines: Vec<Line>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Line {
     #[prost(uint64, tag = "1")]
     pub function_id: u64,
@@ -105,8 +112,8 @@ pub struct Profile<'a> {
     bytes: &'a [u8],
     pub mappings: Vec<Mapping>,
     pub locations: Vec<Location>,
-    /// When it was taken, in nanoseconds since 1970; 0 if unknown.
-    pub time_nanos: i64,
+    /// When it ended.
+    pub time: Option<SystemTime>,
     samples: Vec<&'a [u8]>,
     functions: Vec<Function>,
     strings: Vec<&'a [u8]>,
@@ -136,7 +143,10 @@ impl<'a> Profile<'a> {
                 _ => {}
             }
         }
-        profile.time_nanos = decode::<Header>(bytes)?.time_nanos;
+        let Header { time_nanos, duration_nanos } = decode(bytes)?;
+        let end =
+            u64::try_from(time_nanos.saturating_add(duration_nanos.max(0))).ok().filter(|_| time_nanos > 0);
+        profile.time = end.map(|end| SystemTime::UNIX_EPOCH + Duration::from_nanos(end));
         profile.mapping_positions = profile.mappings.iter().map(|mapping| mapping.id).zip(0..).collect();
         profile.check().map_err(Error::Malformed)?;
         let is_named =
@@ -186,24 +196,21 @@ impl<'a> Profile<'a> {
         self.mapping_positions.get(&location.mapping_id).map(|&position| &self.mappings[position])
     }
 
-    /// The IDs of the locations that are in some sample, and the leaf of none.
-    pub fn callers(&self) -> Result<HashSet<u64>, Error> {
-        let mut leaves = HashSet::new();
-        let mut callers = HashSet::new();
+    /// Each location's ID, with each kind that it has in some sample.
+    pub fn uses(&self, stacks: &Stacks) -> Result<HashSet<(u64, AddressKind)>, Error> {
+        let mut uses = HashSet::new();
         for sample in &self.samples {
-            let mut ids = decode::<Sample>(sample)?.location_ids.into_iter();
-            leaves.extend(ids.next());
-            callers.extend(ids);
+            uses.extend(stacks.kinds(&decode::<Sample>(sample)?.location_ids));
         }
-        Ok(&callers - &leaves)
+        Ok(uses)
     }
 }
 
 /// What is to be added to a profile.
 pub struct Additions<'a> {
     profile: &'a Profile<'a>,
-    /// By the location's position.
-    pub lines: HashMap<usize, Vec<Line>>,
+    /// By the location's position, and what it is in the samples.
+    pub lines: HashMap<(usize, AddressKind), Vec<Line>>,
     /// By the mapping's ID.
     pub resolutions: HashMap<u64, Resolution>,
     string_indexes: HashMap<Cow<'a, [u8]>, u64>,
@@ -273,29 +280,62 @@ impl<'a> Additions<'a> {
     }
 
     /// The profile's bytes, with the additions.
-    pub fn apply(mut self) -> Result<Vec<u8>, Error> {
-        let mut out = Vec::with_capacity(self.profile.bytes.len() + self.appendix.len());
-        let mut mappings = self.profile.mappings.iter();
-        let mut locations = 0..;
-        for field in fields(self.profile.bytes) {
+    ///
+    /// A location that is a sampled instruction and also a return address may need two sets of lines. Its callers get a copy.
+    pub fn apply(mut self, stacks: &Stacks) -> Result<Vec<u8>, Error> {
+        let profile = self.profile;
+        let taken: HashSet<_> = profile.locations.iter().map(|location| location.id).collect();
+        let mut free_ids = (1..).filter(|id| !taken.contains(id));
+        let has_two = |position| {
+            let [own, call] = [Instruction, Return].map(|kind| self.lines.get(&(position, kind)));
+            own.zip(call).is_some_and(|(own, call)| own != call)
+        };
+        let doubled = (0..profile.locations.len()).filter(|&position| has_two(position));
+        let copies: HashMap<u64, u64> =
+            doubled.map(|position| profile.locations[position].id).zip(&mut free_ids).collect();
+
+        let mut out = Vec::with_capacity(profile.bytes.len() + self.appendix.len());
+        let mut mappings = profile.mappings.iter();
+        let mut locations = profile.locations.iter().enumerate();
+        for field in fields(profile.bytes) {
             let field = field?;
-            let added = match field.number {
-                MAPPING => mappings
-                    .next()
-                    .and_then(|mapping| self.resolutions.get(&mapping.id))
-                    .map(Message::encode_to_vec),
-                LOCATION => locations
-                    .next()
-                    .and_then(|position| self.lines.remove(&position))
-                    .map(|lines| Location { lines, ..Location::default() }.encode_to_vec()),
-                _ => None,
-            };
-            match field.contents.zip(added) {
-                Some((contents, added)) if field.number == LOCATION => {
-                    put_field(&mut out, LOCATION, &[&without_lines(contents)?, &added])
+            let start = out.len();
+            let contents = field.contents.unwrap_or_default();
+            match field.number {
+                MAPPING => {
+                    if let Some(added) = mappings.next().and_then(|mapping| self.resolutions.get(&mapping.id))
+                    {
+                        put_field(&mut out, MAPPING, &[contents, &added.encode_to_vec()]);
+                    }
                 }
-                Some((contents, added)) => put_field(&mut out, field.number, &[contents, &added]),
-                None => out.extend_from_slice(field.encoded),
+                LOCATION => {
+                    let (position, location) = locations.next().expect("each was parsed");
+                    let sets = [Instruction, Return]
+                        .into_iter()
+                        .filter_map(|kind| self.lines.remove(&(position, kind)));
+                    // An ID of 0 is not written, so the location keeps its own.
+                    for (lines, id) in sets.zip([0].into_iter().chain(copies.get(&location.id).copied())) {
+                        let added = Location { id, lines, ..Location::default() }.encode_to_vec();
+                        put_field(&mut out, LOCATION, &[&without(LINE, contents)?, &added]);
+                    }
+                }
+                SAMPLE if !copies.is_empty() => {
+                    let old = decode::<Sample>(contents)?.location_ids;
+                    let copied =
+                        |(id, kind)| copies.get(&id).copied().filter(|_| kind == Return).unwrap_or(id);
+                    let new = Sample { location_ids: stacks.kinds(&old).map(copied).collect() };
+                    if new.location_ids != old {
+                        put_field(
+                            &mut out,
+                            SAMPLE,
+                            &[&new.encode_to_vec(), &without(LOCATION_IDS, contents)?],
+                        );
+                    }
+                }
+                _ => {}
+            }
+            if out.len() == start {
+                out.extend_from_slice(field.encoded);
             }
         }
         out.append(&mut self.appendix);
@@ -303,12 +343,12 @@ impl<'a> Additions<'a> {
     }
 }
 
-/// A location's bytes, less its lines.
-fn without_lines(location: &[u8]) -> Result<Vec<u8>, Error> {
+/// A message's bytes, less the fields with this `number`.
+fn without(number: u64, message: &[u8]) -> Result<Vec<u8>, Error> {
     let mut kept = Vec::new();
-    for field in fields(location) {
+    for field in fields(message) {
         let field = field?;
-        if field.number != LINE {
+        if field.number != number {
             kept.extend_from_slice(field.encoded);
         }
     }

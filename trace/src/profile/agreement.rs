@@ -63,10 +63,9 @@ pub fn find_kernel(
         ..0 => {
             warnings
                 .extend(options.layout.as_ref().map(|_| Warning::new(WarningKind::Mismatch, OTHER_NAMES)));
-            return Ok(Err(UNKNOWN.into()));
+            Ok(Err(UNKNOWN.into()))
         }
-        0 => warnings.extend(doubt),
-        1.. => {}
+        0 => Ok(doubt.map_or(Ok(kernel), |doubt| Err(doubt.detail))),
+        1.. => Ok(Ok(kernel)),
     }
-    Ok(Ok(kernel))
 }

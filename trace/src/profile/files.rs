@@ -40,6 +40,7 @@ impl Files {
             provenance: Provenance {
                 time,
                 is_local: true,
+                has_names: false,
                 release: None,
                 perf_cache: options.perf_cache.clone(),
             }

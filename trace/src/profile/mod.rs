@@ -55,6 +55,7 @@ pub fn read(mut file: File, options: &Options) -> Result<Profile, Error> {
     if symidx_perf_data::is_perf_data(&start) {
         perf_data::read(&start, file, options, &mut files, &mut recording)?;
     } else {
+        std::sync::Arc::make_mut(&mut files.provenance).has_names = true;
         text::read(options.watched(start.chain(file)), &mut files, &mut recording)?;
     }
     recording.finish()?;

@@ -26,7 +26,7 @@ pub struct ModuleName {
 #[derive(Debug, Default)]
 pub struct Location {
     pub module: usize,
-    /// A file offset, or an address in the kernel; 0 if unknown.
+    /// A file offset, or a link-time address in the kernel; 0 if unknown.
     pub address: u64,
     pub is_kernel: bool,
     /// Innermost first. There is at least one.

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use std::cmp::Reverse;
 use std::path::Path;
 use symidx_kernel::Kernel;
+use symidx_model::is_exception_entry;
 use symidx_symbolizer::{AddressKind, Answer, Frame, Module, Place, Reason, Spelling, Warning, WarningKind};
 
 /// The outermost frame of a stack that has lost its callers.
@@ -23,8 +24,8 @@ struct Namer<'a> {
     kernel: Result<Kernel, String>,
     /// Whether the user has said which kernel it is. Only then does a name alone give a place in it.
     is_kernel_given: bool,
-    /// For each file that is known only by the recorder's names, whether they are those of the file here.
-    verdicts: HashMap<u64, bool>,
+    /// For each file that is known only by the recorder's names, their votes on whether it is the file here.
+    verdicts: HashMap<u64, i64>,
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
     /// Each loss, as what it concerns and why.
@@ -66,7 +67,9 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
         named,
     };
     namer.profile.intern("");
-    namer.compare_files_with_names(&mut warnings);
+    if namer.files.provenance.has_names {
+        namer.compare_files_with_names();
+    }
 
     let mut affected = HashMap::<u32, Weight>::default();
     for (key, weight) in stacks {
@@ -107,7 +110,7 @@ fn has_names(place: Place<'_>) -> bool {
 
 impl Namer<'_> {
     /// A file here counts as the one recorded if most of the recorder's names are its own.
-    fn compare_files_with_names(&mut self, warnings: &mut Vec<Warning>) {
+    fn compare_files_with_names(&mut self) {
         let mut votes = HashMap::<u64, i64>::default();
         for frame in self.raw {
             let Site::File { file, offset } = frame.site else { continue };
@@ -122,14 +125,7 @@ impl Namer<'_> {
                     .map_or(0, |recorded_name| vote(self.files.locate(file, offset), recorded_name));
             }
         }
-        let unchecked = votes.values().filter(|&&votes| votes == 0).count();
-        if unchecked > 0 {
-            let message = format!(
-                "the text has neither build IDs nor names for {unchecked} of its files: taking them to be those here"
-            );
-            warnings.push(Warning::new(WarningKind::Other, message));
-        }
-        self.verdicts = votes.into_iter().map(|(file, votes)| (file, votes >= 0)).collect();
+        self.verdicts = votes;
     }
 
     #[inline]
@@ -148,8 +144,7 @@ impl Namer<'_> {
         let named = Named {
             location: self.profile.locations.len() as u32,
             loss: loss.map(|loss| self.losses.insert_full(loss).0 as u32),
-            has_interrupted: outer
-                .is_some_and(|name| AddressKind::of_caller(name.as_bytes()) == AddressKind::Instruction),
+            has_interrupted: outer.is_some_and(|name| is_exception_entry(name.as_bytes())),
         };
         self.profile.locations.push(location);
         *self.named[frame][usize::from(is_interrupted)].insert(named)
@@ -185,7 +180,6 @@ impl Namer<'_> {
             }
             Site::Kernel { address: given, changed_at } => {
                 path = KERNEL.into();
-                address = given;
                 is_kernel = true;
                 self.kernel.as_ref().map_err(String::clone).and_then(|kernel| {
                     let place = kernel.locate(kind.adjust(given), changed_at);
@@ -193,6 +187,9 @@ impl Namer<'_> {
                         path = module.name().into();
                         build_id = module.build_id().cloned();
                     }
+                    // A run-time address would reveal the slide.
+                    let is_linked = |module: &Module| module.indexed().is_some_and(|it| it.object().machine() != 0);
+                    address = place.linked().filter(|(module, _)| is_linked(module)).map_or(0, |(_, link)| kind.restore(link.0));
                     if recorded_name.is_some_and(|recorded_name| recorded_name.is_final || !agrees(kernel.locate(given, changed_at), recorded_name)) {
                         return Err(String::new());
                     }
@@ -202,13 +199,15 @@ impl Namer<'_> {
             }
             Site::File { file, offset } => {
                 let recorded = self.files.get(file);
-                let place = self.files.locate(file, kind.adjust(offset));
+                let (kind, place) = self.files.locate(file, kind.adjust(offset)).as_frame(kind);
                 path = recorded.path.to_string_lossy().into();
                 address = offset;
                 build_id = recorded.build_id.clone().or_else(|| place.module?.indexed().filter(|it| !it.object().has_content_id())?.build_id());
                 let verdict = self.verdicts.get(&file);
                 let is_doubted = |recorded_name: &RecordedName| recorded_name.is_final || (verdict.is_some() && !agrees(self.files.locate(file, offset), recorded_name));
-                if verdict == Some(&false) || recorded_name.is_some_and(is_doubted) {
+                if verdict == Some(&0) && recorded_name.is_none() {
+                    Err("the text has no name or build ID to check the file here by; give perf.data itself".into())
+                } else if verdict.is_some_and(|&votes| votes < 0) || recorded_name.is_some_and(is_doubted) {
                     Err("the file here has other names than the text, so it is of another build".into())
                 } else {
                     calls_at(&mut self.profile, &place.answer(offset, kind))

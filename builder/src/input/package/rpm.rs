@@ -28,6 +28,7 @@ mod tag {
     pub const DIR_NAMES: u32 = 1118;
     pub const LONG_FILE_SIZES: u32 = 5008;
     pub const PAYLOAD_SHA256: u32 = 5092;
+    pub const EXPANDED_PAYLOAD_SHA256: u32 = 5097;
 }
 
 struct Entry {
@@ -42,30 +43,47 @@ pub fn read(package: &Input, visit: &mut Visitor<'_>) -> Result<(), Cause> {
     let (_signature, rest) = Header::parse(bytes.get(LEAD_SIZE..).ok_or_else(truncated)?)?;
     let padded = bytes.get((bytes.len() - rest.len()).next_multiple_of(8)..).ok_or_else(truncated)?;
     let (header, payload) = Header::parse(padded)?;
-    check_digest(package, &header, payload)?;
+    // rpm writes zstd without checksums, so nothing else would show a changed byte. As for rpm, either digest will do.
+    let recorded = |tag| header.strings(tag).next().filter(|digest| digest.len() == 64);
+    let is_digest = |hasher: Sha256, recorded: &[u8]| hex::encode(hasher.finalize()).as_bytes() == recorded;
+    let changed = || damaged("it is truncated or was changed, as its files do not match their checksum");
+    let is_sound = recorded(tag::PAYLOAD_SHA256)
+        .map(|it| is_digest(package.consume(payload).fold(Sha256::new(), Sha256::chain_update), it));
+    let of_expanded = recorded(tag::EXPANDED_PAYLOAD_SHA256).filter(|_| is_sound != Some(true));
+    if is_sound == Some(false) && of_expanded.is_none() {
+        return Err(changed());
+    }
     let list = FileList::new(&header);
-    with_expanded(package, payload, |archive| {
-        while let Some(Entry { path, mode, size }) = next_entry(archive, &list)? {
-            if is_kind(mode, libc::S_IFREG) {
-                visit(&path, size, archive)?;
-            } else {
-                skip(archive, size)?;
-            }
-            skip(archive, size.wrapping_neg() % 4)?;
-        }
-        Ok(())
-    })
+    let read = with_expanded(package, payload, |archive| {
+        let Some(recorded) = of_expanded else { return read_archive(archive, &list, visit) };
+        let mut hashed = Hashed { archive, hasher: Sha256::new() };
+        read_archive(&mut hashed, &list, visit)?;
+        io::copy(&mut hashed, &mut io::sink()).map_err(damage)?;
+        if is_digest(hashed.hasher, recorded) { Ok(()) } else { Err(changed()) }
+    });
+    read.map_err(|cause| if is_sound == Some(false) { changed() } else { cause })
 }
 
-/// rpm writes zstd without checksums, so nothing else would show a changed byte.
-fn check_digest(package: &Input, header: &Header<'_>, payload: &[u8]) -> Result<(), Cause> {
-    let Some(recorded) = header.strings(tag::PAYLOAD_SHA256).next().filter(|it| it.len() == 64) else {
-        return Ok(());
-    };
-    let digest = package.consume(payload).fold(Sha256::new(), Sha256::chain_update).finalize();
-    match hex::encode(digest).as_bytes() == recorded {
-        true => Ok(()),
-        false => Err(damaged("it is truncated or was changed, as its files do not match their checksum")),
+fn read_archive(archive: &mut dyn Read, list: &FileList<'_>, visit: &mut Visitor<'_>) -> Result<(), Cause> {
+    while let Some(Entry { path, mode, size }) = next_entry(archive, list)? {
+        if is_kind(mode, libc::S_IFREG) {
+            visit(&path, size, archive)?;
+        } else {
+            skip(archive, size)?;
+        }
+        skip(archive, size.wrapping_neg() % 4)?;
+    }
+    Ok(())
+}
+
+struct Hashed<'a> {
+    archive: &'a mut dyn Read,
+    hasher: Sha256,
+}
+
+impl Read for Hashed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.archive.read(buffer).inspect(|&size| self.hasher.update(&buffer[..size]))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What reading any unit needs to know of the file around it.
 
 use crate::model::Symbols;
+use crate::model::folded::Suspects;
 use crate::model::layers::Layer;
 use crate::model::packed::Pool;
 use crate::options::Options;
@@ -9,6 +10,7 @@ use std::sync::Mutex;
 pub struct Context<'a> {
     pub options: &'a Options<'a>,
     pub symbols: &'a Symbols,
+    pub suspects: &'a Suspects<'a>,
     pub pool: &'a Mutex<Pool>,
     /// Where the file has code, flattened.
     pub code_ranges: &'a [Layer<()>],

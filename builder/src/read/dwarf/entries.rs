@@ -12,7 +12,7 @@ const MAX_REMEMBERED: usize = 1 << 14;
 /// What to do with the entries that share an abbreviation.
 #[derive(Clone, Copy)]
 enum Plan<'u> {
-    /// A function or an inlined call, with addresses.
+    /// A function or an inlined call, with addresses; or in C, a function that has lost them.
     Code,
     /// Skip `before` bytes, then these attributes, whose sizes vary, then `after` bytes.
     Skip { before: usize, varying: &'u [AttributeSpecification], after: usize },
@@ -212,6 +212,12 @@ impl<'u> CodeEntries<'u> {
         let holds_no_code = match abbreviation.tag() {
             dw::DW_TAG_subprogram | dw::DW_TAG_inlined_subroutine
                 if position(dw::DW_AT_low_pc).or(position(dw::DW_AT_ranges)).is_some() =>
+            {
+                return Plan::Code;
+            }
+            // gcc leaves such an entry of a function that it has folded into another.
+            dw::DW_TAG_subprogram
+                if self.is_c && position(dw::DW_AT_declaration).or(position(dw::DW_AT_inline)).is_none() =>
             {
                 return Plan::Code;
             }

@@ -21,6 +21,10 @@ impl Position {
         let (file, line) = (file.try_into().unwrap_or(u32::MAX), line.try_into().unwrap_or(0));
         Self { file, line, column: options.column(column) }
     }
+
+    pub fn without_file(self) -> Location {
+        Location { file: Name::EMPTY, line: self.line, column: self.column }
+    }
 }
 
 pub struct SourceFiles<'u, 'a> {

@@ -2,7 +2,7 @@
 
 use super::sections::Reader;
 use super::units::{Entry, Units};
-use crate::model::Symbols;
+use crate::model::{Symbols, without_clone_suffix};
 use gimli::{AttributeValue, Section, constants as dw};
 
 /// Entries to visit for one function. Real chains have three; corrupt ones loop.
@@ -51,6 +51,22 @@ impl<'a> Description<'a> {
             }
         }
         Ok(description)
+    }
+
+    /// The file that declares the function at `start`, if the entry that says so is in the same unit.
+    pub fn declaring_file(units: &'a Units<'_>, start: Entry<'a>) -> gimli::Result<Option<u64>> {
+        let mut entry = start;
+        for _ in 0..MAX_ENTRIES {
+            let found = entry.unit.entry(entry.offset)?;
+            if let Some(file) = found.attr(dw::DW_AT_decl_file) {
+                return Ok(file.udata_value().filter(|_| std::ptr::eq(entry.unit.unit, start.unit.unit)));
+            }
+            let origin =
+                found.attr_value(dw::DW_AT_abstract_origin).or(found.attr_value(dw::DW_AT_specification));
+            let Some(next) = origin.map(|it| units.follow(entry, it)).transpose()?.flatten() else { break };
+            entry = next;
+        }
+        Ok(None)
     }
 
     pub fn start_line(&self) -> u32 {
@@ -114,27 +130,4 @@ fn string<'a>(entry: Entry<'a>, value: AttributeValue<Reader<'a>>) -> gimli::Res
         None => entry.unit.attr_string(value)?.slice(),
     };
     Ok(Some(text).filter(|text| !text.is_empty()))
-}
-
-/// Drops what compilers append to the pieces and clones of a function, as in `f.isra.0.cold`.
-fn without_clone_suffix(mut symbol: &[u8]) -> &[u8] {
-    while let Some(dot) = symbol.iter().rposition(|&byte| byte == b'.').filter(|&dot| dot > 0) {
-        let suffix = &symbol[dot + 1..];
-        let is_known = matches!(
-            suffix,
-            b"cold"
-                | b"part"
-                | b"isra"
-                | b"constprop"
-                | b"lto_priv"
-                | b"llvm"
-                | b"localalias"
-                | b"specialized"
-        );
-        if !is_known && !suffix.iter().all(u8::is_ascii_digit) {
-            break;
-        }
-        symbol = &symbol[..dot];
-    }
-    symbol
 }

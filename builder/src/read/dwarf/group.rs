@@ -14,7 +14,7 @@ use crate::error::{At, Error, Fault, fault_at};
 use crate::model::layers::{self, Layer};
 use crate::model::names::Name;
 use crate::model::packed::PackedCode;
-use crate::model::{Code, Location, NO_SCOPE, Row};
+use crate::model::{Code, Location, NO_SCOPE, Row, Scope};
 use gimli::{DebugLine, DebugLineOffset, Dwarf, UnitHeader, UnitRef, UnitType};
 use std::path::Path;
 
@@ -72,6 +72,7 @@ impl<'a> GroupReader<'a, '_> {
         // The ranges only trim lines, so lines are kept whole where they cannot be read.
         let claimed = self.claimed_code(group).unwrap_or_else(|_| vec![ANY_CODE]);
         add_rows(&lines.unwrap_or_default(), &map, &claimed, &mut files, &mut code);
+        add_callers_files(&mut code);
         for (root, files) in group.iter().zip(&files) {
             let name = || root.unit.name.map(|name| name.to_string_lossy()).unwrap_or_default();
             flaws.bad_file_indexes.extend(files.bad_index.map(|index| format!("{index} in {}", name())));
@@ -177,5 +178,24 @@ fn add_rows(
             code.add_row(Row { start: range.start, end: range.end, scope, location });
         });
         covered = line.end;
+    }
+}
+
+/// A call that has a line and no file is in the file of its caller's own code.
+fn add_callers_files(code: &mut Code) {
+    let lacks_file = |scope: &Scope| scope.call.line != 0 && scope.call.file == Name::EMPTY;
+    if !code.scopes.iter().any(lacks_file) {
+        return;
+    }
+    let mut files = vec![Name::EMPTY; code.functions.len()];
+    for row in code.rows.iter().rev().filter(|row| row.scope != NO_SCOPE && row.location.file != Name::EMPTY)
+    {
+        files[code.scopes[row.scope as usize].function as usize] = row.location.file;
+    }
+    for position in 0..code.scopes.len() {
+        let scope = code.scopes[position];
+        if lacks_file(&scope) {
+            code.scopes[position].call.file = files[code.scopes[scope.parent as usize].function as usize];
+        }
     }
 }

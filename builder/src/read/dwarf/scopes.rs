@@ -8,6 +8,7 @@ use super::sections::Reader;
 use super::units::{Entry, Units};
 use crate::error::{Cause, Fault};
 use crate::model::layers::{self, Layer};
+use crate::model::names::Name;
 use crate::model::{Code, Location, NO_SCOPE};
 use foldhash::{HashMap, HashMapExt};
 use gimli::{Abbreviation, AttributeValue, EntriesRaw, UnitOffset, UnitRef, constants as dw};
@@ -59,9 +60,10 @@ struct Enclosing {
     /// `NO_SCOPE` outside functions, and in those without code.
     scope: u32,
     frames: usize,
+    entry: UnitOffset,
 }
 
-const OUTSIDE: Enclosing = Enclosing { scope: NO_SCOPE, frames: 0 };
+const OUTSIDE: Enclosing = Enclosing { scope: NO_SCOPE, frames: 0, entry: UnitOffset(0) };
 
 /// The attributes of a function or inlined call.
 #[derive(Default)]
@@ -145,21 +147,54 @@ impl<'a> ScopeReader<'_, 'a, '_> {
                 return Err(Cause::TooLarge(format!("calls are inlined over {MAX_DEPTH} deep")).into());
             }
             let function = self.inlined_function(entry, &attributes);
-            let call = attributes.call_file.map_or_else(Location::default, |file| {
-                let call =
-                    Position::new(file, attributes.call_line, attributes.call_column, self.context.options);
-                files.location(call, &mut self.code.names)
-            });
+            let call = self.call(&attributes, enclosing, files);
             (self.code.add_scope(function, enclosing.scope, call), enclosing.frames + 1)
         } else {
+            self.note_definition(entry, &attributes);
             let Some(function) = self.outer_function(entry) else {
-                self.found.has_dead_code = true;
+                self.found.has_dead_code |= attributes.low_pc.is_some() || attributes.ranges.is_some();
                 return Ok(OUTSIDE);
             };
             (self.code.add_scope(function, NO_SCOPE, Location::default()), 1)
         };
         self.found.ranges.extend(self.ranges.drain(..).map(|range| Layer::new(range, scope)));
-        Ok(Enclosing { scope, frames })
+        Ok(Enclosing { scope, frames, entry: offset })
+    }
+
+    /// Where a call is. Zig gives no file, since it is the caller's.
+    fn call(
+        &mut self,
+        call: &Attributes<'a>,
+        caller: Enclosing,
+        files: &mut SourceFiles<'_, '_>,
+    ) -> Location {
+        let file = match call.call_file {
+            None if call.call_line == 0 => return Location::default(),
+            None => {
+                Description::declaring_file(self.units, Entry::new(self.unit, caller.entry)).ok().flatten()
+            }
+            file => file,
+        };
+        let position =
+            Position::new(file.unwrap_or(0), call.call_line, call.call_column, self.context.options);
+        match file {
+            Some(_) => Some(files.location(position, &mut self.code.names))
+                .filter(|it| it.file != Name::EMPTY)
+                .unwrap_or_default(),
+            None => position.without_file(),
+        }
+    }
+
+    /// Of functions that were folded, lld keeps the address of one, gold of all, and gcc of one.
+    fn note_definition(&mut self, entry: Entry<'a>, attributes: &Attributes<'a>) {
+        let suspects = self.context.suspects;
+        let address = self.ranges.first().map(|range| range.start).filter(|&start| start > 1);
+        let size = attributes.high_pc.and_then(|it| it.udata_value()).filter(|_| address.is_none());
+        if address.map_or_else(|| suspects.may_have_size(size), |address| suspects.may_be_at(address))
+            && let Ok(description) = Description::read(self.units, entry)
+        {
+            suspects.define(description.name(), address, size);
+        }
     }
 
     fn read_attributes(

@@ -23,6 +23,11 @@ pub fn module_release<'a>(file: &Elf<'a>) -> Option<&'a [u8]> {
     module_info(file, b"vermagic=")?.split(|&byte| byte == b' ').next()
 }
 
+/// Whether that kernel has `CONFIG_MODULE_UNLOAD`.
+pub fn has_module_unload(file: &Elf<'_>) -> Option<bool> {
+    Some(module_info(file, b"vermagic=")?.split(|&byte| byte == b' ').any(|word| word == b"mod_unload"))
+}
+
 /// The release in a path such as `boot/vmlinux-RELEASE.debug` or `lib/modules/RELEASE/kernel/fs/xfs.ko`.
 pub fn release_in_path(path: &Path) -> Option<&str> {
     let parts: Vec<&str> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();

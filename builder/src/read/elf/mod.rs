@@ -7,3 +7,5 @@ pub mod kernel;
 mod plt;
 pub mod symbol_tables;
 mod symbols;
+
+pub mod trampolines;

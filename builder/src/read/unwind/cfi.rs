@@ -13,10 +13,14 @@ use gimli::{
 use object::elf::{FileHeader64, PT_GNU_EH_FRAME};
 use object::read::elf::{FileHeader, ProgramHeader};
 use std::borrow::Cow;
+use std::ops::Range;
 use symidx_format::unwind::{Architecture, Cfa, Rule, Saved};
 
 /// A common entry's instructions run again for each function, so a long one would take quadratic time.
 const MAX_COMMON_ENTRY_SIZE: usize = 1024;
+
+/// `DW_CFA_AARCH64_negate_ra_state_with_pc`.
+const SIGN_WITH_PC: u8 = 0x2c;
 
 /// gimli's own storage allows few nested `DW_CFA_remember_state`.
 struct Storage;
@@ -68,20 +72,27 @@ impl<'r> Interpreter<'r> {
             .set_eh_frame(address)
             .set_text(address_of(".text"))
             .set_got(address_of(".got"));
-        let mut section = gimli::EhFrame::new(&bytes, LittleEndian);
-        section.set_address_size(8);
-        section.set_vendor(self.vendor());
-        self.section(&section, &bases, Origin::EhFrame)
+        if self.architecture == Architecture::Aarch64 {
+            let entries = entries_signing_with_pc(&eh_frame(&bytes, self.vendor()), &bases);
+            disguise_signing(&mut bytes, entries, |bytes, at| {
+                followed(&eh_frame(bytes, self.vendor()), &bases, at)
+            });
+        }
+        self.section(&eh_frame(&bytes, self.vendor()), &bases, Origin::EhFrame)
             .map_err(|error| Cause::Malformed(format!("malformed .eh_frame: {error}")))
     }
 
     pub fn debug_frame(&mut self, file: &Elf<'_>) -> Result<(), Cause> {
         let Some(section) = file.debug_section(".debug_frame") else { return Ok(()) };
-        let bytes = relocate::contents(file, section, &relocate::symbols(file)?)?;
-        let mut section = gimli::DebugFrame::new(&bytes, LittleEndian);
-        section.set_address_size(8);
-        section.set_vendor(self.vendor());
-        self.section(&section, &BaseAddresses::default(), Origin::DebugFrame)
+        let mut bytes = relocate::contents(file, section, &relocate::symbols(file)?)?;
+        let bases = BaseAddresses::default();
+        if self.architecture == Architecture::Aarch64 {
+            let entries = entries_signing_with_pc(&debug_frame(&bytes, self.vendor()), &bases);
+            disguise_signing(&mut bytes, entries, |bytes, at| {
+                followed(&debug_frame(bytes, self.vendor()), &bases, at)
+            });
+        }
+        self.section(&debug_frame(&bytes, self.vendor()), &bases, Origin::DebugFrame)
             .map_err(|error| Cause::Malformed(format!("malformed .debug_frame: {error}")))
     }
 
@@ -133,6 +144,69 @@ impl<'r> Interpreter<'r> {
         }
         Ok(())
     }
+}
+
+fn eh_frame(bytes: &[u8], vendor: Vendor) -> gimli::EhFrame<Bytes<'_>> {
+    let mut section = gimli::EhFrame::new(bytes, LittleEndian);
+    section.set_address_size(8);
+    section.set_vendor(vendor);
+    section
+}
+
+fn debug_frame(bytes: &[u8], vendor: Vendor) -> gimli::DebugFrame<Bytes<'_>> {
+    let mut section = gimli::DebugFrame::new(bytes, LittleEndian);
+    section.set_address_size(8);
+    section.set_vendor(vendor);
+    section
+}
+
+/// gimli does not know `DW_CFA_AARCH64_negate_ra_state_with_pc`. Only what checks a signature needs the address, so each
+/// becomes `DW_CFA_AARCH64_negate_ra_state`.
+///
+/// `followed` is the function of that name, for the section that has these bytes.
+fn disguise_signing(
+    bytes: &mut Cow<'_, [u8]>,
+    entries: Vec<Range<usize>>,
+    followed: impl Fn(&[u8], usize) -> Option<usize>,
+) {
+    /// A function signs once, and checks at each of its returns.
+    const MAX_TRIED: usize = 256;
+    for entry in entries {
+        let own = bytes.get(entry.clone()).unwrap_or_default();
+        let candidates: Vec<_> = memchr::memchr_iter(SIGN_WITH_PC, own).take(MAX_TRIED).collect();
+        // gimli does not say where it stopped. An operand may have that value too, and changing one leads no further.
+        for at in candidates.into_iter().map(|at| entry.start + at) {
+            let Some(before) = followed(bytes, entry.start) else { break };
+            bytes.to_mut()[at] = gimli::DW_CFA_AARCH64_negate_ra_state.0;
+            if followed(bytes, entry.start).is_some_and(|after| after <= before) {
+                bytes.to_mut()[at] = SIGN_WITH_PC;
+            }
+        }
+    }
+}
+
+/// Where the entries are of the functions that have such an instruction.
+fn entries_signing_with_pc<'a, S: UnwindSection<Bytes<'a>>>(
+    section: &S,
+    bases: &BaseAddresses,
+) -> Vec<Range<usize>> {
+    let mut entries = section.entries(bases);
+    let functions = std::iter::from_fn(|| entries.next().ok()?).filter_map(|entry| match entry {
+        CieOrFde::Fde(function) => Some(function.offset()..function.offset() + 4 + function.entry_len()),
+        CieOrFde::Cie(_) => None,
+    });
+    functions.filter(|entry| followed(section, bases, entry.start).is_some()).collect()
+}
+
+/// How many instructions of the entry at `offset` come before the first such one. `None` if it has none.
+fn followed<'a, S: UnwindSection<Bytes<'a>>>(
+    section: &S,
+    bases: &BaseAddresses,
+    offset: usize,
+) -> Option<usize> {
+    let function = section.fde_from_offset(bases, offset.into(), S::cie_from_offset).ok()?;
+    let unknown = gimli::Error::UnknownCallFrameInstruction(gimli::DwCfa(SIGN_WITH_PC));
+    function.instructions(section, bases).position(|instruction| instruction == Err(unknown))
 }
 
 /// gimli refuses aarch64's augmentations `B` (signed with the second key) and `G` (tagged stack), which

@@ -6,6 +6,9 @@
 use super::rows::{Origin, UnwindRows};
 use crate::input::elf::{Elf, Section};
 use crate::model::layers::{self, Layer};
+use object::elf::{EM_AARCH64, EM_X86_64};
+use std::ops::Range;
+use symidx_base::sigreturn::trampolines;
 use symidx_format::unwind::{Architecture, Cfa, Rule, Saved};
 
 /// What an instruction of a PLT does to the stack.
@@ -108,10 +111,7 @@ fn aarch64_instruction(code: &[u8]) -> Option<(usize, Effect)> {
 
 /// Code that calls `rt_sigreturn` has the interrupted registers at its stack pointer.
 fn add_trampolines(address: u64, code: &[u8], architecture: Architecture, rows: &mut UnwindRows) {
-    let (pattern, alignment): (&[u8], _) = match architecture {
-        Architecture::X86_64 => (b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 1), // mov $15, %rax; syscall
-        _ => (b"\x68\x11\x80\xd2\x01\0\0\xd4", 4),                      // mov x8, #139; svc #0
-    };
+    let machine = if architecture == Architecture::X86_64 { EM_X86_64 } else { EM_AARCH64 };
     let register = architecture.stack_pointer();
     let mut rule = Rule::default();
     rule.is_derived = true;
@@ -125,17 +125,10 @@ fn add_trampolines(address: u64, code: &[u8], architecture: Architecture, rows: 
             rule.frame_pointer = Saved::AtRegister { register, offset };
         }
     }
-    for (position, _) in code.windows(pattern.len()).enumerate().filter(|(_, window)| *window == pattern) {
-        let start = address + position as u64;
+    for Range { start, end } in trampolines(machine.0, address, code) {
         // A handler's return address is looked up a byte early. That byte must be no other code's start.
-        let has_lead = position > 0 && (alignment > 1 || code[position - 1] == 0x90);
-        if start.is_multiple_of(alignment) {
-            rows.add(
-                Origin::Instructions,
-                0,
-                start - u64::from(has_lead)..start + pattern.len() as u64,
-                rule,
-            );
-        }
+        let lead = code[..start.wrapping_sub(address) as usize].last();
+        let has_lead = lead.is_some_and(|&byte| machine == EM_AARCH64 || byte == 0x90);
+        rows.add(Origin::Instructions, 0, start.saturating_sub(has_lead.into())..end, rule);
     }
 }

@@ -16,7 +16,7 @@ pub struct Searches(FrozenMap<(String, Option<BuildId>), Box<ModuleBuilds>>);
 pub struct ModuleBuilds {
     /// From the folders that the user gave.
     pub given: Vec<Arc<Module>>,
-    pub stored: Option<Arc<Module>>,
+    pub stored: Vec<Arc<Module>>,
     fetched: OnceCell<Result<Arc<Module>, Miss>>,
 }
 
@@ -30,7 +30,7 @@ impl Searches {
         let key = (name.to_owned(), build_id.cloned());
         let find = || ModuleBuilds {
             given: search.given().into_iter().map(|indexed| Arc::new(indexed.into())).collect(),
-            stored: search.stored().map(|indexed| Arc::new(indexed.into())),
+            stored: search.stored().into_iter().map(|indexed| Arc::new(indexed.into())).collect(),
             fetched: OnceCell::new(),
         };
         self.0.get(&key).or_else(|| (self.0.len() < MAX_SOUGHT).then(|| self.0.insert(key, find().into())))

@@ -8,7 +8,7 @@ use crate::decode::warnings::Warnings;
 use hashbrown::HashTable;
 use serde::Serialize;
 use std::hash::BuildHasher;
-use symidx_model::is_exception_entry;
+use symidx_model::Callee;
 use symidx_symbolizer::report::{Report, to_json};
 use symidx_symbolizer::source::SourceReader;
 use symidx_symbolizer::{AddressKind, Answer, Reason, WarningKind, printable};
@@ -33,7 +33,8 @@ pub struct Note {
     pub function: Stretch,
     /// The lines of source to show below it, each after an LF.
     pub source: Stretch,
-    pub is_exception_entry: bool,
+    pub is_hit: bool,
+    pub callee: Callee,
 }
 
 #[derive(Serialize)]
@@ -135,10 +136,16 @@ impl Notes {
         setting: Setting<'_>,
     ) -> Note {
         let mut note = Note {
-            is_exception_entry: description.only().is_some_and(|it| self.is_entry(it)),
+            is_hit: description.places.is_ok(),
+            callee: description.only().map_or(Callee::Called, |it| self.callee(it)),
             ..Note::default()
         };
         let Setting { traced, options, warnings } = setting;
+        description
+            .all()
+            .iter()
+            .filter_map(|place| place.module)
+            .for_each(|module| warnings.note_use(module));
         let source_root =
             traced.boot().filter(|_| !options.full_paths).map_or("", |boot| &boot.placed().source_root);
         let Inquiry { site, text, .. } = inquiry;
@@ -202,12 +209,12 @@ impl Notes {
         self.append(printable(&String::from_utf8_lossy(&raw)).as_bytes())
     }
 
-    fn is_entry(&mut self, place: &Answer<'_>) -> bool {
+    fn callee(&mut self, place: &Answer<'_>) -> Callee {
         let start = self.bytes.len();
         place.symbol.iter().for_each(|symbol| symbol.name.append_to(&mut self.bytes));
-        let is_entry = is_exception_entry(&self.bytes[start..]);
+        let callee = Callee::named(&self.bytes[start..]);
         self.bytes.truncate(start);
-        is_entry
+        callee
     }
 }
 

@@ -75,6 +75,20 @@ impl Wording<'_> {
         if !has_file {
             self.out.truncate(named);
         }
+        let twins = place.folded();
+        for (position, &twin) in twins.iter().enumerate().take(MAX_SHOWN) {
+            self.push(if position > 0 {
+                ", "
+            } else if self.out.len() > start {
+                "; folded with "
+            } else {
+                "folded with "
+            });
+            self.name(place, twin);
+        }
+        if twins.len() > MAX_SHOWN {
+            self.push(&format!(" and {} more", twins.len() - MAX_SHOWN));
+        }
         Ok(())
     }
 

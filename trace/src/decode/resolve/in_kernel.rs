@@ -155,8 +155,8 @@ impl<'a> InKernel<'_, 'a> {
             builds.extend(
                 bundled.filter(|module| build_id.is_none() || module.build_id() == build_id.as_ref()),
             );
-            builds.extend(module_builds.and_then(|module_builds| module_builds.stored.as_ref()));
-            builds.dedup_by_key(|module| module.build_id());
+            let own = builds.first().and_then(|module| module.build_id());
+            builds.extend(module_builds.iter().flat_map(|it| &it.stored).filter(|it| it.build_id() != own));
         }
 
         let is_proven = build_id.is_some();
@@ -193,7 +193,17 @@ impl<'a> InKernel<'_, 'a> {
                 Ok(places)
                     if found.iter().map(Answer::frames).zip(&places).any(|(it, new)| it.eq(new.frames())) => {
                 }
-                Ok(places) => found.extend(places),
+                Ok(places) => {
+                    if !found.is_empty() {
+                        let advice = "give the folder of the one that was loaded with --modules";
+                        let message = format_args!(
+                            "several builds of the module {} fit the log; {advice}",
+                            module.name()
+                        );
+                        self.question.warnings.say(WarningKind::Mismatch, message);
+                    }
+                    found.extend(places);
+                }
                 Err(Reason::BuildIdMismatch | Reason::UnknownAddress) if has_any => {
                     self.boot.reject_module(module)
                 }

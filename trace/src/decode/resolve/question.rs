@@ -25,7 +25,10 @@ impl Question<'_> {
     }
 
     pub fn by_address<'s>(&self, address: u64, locate: impl Fn(u64) -> Place<'s>) -> Outcome<'s> {
-        let answer = |kind: AddressKind| locate(kind.adjust(address)).answer(address, kind);
+        let answer = |kind: AddressKind| {
+            let (kind, place) = locate(kind.adjust(address)).as_frame(kind);
+            place.answer(address, kind)
+        };
         let mut found = answer(self.kind);
         // No call ends in the padding before a function: this is a pointer to the function.
         if found.symbol.is_none_or(|symbol| is_padding(symbol.name)) && self.kind == AddressKind::Return {

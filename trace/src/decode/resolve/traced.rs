@@ -39,11 +39,14 @@ impl Traced {
     pub fn sift(
         &self,
         site: &Site,
+        text: &[u8],
         reading: Reading,
         all_relative: bool,
         warnings: &Warnings,
     ) -> Option<bool> {
-        if site.is_cut || site.whole_name.as_deref().is_some_and(|name| self.has_symbol(name)) {
+        if site.is_cut && !self.has_whole_offset(site, text)
+            || site.whole_name.as_deref().is_some_and(|name| self.has_symbol(name))
+        {
             return None;
         }
         let (Some(address), None) = (site.address, &site.name) else { return Some(false) };
@@ -81,7 +84,27 @@ impl Traced {
         None
     }
 
-    fn has_symbol(&self, name: &[u8]) -> bool {
+    /// Whether the one function of the site's name is too short for its offset to have had another digit.
+    fn has_whole_offset(&self, site: &Site, text: &[u8]) -> bool {
+        let (Some(boot), Some(name), Some(offset @ 1..)) = (self.boot(), site.name.clone(), site.offset)
+        else {
+            return false;
+        };
+        let is_hex = text[name.end..].starts_with(b"+0x");
+        let Some(name) = str::from_utf8(&text[name]).ok().filter(|_| is_hex) else { return false };
+        let placed = boot.placed();
+        let symbols = placed.kernel.image().symbols_named(name).unwrap_or_default();
+        matches!(symbols[..], [only] if only.size.is_some_and(|size| offset.saturating_mul(16) > size))
+            && placed.modules_with(name).is_empty()
+    }
+
+    /// Whether the kernel's call traces start with the faulting instruction, as those of x86 do not.
+    pub fn repeats_fault(&self) -> bool {
+        const X86: [u16; 2] = [3, 62];
+        self.boot().and_then(|_| self.machine()).is_some_and(|machine| !X86.contains(&machine))
+    }
+
+    pub fn has_symbol(&self, name: &[u8]) -> bool {
         let (Some(boot), Ok(name)) = (self.boot(), str::from_utf8(name)) else { return false };
         let placed = boot.placed();
         placed.kernel.image().symbols_named(name).is_ok_and(|found| !found.is_empty())

@@ -160,7 +160,7 @@ fn without_addresses(mut text: &[u8]) -> &[u8] {
 
 fn is_alone(before: &[u8]) -> bool {
     // A frame is indented, on top of the blank that ends any prefix.
-    let is_indented = before.ends_with(b"  ") || before.ends_with(b"\t") || before.ends_with(b"\xc2\xa0");
+    let is_indented = before.ends_with(b"  ") || before.ends_with(b"\t");
     let end = before.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
     match &before[..end] {
         [] | [.., b'\n' | b']' | b';' | b'"' | b'\'' | b'>' | b'|' | b'*' | b'`'] | [b'+' | b'-' | b'#'] => {

@@ -1,17 +1,18 @@
 //! Text as it reads without its colours and escapes, and where escaped or lost line ends were.
 
 use super::prefix::stamp_size;
-use super::words::has_byte;
+use super::words::{has_byte, is_word};
 
 const ESCAPE: u8 = 0x1b;
 
-/// What rsyslog, /dev/kmsg, JSON, `cat -v`, HTML and Markdown write for a byte.
+/// What rsyslog, /dev/kmsg, JSON, `cat -v`, HTML, Markdown and quoted-printable mail write for a byte.
 #[rustfmt::skip]
 const SPELLINGS: &[(&str, u8)] = &[
     ("#011", b'\t'), ("#012", b'\n'), ("#015", b'\r'), ("#033", ESCAPE),
     ("\\t", b'\t'), ("\\n", b'\n'), ("\\r", b'\r'), ("\\\\t", b'\t'), ("\\\\n", b'\n'), ("\\\\r", b'\r'),
     ("^I", b'\t'), ("^M", b'\r'), ("^[", ESCAPE),
-    ("&lt;", b'<'), ("&gt;", b'>'), ("&quot;", b'"'), ("&nbsp;", b' '), ("&#43;", b'+'), ("&#x2F;", b'/'),
+    ("&lt;", b'<'), ("&gt;", b'>'), ("&quot;", b'"'), ("&nbsp;", b' '), ("&amp;", b'&'), ("&plus;", b'+'), ("&sol;", b'/'),
+    ("&lbrack;", b'['), ("&rbrack;", b']'), ("=C2=A0", b' '), ("=E2=80=AF", b' '), ("=3D", b'='),
     ("<br>", b'\n'), ("<br/>", b'\n'), ("<br />", b'\n'),
 ];
 
@@ -25,7 +26,21 @@ fn unescape(raw: &[u8]) -> Option<(u8, usize)> {
             Some((code(&[high, low]).map(|byte| if byte < 0x80 { byte } else { b' ' })?, 6))
         }
         [b'\\', byte, ..] if byte != b'\\' && byte.is_ascii_punctuation() => Some((byte, 2)),
-        [b'#' | b'\\' | b'^' | b'&' | b'<', ..] => {
+        [b'&', b'#', ref rest @ ..] => {
+            let digits = str::from_utf8(&rest[..rest.iter().take(8).position(|&byte| byte == b';')?]).ok()?;
+            let number = digits
+                .strip_prefix(['x', 'X'])
+                .map_or_else(|| digits.parse(), |it| u32::from_str_radix(it, 16));
+            let found = char::from_u32(number.ok()?)?;
+            Some((
+                if found.is_ascii() { found as u8 } else { found.is_whitespace().then_some(b' ')? },
+                digits.len() + 3,
+            ))
+        }
+        // The spaces of Unicode.
+        [0xc2, 0xa0, ..] => Some((b' ', 2)),
+        [0xe2, 0x80, 0x80..=0x8a | 0xaf, ..] | [0xe3, 0x80, 0x80, ..] => Some((b' ', 3)),
+        [b'#' | b'\\' | b'^' | b'&' | b'<' | b'=', ..] => {
             let (spelling, byte) =
                 SPELLINGS.iter().find(|(spelling, _)| raw.starts_with(spelling.as_bytes()))?;
             Some((*byte, spelling.len()))
@@ -82,9 +97,20 @@ impl Plain {
         self.size = without_line_end(raw).len();
         let raw = &raw[..self.size];
         let has_mark = has_byte(raw, |byte| {
-            (byte == ESCAPE) | (byte == b'\\') | (byte == b'#') | (byte == b'^') | (byte == b'&')
+            (byte == ESCAPE)
+                | (byte == b'\\')
+                | (byte == b'#')
+                | (byte == b'^')
+                | (byte == b'&')
+                | (byte >= 0x80)
         });
-        self.is_escaped = has_mark || raw.ends_with(b">");
+        // Traces are full of `=`, and have few capitals.
+        let is_quoted =
+            |at: usize| matches!(raw[at + 1..], [b'C', b'2', ..] | [b'E', b'2', ..] | [b'3', b'D', ..]);
+        let is_mail = has_byte(raw, |byte| (b'C'..=b'E').contains(&byte))
+            && memchr::memchr_iter(b'=', raw).any(is_quoted);
+        self.is_escaped =
+            has_mark || is_mail || raw.ends_with(b">") || raw.starts_with(b"=") || raw.ends_with(b"=20");
         if !self.is_escaped {
             return;
         }
@@ -92,7 +118,20 @@ impl Plain {
         self.ends.clear();
         let mut at = 0;
         while at < raw.len() {
-            let (byte, size) = unescape(&raw[at..]).unwrap_or((raw[at], 1));
+            let last = self.bytes.last().copied().unwrap_or(b' ');
+            let (byte, size) = match raw[at..] {
+                // After a word, these are a field's value.
+                [b'=', b'0', b'9', ..] if !is_word(last) => (b'\t', 3),
+                [b'=', b'2', b'0', ref rest @ ..] if !is_word(last) || rest.is_empty() => (b' ', 3),
+                // Latin-1's no-break space.
+                [0xa0, ..] if last.is_ascii() => (b' ', 1),
+                // A space of no width, a word joiner and a soft hyphen.
+                [0xe2, 0x80, 0x8b, ..] | [0xe2, 0x81, 0xa0, ..] | [0xc2, 0xad, ..] => {
+                    at += if raw[at] == 0xc2 { 2 } else { 3 };
+                    continue;
+                }
+                _ => unescape(&raw[at..]).unwrap_or((raw[at], 1)),
+            };
             at += size;
             match (byte, &raw[at..]) {
                 (ESCAPE, [b'[', rest @ ..]) => {

@@ -5,7 +5,7 @@
 
 use super::label::ends_with_label;
 use super::site::Role::{self, Caller, Fault, Frame, Function, Instruction, Link, Value, Warned};
-use symidx_model::is_listed;
+use symidx_model::{Callee, is_listed};
 
 /// What stands before a place, apart from addresses, and the role that it gives. The first row that fits wins.
 ///
@@ -141,5 +141,13 @@ pub fn role_of_field(key: &[u8]) -> Role {
 }
 
 pub fn is_planted(name: &[u8]) -> bool {
-    is_listed(PLANTED, name)
+    is_listed(PLANTED, name) || Callee::named(name) == Callee::Trampoline
+}
+
+/// Whether a stack that starts in this function was not started by a fault.
+pub fn takes_own_stack(name: &[u8]) -> bool {
+    is_listed(
+        &["dump_backtrace*", "show_stack", "dump_stack*", "__dump_stack", "__switch_to*", "__schedule"],
+        name,
+    )
 }

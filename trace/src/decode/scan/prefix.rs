@@ -31,7 +31,7 @@ pub fn body(text: &[u8]) -> Body {
 }
 
 fn after_quoting(text: &[u8]) -> usize {
-    // The bytes from 0x80 are no-break spaces, box drawing and a byte-order mark.
+    // The bytes from 0x80 are box drawing and a byte-order mark.
     text.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'>' | b'|' | 0x80..)).count()
 }
 

@@ -27,6 +27,8 @@ pub struct Scan {
     pub opens_report: bool,
     /// Whether it has a label such as `RIP:`, whose site may have been cut off.
     pub names_fault: bool,
+    /// Whether it is the heading of arm64, whose first frame may repeat the fault.
+    pub opens_trace: bool,
     pub body: Body,
 }
 
@@ -80,6 +82,7 @@ impl Reader {
         scan.facts.clear();
         scan.opens_report = false;
         scan.names_fault = false;
+        scan.opens_trace = false;
         scan.body = body(text);
         self.has_keyword = false;
         self.context.start_line(scan.body);
@@ -161,6 +164,7 @@ impl Reader {
                 self.gap = Gap::Header;
             }
             b"Trace" | b"trace" | b"backtrace" | b"TASK" => {
+                scan.opens_trace = &text[word.clone()] == b"trace" && text[..word.start].ends_with(b"Call ");
                 self.is_in_report |= next() == Some(b':');
                 self.gap = Gap::Header;
             }
@@ -176,7 +180,7 @@ impl Reader {
         let is_log = self.is_in_report && site.file.is_none();
         let after_last = scan.sites.last().map_or(scan.body.start, |last| last.span.end);
         site.gap = self.gap;
-        if site.span.start.saturating_sub(after_last) > MAX_FRAME_GAP {
+        if site.start().saturating_sub(after_last) > MAX_FRAME_GAP {
             site.gap = site.gap.max(Gap::Text);
         }
         let is_field = !matches!(site.role, Role::Value | Role::Sample);

@@ -54,7 +54,7 @@ pub struct Site {
     pub module: Option<Span>,
     /// The module's, where the kernel has `CONFIG_STACKTRACE_BUILD_ID`.
     pub build_id: Option<Span>,
-    /// What perf calls the DSO.
+    /// The file that it is in, which perf calls the DSO.
     pub file: Option<Span>,
     pub gap: Gap,
     /// Whether it names the address just before it, which a wrap or a bracket set apart.
@@ -100,7 +100,17 @@ impl Site {
 
     /// All of the text that its answer depends on.
     pub fn spelling<'a>(&self, text: &'a [u8]) -> &'a [u8] {
-        &text[self.span.start..self.file.as_ref().map_or(0, |file| file.end).max(self.span.end)]
+        &text[self.start()..self.file.as_ref().map_or(0, |file| file.end).max(self.span.end)]
+    }
+
+    /// Where it starts, with a file that is named before it.
+    pub fn start(&self) -> usize {
+        self.file.as_ref().map_or(self.span.start, |file| file.start.min(self.span.start))
+    }
+
+    /// Whether glibc's `backtrace_symbols` printed it. Its address is then a link-time one in its file.
+    pub fn is_from_glibc(&self) -> bool {
+        self.role == Role::Frame && self.start() < self.span.start
     }
 
     /// Takes in what may follow a name: ` [MODULE BUILD_ID]`, ` <ADDRESS>` and ` (DSO)`.

@@ -50,11 +50,21 @@ fn starts_sample(before: &[u8]) -> bool {
 /// `NAME+OFFSET…`.
 fn named(text: &[u8], name: Span) -> Option<Site> {
     let before = &text[..name.start];
-    if !is_name(&text[name.clone()]) {
+    // In `PATH+0xOFFSET`, the last word is a file's name.
+    if !is_name(&text[name.clone()]) || before.ends_with(b"/") {
         return None;
     }
     let site = Site::named(text, name.clone());
     site.offset?;
+    if let Some(file) = glibc_file(text, &site.span, b"(") {
+        return Some(Site { role: Role::Frame, file: Some(file), ..site });
+    }
+    // FILE`NAME and FILE!NAME, from debuggers, and Android's `PATH (NAME+OFFSET)`.
+    let mark = [&b"`"[..], b"!", b" ("].into_iter().find(|mark| before.ends_with(mark));
+    let file = mark.and_then(|mark| {
+        path_before(text, name.start - mark.len()).filter(|it| mark.len() == 1 || text[it.start] == b'/')
+    });
+    let site = Site { file, ..site };
     if before.ends_with(b"] ") && is_from_crash(text, &site) {
         return crash_frame(text, site);
     }
@@ -87,6 +97,9 @@ fn address_alone_or_named(text: &[u8], word: Span, address: u64) -> Option<Site>
         return None;
     }
     let mut site = Site::at_address(word.clone(), address);
+    if let Some(file) = glibc_file(text, &word, b"(+").or_else(|| glibc_file_before_address(text, &word)) {
+        return Some(Site { role: Role::Frame, file: Some(file), ..site });
+    }
     if before.ends_with(b"[<") && rest.starts_with(b">]") {
         site.span = word.start - 2..word.end + 2;
         // arm names the function that was called first, and only then the place.
@@ -117,6 +130,30 @@ fn address_alone_or_named(text: &[u8], word: Span, address: u64) -> Option<Site>
         }
         None => is_address.then(|| site.with_following_name(text)),
     }
+}
+
+/// The path that ends at `end`.
+fn path_before(text: &[u8], end: usize) -> Option<Span> {
+    const MAX_SIZE: usize = 512;
+    let is_part = |byte: &&u8| !byte.is_ascii_whitespace() && !b"\"'`()[]:".contains(byte);
+    let size = text[..end].iter().rev().take(MAX_SIZE).take_while(is_part).count();
+    (size > 0).then(|| end - size..end)
+}
+
+/// The path in glibc's `PATH(NAME+0xOFFSET)[0xADDRESS]` and `PATH(+0xOFFSET)[0xADDRESS]`. `opening` stands before `site`.
+fn glibc_file(text: &[u8], site: &Span, opening: &[u8]) -> Option<Span> {
+    let is_closed =
+        matches!(text[site.end..], [b')', b'[', b'0', b'x', ..] | [b')', b' ', b'[', b'0', b'x', ..]);
+    path_before(text, text[..site.start].strip_suffix(opening).filter(|_| is_closed)?.len())
+}
+
+/// The same in `PATH[0xADDRESS]` and `PATH() [0xADDRESS]`, which it prints for a program that does not move.
+fn glibc_file_before_address(text: &[u8], address: &Span) -> Option<Span> {
+    let before =
+        text[..address.start].strip_suffix(b"[").filter(|_| text[address.end..].trim_ascii_end() == b"]")?;
+    let end = before.strip_suffix(b"() ").unwrap_or(before).len();
+    path_before(text, end)
+        .filter(|path| has_hex_prefix(&text[address.clone()]) && text[path.clone()].contains(&b'/'))
 }
 
 /// `function=NAME`, as `%ps` prints it.

@@ -1,11 +1,11 @@
 //! Tells return addresses from instruction pointers by their role and their place in a stack.
 
 use super::fact::Fact;
-use super::forms::is_planted;
+use super::forms::{is_planted, takes_own_stack};
 use super::scanner::{Scan, cut_name};
 use super::site::{Gap, Role, Site};
 use super::words::{self, is_word, word_at};
-use symidx_model::{is_exception_entry, may_be_exception_entry};
+use symidx_model::{Callee, is_exception_entry, may_be_exception_entry};
 
 /// No more text than this stands between a fault and its stack.
 const MAX_REGISTERS_SIZE: usize = 64 << 10;
@@ -75,6 +75,10 @@ pub struct StackState {
     /// `after_entry` and whether the fault was pending, before the last site.
     before_last: (Option<Reading>, bool),
     is_in_stack: bool,
+    /// Whether the text has had the start of a report, or a frame, so that no fault can have been cut off above.
+    has_start: bool,
+    /// Whether it is of a machine that repeats the faulting instruction as the first frame.
+    pub repeats_fault: bool,
     /// Whether ftrace's entries are a process's addresses.
     pub is_user_stack: bool,
 }
@@ -106,7 +110,13 @@ impl StackState {
                     && (repeated == Some(Reading::Lost) || self.fault.is_cut)
                     || site.whole_name.is_some() && repeated.is_none();
                 self.fault.is_pending &= may_be_remnant;
-                repeated.or(after_entry).unwrap_or(Reading::Return)
+                let may_be_fault =
+                    self.repeats_fault && self.may_lack_start(site) && !name.is_some_and(takes_own_stack);
+                repeated.or(after_entry).unwrap_or(if may_be_fault {
+                    Reading::Unknown
+                } else {
+                    Reading::Return
+                })
             }
             Role::Sample if site.continues_last => Reading::Lost,
             Role::Sample if self.sampled == Sampled::AfterLeaf => after_entry.unwrap_or(Reading::Return),
@@ -114,8 +124,10 @@ impl StackState {
             Role::Sample => Reading::Instruction,
         };
         self.is_in_stack = matches!(site.role, Role::Frame | Role::Entry | Role::Sample);
-        if name.is_some_and(is_exception_entry) {
-            self.follow_entry();
+        self.has_start |= self.is_in_stack || matches!(site.role, Role::Fault | Role::Warned);
+        self.repeats_fault |= site.role == Role::Link;
+        if let Some(callee) = name.map(Callee::named).filter(|&callee| callee != Callee::Called) {
+            self.follow(site, callee);
         } else if site.whole_name.as_deref().is_some_and(is_exception_entry) {
             self.after_entry = Some(Reading::Lost);
         }
@@ -126,9 +138,25 @@ impl StackState {
         if is_pointer { Reading::Instruction } else { reading }
     }
 
-    /// The site that was read last is where an exception entered.
-    pub fn follow_entry(&mut self) {
-        self.after_entry = self.is_in_stack.then_some(Reading::Instruction);
+    /// Whether `site` is the first frame of a kernel's log that starts below its header.
+    pub fn may_lack_start(&self, site: &Site) -> bool {
+        !self.has_start && site.role == Role::Frame && site.file.is_none()
+    }
+
+    /// Says what `site`, which was read last, is to the next frame.
+    pub fn follow(&mut self, site: &Site, callee: Callee) {
+        match callee {
+            Callee::Called => {}
+            // A profiler may have walked by frame pointers, which pass over the instruction that a signal stopped at.
+            Callee::Trampoline if site.role == Role::Sample && site.name.is_some() => {
+                self.read_next_as(Reading::Unknown)
+            }
+            _ => self.read_next_as(Reading::Instruction),
+        }
+    }
+
+    pub fn read_next_as(&mut self, reading: Reading) {
+        self.after_entry = self.is_in_stack.then_some(reading);
     }
 
     fn remember(&mut self, site: &Site, text: &[u8], reading: Reading) -> Reading {
@@ -154,6 +182,8 @@ impl StackState {
 
     pub fn end_line(&mut self, scan: &Scan, text: &[u8]) {
         let rest = text[scan.sites.last().map_or(scan.body.start, |site| site.span.end)..].trim_ascii();
+        self.has_start |= scan.opens_report || scan.names_fault || !scan.facts.is_empty();
+        self.repeats_fault |= scan.opens_trace;
         self.fault.age += text.len();
         if self.fault.age > MAX_REGISTERS_SIZE || scan.facts.iter().any(|fact| matches!(fact, Fact::Boot(_)))
         {

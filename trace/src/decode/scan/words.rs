@@ -87,23 +87,17 @@ pub fn after(text: &[u8], at: usize, expected: &[u8]) -> Option<usize> {
     text[at..].starts_with(expected).then_some(at + expected.len())
 }
 
-/// The position after the blanks at `at`, if there are any. Mail programs make no-break spaces of them.
+/// The position after the blanks at `at`, if there are any.
 #[inline]
 pub fn after_blanks(text: &[u8], at: usize) -> Option<usize> {
-    let mut end = at;
-    loop {
-        match text[end..] {
-            [b' ' | b'\t', ..] => end += 1,
-            [0xc2, 0xa0, ..] => end += 2,
-            _ => return (end > at).then_some(end),
-        }
-    }
+    let count = text[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    (count > 0).then_some(at + count)
 }
 
 /// `text` without the blanks and wraps at its end.
 #[inline]
 pub fn before_blanks(mut text: &[u8]) -> &[u8] {
-    while let [rest @ .., b' ' | b'\t' | b'\n'] | [rest @ .., 0xc2, 0xa0] = text {
+    while let [rest @ .., b' ' | b'\t' | b'\n'] = text {
         text = rest;
     }
     text

@@ -3,20 +3,9 @@
 use super::frame::{Printed, is_kernel_address};
 use crate::profile::files::Files;
 use crate::profile::recording::{Heading, RawFrame, Recording, Site, Weight};
+use crate::stack_owner::is_kernel_root;
 use symidx_base::text::parse_hex;
-use symidx_model::is_exception_entry;
 use symidx_symbolizer::{Addresses, BuildId};
-
-/// A stack of names does not say whose it is. The kernel's have an exception's entry, or start in one of these.
-const KERNEL_ROOTS: [&str; 7] = [
-    "entry_SYSCALL",
-    "ret_from_fork",
-    "secondary_startup",
-    "common_startup",
-    "el0t_",
-    "__secondary_switched",
-    "__primary_switched",
-];
 
 #[derive(Default)]
 pub struct Maps {
@@ -97,9 +86,7 @@ impl Entry {
     fn finish(mut self, count: u64, recording: &mut Recording) {
         let is_kernel = |frame: &RawFrame| {
             let name = frame.recorded_name.as_ref().map_or("", |recorded_name| &recorded_name.name);
-            matches!(frame.site, Site::Kernel { .. })
-                || is_exception_entry(name.as_bytes())
-                || KERNEL_ROOTS.iter().any(|root| name.starts_with(root))
+            matches!(frame.site, Site::Kernel { .. }) || is_kernel_root(name.as_bytes())
         };
         // The kernel's stack is the inner one, wherever the key has it.
         self.stacks.sort_by_key(|stack| !stack.iter().any(is_kernel));

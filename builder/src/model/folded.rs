@@ -1,0 +1,119 @@
+//! Tells functions that a linker or a compiler folded into one from the aliases of a single function.
+//!
+//! A mangled name says which function it is of. A plain one is a function's own only if the DWARF defines that function.
+
+use super::symbols::{Folding, Symbol, Symbols, without_clone_suffix};
+use foldhash::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::sync::Mutex;
+use symidx_base::sync::lock;
+
+/// The plain names that share their code with another, and which of them the DWARF has defined.
+#[derive(Default)]
+pub struct Suspects<'a> {
+    by_name: HashMap<&'a [u8], Vec<(u64, u64)>>,
+    addresses: HashSet<u64>,
+    sizes: HashSet<u64>,
+    defined: Mutex<HashSet<(u64, Vec<u8>)>>,
+}
+
+fn is_function(symbol: &&Symbol) -> bool {
+    symbol.is_code && symbol.is_sized
+}
+
+fn is_mangled(name: &[u8]) -> bool {
+    name.starts_with(b"_Z") || name.starts_with(b"_R")
+}
+
+/// A symbol's name without its version, or the marks of a clone.
+fn source_name(symbol: &[u8]) -> &[u8] {
+    without_clone_suffix(symbol.split(|&byte| byte == b'@').next().unwrap_or(symbol))
+}
+
+impl<'a> Suspects<'a> {
+    pub fn among(symbols: &'a Symbols) -> Self {
+        let mut suspects = Self::default();
+        for group in symbols.list.chunk_by(|a, b| a.address == b.address) {
+            let functions = group.iter().filter(is_function);
+            for symbol in functions.clone().filter(|_| functions.clone().nth(1).is_some()) {
+                let name = symbols.names.get(symbol.name);
+                if !is_mangled(name) {
+                    suspects
+                        .by_name
+                        .entry(source_name(name))
+                        .or_default()
+                        .push((symbol.address, symbol.extent));
+                    suspects.addresses.insert(symbol.address);
+                    suspects.sizes.insert(symbol.extent);
+                }
+            }
+        }
+        suspects
+    }
+
+    /// Whether a function at `address` could be one of them.
+    pub fn may_be_at(&self, address: u64) -> bool {
+        self.addresses.contains(&address)
+    }
+
+    /// Whether a function that has lost its address could be. It may have kept its size.
+    pub fn may_have_size(&self, size: Option<u64>) -> bool {
+        size.map_or(!self.sizes.is_empty(), |size| self.sizes.contains(&size))
+    }
+
+    /// Notes a definition of the function `name`.
+    pub fn define(&self, name: &[u8], address: Option<u64>, size: Option<u64>) {
+        let fits =
+            |it: &&(u64, u64)| address.is_none_or(|at| at == it.0) && size.is_none_or(|size| size == it.1);
+        for (address, _) in self.by_name.get(name).into_iter().flatten().filter(fits) {
+            lock(&self.defined).insert((*address, name.into()));
+        }
+    }
+
+    pub fn into_defined(self) -> HashSet<(u64, Vec<u8>)> {
+        std::mem::take(&mut lock(&self.defined))
+    }
+}
+
+/// What all the symbols of one function have in common. `None` for one that is only ever an alias.
+fn function_of(name: &[u8]) -> Option<Cow<'_, [u8]>> {
+    // A thunk that needs no adjustment, and a clone for transactional memory.
+    if name.starts_with(b"_ZT") || name.starts_with(b"_ZGT") {
+        return None;
+    }
+    // Each instance of a generic function of Rust has its own hash.
+    if let Some((path, [b'1', b'7', b'h', .., b'E'])) = name.split_last_chunk::<20>() {
+        return Some(path.into());
+    }
+    // The complete and the base forms of a constructor or a destructor.
+    let mut name = Cow::from(name);
+    for at in 1..name.len() {
+        if matches!(name[at - 1..=at], [b'C' | b'D' | b'I', b'1']) {
+            name.to_mut()[at] = b'2';
+        }
+    }
+    Some(name)
+}
+
+/// Marks the symbols at each address that has several functions.
+pub fn mark(symbols: &mut Symbols, defined: &HashSet<(u64, Vec<u8>)>) {
+    let Symbols { names, list } = symbols;
+    for group in list.chunk_by_mut(|a, b| a.address == b.address).filter(|group| group.len() > 1) {
+        let mut twins = HashMap::<_, (&[u8], usize)>::default();
+        for (position, symbol) in group.iter().enumerate().filter(|(_, symbol)| is_function(symbol)) {
+            let name = source_name(names.get(symbol.name));
+            let function = match is_mangled(name) {
+                true => function_of(name),
+                false => defined.contains(&(symbol.address, name.into())).then_some(name.into()),
+            };
+            // The DWARF names a constructor by its base form, which is the greater.
+            if let Some(best) = function.map(|function| twins.entry(function).or_default()) {
+                *best = (name, position).max(*best);
+            }
+        }
+        if twins.len() > 1 {
+            group.iter_mut().for_each(|symbol| symbol.folding = Folding::Alias);
+            twins.into_values().for_each(|(_, position)| group[position].folding = Folding::Twin);
+        }
+    }
+}
