@@ -169,7 +169,7 @@ impl Contents {
             None if start.starts_with(b"{") && has(b"\"symidx-snapshot\"") => Self::Snapshot,
             None if !start.iter().any(|&byte| byte < b'\t') => Self::Text,
             // The key of a field that profile.proto has.
-            None if matches!((start[0] >> 3, start[0] & 7), (1..=6 | 11, 2) | (9 | 10 | 12, 0))
+            None if matches!((start[0] >> 3, start[0] & 7), (1..=6 | 11 | 13, 2) | (7..=10 | 12..=15, 0))
                 && !has(b"ustar") =>
             {
                 Self::Protobuf

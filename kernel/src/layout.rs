@@ -228,8 +228,8 @@ impl Layout {
 
     /// Whether it comes from a source that lists every module, and not only those that a user or an event named.
     pub(crate) fn lists_modules(&self) -> bool {
-        self.names.iter().any(|listed| !listed.name.is_empty())
-            || self.modules.iter().any(|module| module.size.is_some() || !module.sections.is_empty())
+        let has_kallsyms = self.has_names() && self.slide != Some(Slide::Relative);
+        has_kallsyms || self.modules.iter().any(|module| module.size.is_some() || !module.sections.is_empty())
     }
 
     /// Drops all that [`has_modules`](Self::has_modules) counts.

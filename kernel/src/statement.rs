@@ -126,7 +126,8 @@ impl KernelMapping<'_> {
             address => Some(Statement::Slide(Slide::Symbol(symbol.into(), address))),
         };
         let identity = build_id.map(|id| KernelIdentity { build_id: Some(id), ..KernelIdentity::default() });
-        let end = size.and_then(|size| start.checked_add(size)).map(Statement::ImageEnd);
+        let end =
+            size.filter(|_| start != 0).and_then(|size| start.checked_add(size)).map(Statement::ImageEnd);
         identity.map(Statement::Identity).into_iter().chain(slide).chain(end).collect()
     }
 }

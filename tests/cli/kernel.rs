@@ -173,7 +173,7 @@ fn every_source_of_the_slide_places_the_image() {
         at(&sandbox, "k --layout json --layout delta", text + 0x200034),
         "vfs_read vmlinux.s:3 [vmlinux]"
     );
-    assert_eq!(at(&sandbox, "k --layout json --layout delta", BASE), "unmapped");
+    assert_eq!(at(&sandbox, "k --layout json --layout delta", BASE), "missing_component");
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn a_snapshot_is_private_and_names_what_no_index_holds() {
 #[test]
 fn a_relative_snapshot_holds_no_absolute_address() {
     let sandbox = kernel();
-    let snapshot = sandbox.sh("symidx snapshot --root root --relative --all-names | tee s");
+    let snapshot = sandbox.sh("symidx snapshot --root root --relative --with-modules --all-names | tee s");
     assert!(!snapshot.contains("ffffffff") && !snapshot.contains(&format!("{SLIDE:x}")), "{snapshot}");
     assert_eq!(at(&sandbox, "k --layout s", 0x34), "vfs_read vmlinux.s:3 [vmlinux]");
     assert_eq!(at(&sandbox, "k --layout s", BASE - STEXT - SLIDE), "a_work a.s:1 [net_a]");
@@ -380,5 +380,5 @@ fn decode_asks_for_a_layout_for_kernel_addresses_but_not_for_stack_garbage() {
         sandbox.sh_both(&format!("printf 'dd\\n\\t{address} [unknown] ([unknown])\\n' | symidx decode k")).1
     };
     assert!(warnings("ffffffff9f000034").contains("slide is unknown"));
-    assert_eq!(warnings("cfca200000003070"), "");
+    assert!(warnings("cfca200000003070").contains("nothing was decoded"));
 }

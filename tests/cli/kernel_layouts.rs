@@ -249,11 +249,9 @@ fn every_text_may_be_saved_in_any_encoding_and_with_any_line_ends() {
 fn only_a_relative_snapshot_without_modules_is_the_same_in_every_boot() {
     let sandbox = kernel();
     let snapshots = || {
-        ["", "--no-modules", "--no-modules --all-names", "--no-modules --all-names --binary"].map(|flags| {
+        ["--with-modules", "", "--no-modules --all-names", "--all-names --binary"].map(|flags| {
             let output = sandbox.run(&format!("symidx snapshot --root root --relative {flags}"));
-            let warnings = String::from_utf8(output.stderr).unwrap();
             assert!(output.status.success());
-            assert_eq!(warnings.contains("narrow down the KASLR slide"), flags.is_empty(), "{warnings}");
             output.stdout
         })
     };

@@ -171,9 +171,9 @@ fn what_a_bundle_does_not_take_is_added_apart() {
     add_second_kernel(&sandbox);
     sandbox.sh("rm tree/old/vmlinux; symidx store add tree");
     assert_eq!(listed(&sandbox), ["vmlinux 9.9.9-test 3", "fs_b 8.8.8-test 1"]);
-    // The store keeps the bundle that has more modules.
+    // The bundle that has more modules is the main one, and the other stays for its own.
     sandbox.sh("mkdir few; cp tree/vmlinux vendor.ko few; symidx store add few");
-    assert_eq!(listed(&sandbox), ["vmlinux 9.9.9-test 3", "vendor 9.9.9-test 1", "fs_b 8.8.8-test 1"]);
+    assert_eq!(listed(&sandbox), ["vmlinux 9.9.9-test 3", "vmlinux 9.9.9-test 2", "fs_b 8.8.8-test 1"]);
     let error =
         sandbox.fails("rm -r store; head -c 200 vendor.ko >tree/cut.ko; symidx store add tree >added");
     assert!(error.contains("tree/cut.ko: truncated"), "{error}");

@@ -18,7 +18,7 @@ fn provenance(bytes: &[u8]) -> (u32, bool) {
 }
 
 #[test]
-fn an_index_keeps_its_revision_and_first_use_when_it_gains_segments() {
+fn an_index_that_takes_in_an_added_one_keeps_its_revision_and_counts_as_added() {
     let (sandbox, _) = app("");
     sandbox.sh(SPLIT);
     let (lines, segments) = (build(&sandbox, "app.debug", true).bytes, build(&sandbox, "app", false).bytes);
@@ -27,7 +27,7 @@ fn an_index_keeps_its_revision_and_first_use_when_it_gains_segments() {
     let [_, kept] =
         [segments, lines].map(|bytes| store.insert(Indexed::from_bytes(&bytes).unwrap()).unwrap().indexed);
     assert!(kept.object().has_lines() && kept.object().segments().next().is_some());
-    assert_eq!(provenance(kept.file().bytes()), (REVISION, true));
+    assert_eq!(provenance(kept.file().bytes()), (REVISION, false));
 }
 
 #[test]

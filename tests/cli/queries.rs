@@ -50,7 +50,8 @@ fn names_offsets_and_sizes_are_queries() {
     ] {
         assert_eq!(address_of(&sandbox.ask("app", &query)), leaf, "{query}");
     }
-    assert_eq!(address_of(&sandbox.ask("app", "add")), 0xadd);
+    assert_eq!(address_of(&sandbox.ask("app", "add")), add);
+    assert_eq!(address_of(&sandbox.ask("app", "0xadd")), 0xadd);
     assert_eq!(address_of(&sandbox.ask("app", "add+0x0")), add);
     assert_eq!(address_of(&sandbox.ask("app --name", "add")), add);
 

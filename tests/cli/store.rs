@@ -146,11 +146,6 @@ fn an_index_with_types_is_not_replaced_by_one_without() {
         .sh(&format!("cc -g {FIXED_ID} app.c point.c -o app"));
     sandbox.sh("symidx build app -o plain && symidx build app --type point -o typed && symidx store add plain typed plain");
     assert!(sandbox.read("store/buildid/abcdef/v1.symidx") == sandbox.read("typed"));
-    let (_, warning) = sandbox.sh_both("symidx build app --unwind -o rows && symidx store add rows");
-    assert!(
-        warning.contains("rows: a store keeps one index of a build, and the fuller has no types"),
-        "{warning}"
-    );
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn a_frame_at_the_next_function_s_start_is_the_call_before_it() {
     let size = kernel.ask("last.symidx", "next")["size"].as_u64().unwrap();
     let (frame, call) = (format!("next+0x0/{size:#x}"), format!("« (dies+{:#x} at last.c:8)»", next - dies));
     let log = format!(
-        "lr : {frame}{call}\n {frame}{call}\n [<{:x}>] {frame}{call}\ninitcall {frame}« (last.c:10)» returned\n ? {frame}« (last.c:10)»",
+        "BUG: x\nlr : {frame}{call}\n {frame}{call}\n [<{:x}>] {frame}{call}\ninitcall {frame}« (last.c:10)» returned\n ? {frame}« (last.c:10)»",
         next + SLIDE
     );
     kernel.check("last.symidx", &log);

@@ -46,13 +46,9 @@ fn a_module_in_the_store_is_found_by_its_name_and_release() {
     kernel.check("", &vendor_log(&kernel, &frame));
     kernel.check("k.symidx", &vendor_log(&kernel, &frame));
 
-    // The name means the build that was added last, and its sizes must fit.
+    // Of the builds with that name, the sizes pick one.
     module(&kernel, "newer/ven-dor.ko", RELEASE, "newer.c", "state = 2;");
     kernel.sh("symidx store add newer/ven-dor.ko");
-    assert!(
-        kernel.check_warning("", &log(&kernel, &format!("{frame} [ven_dor]"), "")).contains("does not match")
-    );
-    kernel.sh("symidx store add new/ven-dor.ko");
     kernel.check("", &vendor_log(&kernel, &frame));
     assert_eq!(kernel.sh("symidx store gc --max-size 0 >/dev/null; find store/release -mindepth 1"), "");
 }
@@ -143,4 +139,17 @@ fn a_missing_kernels_message_has_the_command_for_its_distribution() {
         "{warning}"
     );
     assert_eq!(warning.lines().count(), 1);
+}
+
+#[test]
+fn two_stored_builds_that_fit_are_both_shown() {
+    let kernel = Kernel::new();
+    let frame = module(&kernel, "one/ven-dor.ko", RELEASE, "one.c", "");
+    module(&kernel, "two/ven-dor.ko", RELEASE, "two.c", "");
+    kernel.sh("symidx store add k one/ven-dor.ko; symidx store add two/ven-dor.ko");
+    let warning = kernel.check_warning(
+        "",
+        &log(&kernel, &format!("{frame} [ven_dor]"), "« (ambiguous: one.c:72; or two.c:72)»"),
+    );
+    assert!(warning.contains("--modules"), "{warning}");
 }

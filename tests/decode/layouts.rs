@@ -46,7 +46,8 @@ fn the_bundle_is_found_by_release_or_build_id() {
     let undecoded = |before: &str| kernel.check_warning("", &format!("{before}\n {frame}\n {frame}\n"));
     assert!(undecoded(&header("5.0.0")).contains("kernel 5.0.0: no bundle"));
     assert!(undecoded("").contains("does not say which kernel"));
-    kernel.check("", "text about nothing\n");
+    assert!(kernel.check_warning("", "text about nothing\n").contains("nothing was decoded"));
+    kernel.check("--quiet", "text about nothing\n");
 }
 
 #[test]

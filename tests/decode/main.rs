@@ -7,5 +7,6 @@ mod fixture;
 mod formats;
 mod layouts;
 mod passed_on;
+mod programs;
 mod source;
 mod streams;

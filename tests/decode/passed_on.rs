@@ -51,7 +51,7 @@ fn what_was_cut_is_left_alone() {
         format!("[ 1.0] pc : call>\n[ 1.0] Call trace:\n[ 1.0]  {frame}"),
         format!("[ 1.0]  {frame}{CALL}\n[ 1.0]  asm_sysv>\n[ 1.0]  {frame}"),
     ] {
-        kernel.check("k.symidx", &log);
+        kernel.check("--quiet k.symidx", &log);
     }
     let leaf = kernel.address("leaf") - SLIDE + 0x124_0000;
     kernel.check_warning("k.symidx", &format!("fn={leaf:#x}\nKernel Offset: 0x1240000"));
@@ -105,4 +105,36 @@ fn every_text_input_may_be_utf_16_or_have_any_line_ends() {
             }
         }
     }
+}
+
+#[test]
+fn a_web_page_or_a_raw_mail_may_have_changed_the_spaces() {
+    let kernel = Kernel::new();
+    let frame = kernel.call().frame();
+    let log = format!(
+        "[ 2.1] RIP: 0010:{frame}« (fs/calls.c:33)»\n[ 2.1] Call Trace:\n[ 2.1]  {frame}« (fs/calls.c:33)»\n[ 2.1]  {frame}{CALL}\n"
+    );
+    for space in ["\u{a0}", "\u{202f}", "\u{2002}", " \u{200b}", "=C2=A0", "&nbsp;", "&#160;", "&#xa0;"] {
+        kernel.check("k.symidx", &log.replace(' ', space).replace(&format!("«{space}"), "« "));
+    }
+    kernel.check("k.symidx", &format!("kfree_skb: location=3D{frame}{CALL}=20\n=09{frame}{CALL}"));
+}
+
+#[test]
+fn a_log_that_starts_below_its_fault_may_start_with_it() {
+    let kernel = Kernel::new();
+    let frame = kernel.call().frame();
+    let both = "« (ambiguous: fs/calls.c:33 as an instruction; or fs/calls.c:32 as a return address)»";
+    kernel.check("k.symidx", &format!("Call trace:\n {frame}{both}\n {frame}{CALL}"));
+    kernel
+        .check("k.symidx", &format!("{}\nCall trace:\n {frame}{CALL}", crate::fixture::header("6.1.0-test")));
+}
+
+#[test]
+fn an_offset_that_cannot_have_lost_a_digit_needs_no_size() {
+    let kernel = Kernel::new();
+    let adds = "v++; ".repeat(30);
+    kernel.write("more.c", format!("volatile int v;\n#line 7 \"/src/linux/more.c\"\nvoid small(void) {{ v++; v++; }}\nvoid large(void) {{ {adds} }}"));
+    kernel.build("more", "6.1.0-more", "more.c");
+    kernel.check("more.symidx", "[ 2.1] RIP: 0010:small+0x10« (more.c:7)»\n[ 2.1] RIP: 0010:large+0x10");
 }

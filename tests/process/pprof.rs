@@ -2,7 +2,7 @@
 
 use crate::protobuf::{FUNCTION, LOCATION, MAPPING, Message, STRING, Value};
 use crate::subject::{Site, Subject, library, program};
-use symidx_test_support::Sandbox;
+use symidx_test_support::{Sandbox, hex};
 
 /// A site in `one.so`, and the library's mapping, from a process that is gone.
 fn record(sandbox: &Sandbox) -> (Site, [u64; 3]) {
@@ -32,7 +32,7 @@ fn it_adds_lines_and_changes_nothing_else() {
             .with(5000, Value::Bytes(vec![0xff]))
     };
     let mut profile =
-        extend(Message::profile()).with(9, Value::Number(1 << 60)).with(92, Value::Fixed(vec![2; 8]));
+        extend(Message::profile()).with(9, Value::Number(1 << 62)).with(92, Value::Fixed(vec![2; 8]));
     let [path, old] = ["one.so", "named by hand"].map(|text| profile.string(text));
     profile.add(MAPPING, extend(Message::of(&[70, start, limit, offset, path, 0, 0])));
     profile.add(FUNCTION, extend(Message::of(&[1, old])));
@@ -43,7 +43,7 @@ fn it_adds_lines_and_changes_nothing_else() {
         Message::of(&[2, 70, site.address - 1]).with(4, Value::Bytes(Message::of(&[1]).encode())),
     );
     profile.location(70, site.address - 2);
-    profile.location(70, limit);
+    profile.location(70, limit + 1);
     profile.location(0, 0x1234);
     profile.sample(&[1, 2, 3, 4, 5]);
 
@@ -213,4 +213,61 @@ fn a_bad_profile_is_an_error_and_leaves_the_output_alone() {
     assert!(sandbox.fails("symidx pprof sound -o no/folder").contains("no/folder"));
     assert_eq!(sandbox.run("symidx pprof sound").status.code(), Some(2));
     assert_eq!(sandbox.read("out"), b"precious");
+}
+
+#[test]
+fn a_file_without_a_build_id_must_be_older_than_the_profile() {
+    let sandbox = Sandbox::default();
+    library(&sandbox, "one", "");
+    let mut profile = Message::profile();
+    let mapping = profile.mapping([0, 0, 0], "one.so", "");
+    profile.location(mapping, sandbox.nm("one.so", "one"));
+    assert!(complete(&sandbox, &profile, "").0.chains()[0].starts_with("one "));
+    // Without a time of its own, a profile is as old as its file.
+    sandbox.sh("touch -d 2017-03-20 in.pb; symidx pprof in.pb -o out.gz; gzip -d <out.gz | cmp - in.pb");
+    let old = profile.with(9, Value::Number(1_490_000_000_000_000_000));
+    assert_eq!(complete(&sandbox, &old, "").0.chains(), [""]);
+}
+
+#[test]
+fn a_mapping_may_leave_out_its_offset() {
+    let sandbox = Sandbox::default();
+    let functions: String = (0..400).map(|n| format!("void f{n}(void) {{ v += {n}; }}\n")).collect();
+    sandbox.write("a.c", format!("volatile int v;\n{functions}int main(void) {{}}"));
+    for (flags, load) in [("-no-pie", 0), ("-fPIE -pie", 0x5555_0000_0000)] {
+        let code = sandbox.sh(&format!(
+            "cc -g {flags} a.c -o app; readelf -lW app | awk '/LOAD.* R E/ {{ print $3, $6 }}'"
+        ));
+        let [start, size] = [0, 1].map(|column| hex(code.split(' ').nth(column).unwrap()));
+        let range = [load + start / 4096 * 4096, load + (start + size).next_multiple_of(4096), 0];
+        let mut profile = Message::profile();
+        let mapping = profile.mapping(range, "app", "");
+        profile.location(mapping, load + sandbox.nm("app", "f390") + 4);
+        assert_eq!(complete(&sandbox, &profile, "").0.chains(), ["f390 a.c:392"], "{flags}");
+    }
+}
+
+#[test]
+fn an_address_that_is_sampled_and_returned_to_gets_both_its_lines() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "a.c",
+        "void leaf(void) {}\nint main(void) {\nleaf();\n__asm__(\".globl after; after: nop\");\n}",
+    );
+    sandbox.sh("cc -g a.c -o app");
+    let mut profile = Message::profile();
+    let mapping = profile.mapping([0, 0, 0], "app", "");
+    let [leaf, after] = ["leaf", "after"].map(|name| profile.location(mapping, sandbox.nm("app", name)));
+    profile.sample(&[leaf, after]);
+    let chains = |profile: &Message, flags| complete(&sandbox, profile, flags).0.chains();
+    assert_eq!(chains(&profile, ""), ["leaf a.c:1", "main a.c:3"]);
+    assert_eq!(chains(&profile, "--exact-addresses"), ["leaf a.c:1", "main a.c:4"]);
+
+    profile.sample(&[after]);
+    let (completed, _) = complete(&sandbox, &profile, "");
+    assert_eq!(completed.chains(), ["leaf a.c:1", "main a.c:4", "main a.c:3"]);
+    let copy = completed.messages(LOCATION)[2].number(1) as u8;
+    let samples = completed.messages(2);
+    assert_eq!(samples[0].all(1).collect::<Vec<_>>(), [[leaf as u8, copy]]);
+    assert_eq!(samples[1], profile.messages(2)[1]);
 }

@@ -38,7 +38,7 @@ fn perf_s_own_names_stand_if_the_file_here_has_others() {
     let folded = |names| profile(&sandbox, script(&sandbox, &places, names), "").0;
     assert_eq!(folded(["omega+0x0", "[unknown]"]), "my app;[app];omega;vfs_read 1\n");
     assert_eq!(folded(["alpha+0x8", "main+0x8"]), "my app;main;alpha;vfs_read 1\n");
-    assert_eq!(folded(["[unknown]", "[unknown]"]), "my app;outer;alpha;step;vfs_read 1\n");
+    assert_eq!(folded(["[unknown]", "[unknown]"]), "my app;[app];[app];vfs_read 1\n");
 }
 
 #[test]

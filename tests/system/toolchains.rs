@@ -73,8 +73,63 @@ fn folded_functions_keep_their_own_lines() {
         assert!(["twin_a two.c:6", "twin_b two.c:10"].contains(&&*chain(&answer)[0]), "{compiler}: {answer}");
         assert_eq!(address_of(&answer), address_of(&sandbox.ask("a", "twin_b")), "{compiler}");
         assert_eq!(answer["symbol"], "twin_a");
+        let other = if answer["frames"][0]["function"] == "twin_a" { "twin_b" } else { "twin_a" };
+        assert_eq!(answer["folded"], symidx_test_support::json!([other]), "{compiler}");
     }
     assert_c_agrees([format!("{CLANG} -ffunction-sections -Wl,--icf=all")]);
+}
+
+#[test]
+fn twins_are_told_from_aliases() {
+    let sandbox = Sandbox::default();
+    let twins = |prefix: &str| {
+        ["on_login", "on_logout"]
+            .map(|name| {
+                format!("{prefix} void {name}(int *p) {{ for (int i = 0; i < *p; i++) p[i + 1] = i * i; }}\n")
+            })
+            .concat()
+    };
+    let rest = "void real(int *p) { *p = 7; }\nint main(int n, char **w) { on_login(&n); on_logout((int *)w); return n; }\n";
+    sandbox.write(
+        "a.c",
+        twins("__attribute__((noinline)) static")
+            + rest
+            + "void other(int *) __attribute__((alias(\"real\")));",
+    );
+    sandbox.write(
+        "a.cc",
+        twins("__attribute__((noinline))") + rest + "struct A { A(); int x; }; A::A() : x(9) {}",
+    );
+    let function = |name| {
+        format!(
+            "#[inline(never)] #[unsafe(export_name = \"_ZN{}{name}17h0123456789abcdefE\")] pub fn {name}(p: &mut [u32]) {{ p[3] = p[5] * 7 }}\n",
+            str::len(name)
+        )
+    };
+    sandbox.write(
+        "a.rs",
+        function("on_login")
+            + &function("on_logout")
+            + "fn main() { let p = std::hint::black_box(&mut [0; 9]); on_login(p); on_logout(p) }",
+    );
+    let lld = "-O2 -g -ffunction-sections -fuse-ld=lld-22 -Wl,--icf=all";
+    for (build, alias) in [
+        (format!("clang-22 {lld} a.c"), "other"),
+        ("gcc -O2 -g -fipa-icf a.c".into(), "other"),
+        (format!("clang++-22 {lld} a.cc"), "A::A"),
+        (format!("clang++-22 {lld} -g0 a.cc"), "A::A"),
+        ("rustc -g -O a.rs".into(), "main"),
+    ] {
+        let text = sandbox.sh(&format!("{build} -o a; symidx lookup a $(symidx find a --json '*on_logout*' | grep -o '0x[0-9a-f]*' | head -1)"));
+        assert!(
+            text.contains("on_login")
+                && text.contains("on_logout")
+                && text.matches("folded with").count() == 1,
+            "{build}: {text}"
+        );
+        let answer = sandbox.ask("a", alias);
+        assert!(answer["reason"].is_null() && answer["folded"].is_null(), "{build}: {answer}");
+    }
 }
 
 #[test]

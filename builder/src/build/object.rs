@@ -129,7 +129,7 @@ fn read_names(
         add_functions_as_symbols(table, &mut set);
         has_all_symbols = true;
     }
-    if !kernel::is_image(main) && go_table.is_none() {
+    if !kernel::is_image(main) && go_table.is_none() && !set.is_empty() {
         trampolines::add_labels(main, &mut set);
     }
     let symbols = set.finish(ranking(header::file_with_addresses(main, debug)));

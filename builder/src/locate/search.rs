@@ -155,7 +155,16 @@ impl<'a> Search<'a> {
             return "it has no build ID or debug link to search by; build it with -g, or pass --debug-file"
                 .into();
         }
-        let others = if places.len() > 1 { format!(" and {} more", places.len() - 1) } else { String::new() };
-        format!("looked in {}{others}; install its debug package, or set DEBUGINFOD_URLS", places[0])
+        let (by_id, by_link): (Vec<_>, Vec<_>) =
+            places.iter().map(String::as_str).partition(|it| it.contains("/.build-id/"));
+        let link = by_link
+            .first()
+            .filter(|_| by_id.is_empty())
+            .copied()
+            .or((!by_link.is_empty()).then_some("where its debug link leads"));
+        format!(
+            "looked in {}; install its debug package (-dbgsym, -dbg or -debuginfo), or set DEBUGINFOD_URLS",
+            by_id.into_iter().chain(link).collect::<Vec<_>>().join(", ")
+        )
     }
 }

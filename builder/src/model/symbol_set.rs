@@ -49,6 +49,10 @@ impl SymbolSet {
         self.candidates.push((self.names.intern(name), candidate));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.candidates.is_empty()
+    }
+
     pub fn has(&self, name: &[u8]) -> bool {
         self.names.find(name).is_some()
     }

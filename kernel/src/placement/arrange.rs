@@ -291,8 +291,8 @@ impl<'a> Arranger<'a> {
         let can_unload = loaded
             .is_unload_unsupported
             .then_some(false)
-            .or(indexed.object().has_module_unload())
-            .or(self.can_unload);
+            .or(self.can_unload)
+            .or(indexed.object().has_module_unload());
         let listed = self.listed(&loaded.name, Some(loaded));
         let placement = place_sections(indexed.object(), loaded, listed, can_unload);
         self.areas.extend(rough.filter(|_| placement.lacks_code));

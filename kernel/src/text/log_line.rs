@@ -118,7 +118,7 @@ mod tests {
         let parse = |record: &str| parse_log_line(&format!("swapper 0 [000] 0.000000: PERF_RECORD_{record}"));
         assert_eq!(
             parse("MMAP -1/0: [0xc1000100(0x900000) @ 0xc1000000]: x [kernel.kallsyms]_text"),
-            [Statement::Slide(Slide::Symbol("_text".into(), 0xc100_0000))]
+            [Statement::Slide(Slide::Symbol("_text".into(), 0xc100_0000)), Statement::ImageEnd(0xc190_0100)]
         );
         let module = LoadedModule { size: Some(0x4000), ..LoadedModule::at_base("snd_pcm", 0xf800_0000) };
         for name in ["/lib/modules/6.1.ko/snd-pcm.ko.xz", "[snd_pcm]"] {

@@ -57,7 +57,7 @@ pub fn parse_text(text: &str) -> Result<Vec<Statement>, Miss> {
             identity = Some(found);
         }
     }
-    statements.extend(vmcoreinfo.into_statements());
+    vmcoreinfo.add_to(&mut statements);
     if statements.is_empty() {
         return Err(Reason::MissingComponent.because("no line in it gives a kernel's or a module's address"));
     }

@@ -26,13 +26,15 @@ impl VmcoreInfo {
         true
     }
 
-    /// Nothing, unless it gave the slide.
-    pub fn into_statements(self) -> Vec<Statement> {
+    /// Adds what it said to `statements`, which are those of the text's other lines.
+    pub fn add_to(self, statements: &mut Vec<Statement>) {
         // Every architecture gives `_stext`, and only some the offset.
         let by_symbol = self.stext.map(|address| Slide::Symbol("_stext".into(), address));
         match by_symbol.or(self.offset.map(Slide::Offset)) {
-            Some(slide) => vec![Statement::Identity(self.identity), Statement::Slide(slide)],
-            None => Vec::new(),
+            Some(slide) => statements.extend([Statement::Identity(self.identity), Statement::Slide(slide)]),
+            None if statements.is_empty() || self.identity == KernelIdentity::default() => {}
+            // It names the kernel of addresses that are given in another form.
+            None => statements.insert(0, Statement::Identity(self.identity)),
         }
     }
 }
@@ -49,7 +51,9 @@ mod tests {
         ] {
             let mut info = VmcoreInfo::default();
             text.lines().for_each(|line| _ = info.read_line(line));
-            assert_eq!(info.into_statements().pop(), Some(Statement::Slide(slide)));
+            let mut statements = Vec::new();
+            info.add_to(&mut statements);
+            assert_eq!(statements.pop(), Some(Statement::Slide(slide)));
         }
     }
 }

@@ -22,6 +22,7 @@ mod kernel;
 mod lifetime;
 mod modes;
 mod regions;
+mod signals;
 mod spaces;
 mod unwind;
 

@@ -1,14 +1,14 @@
 //! Fetching, from a server on loopback that misbehaves to order.
 
-mod credentials;
-mod proxies;
-
 use crate::{CAPS, LEAF_CHAIN, SPLIT, app, file_offset};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use symidx_test_support::{Sandbox, Value, chain, json_lines};
+
+mod credentials;
+mod proxies;
 
 const ID_FLAG: &str = "-Wl,--build-id=0xabcdef";
 const GZIP: &str = "200 OK\r\nContent-Encoding: gzip";
@@ -435,4 +435,24 @@ fn a_process_killed_at_work_blocks_nobody_and_its_files_are_cleared() {
     let environment = format!("DEBUGINFOD_URLS={}", Server::debuginfod(&sandbox).url);
     assert_eq!(chain(&ask(&sandbox, &environment, &format!("build-id:abcdef {leaf}")).0), LEAF_CHAIN);
     assert_eq!(sandbox.sh("find store -type f"), "store/buildid/abcdef/v1.symidx\n");
+}
+
+#[test]
+fn a_damaged_download_is_fetched_again() {
+    let (sandbox, _) = crate::app("-Wl,--build-id=0xabcdef");
+    let sent = "server/buildid/abcdef/debuginfo";
+    let cached = "cache/debuginfod_client/abcdef/debuginfo";
+    let run = |script: &str| sandbox.sh(&format!("export DEBUGINFOD_URLS=file://$PWD/server; {script}"));
+    let has_line = || run("symidx lookup build-id:abcdef main").contains("app.c:15");
+    for mend in
+        ["symidx store fetch --retry abcdef", "touch -d '11 minutes ago' store/buildid/abcdef/v1.symidx"]
+    {
+        run(&format!(
+            "rm -rf store; mkdir -p $(dirname {sent} {cached}); head -c 64 /dev/zero >zeros
+             objcopy --update-section .debug_line=zeros app {sent}; cp {sent} {cached}"
+        ));
+        assert!(!has_line());
+        run(&format!("cp app {sent}; {mend}"));
+        assert!(has_line(), "{mend}");
+    }
 }

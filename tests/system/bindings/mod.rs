@@ -3,6 +3,7 @@
 #[path = "../../manual/examples.rs"]
 mod examples;
 mod go_reader;
+mod interrupted;
 mod libraries;
 mod manual;
 mod namespaces;

@@ -1,6 +1,6 @@
 //! The Python wheel, as it is installed. Its own tests, in `bindings/python/tests`, compare it with the command.
 
-use super::manual;
+use super::{interrupted, manual};
 use symidx_test_support::{Sandbox, corpus};
 
 /// The wheel selects other features of a few small crates, so these large ones are compiled again. They stay unoptimized
@@ -34,6 +34,8 @@ fn the_wheel_installs_and_answers_as_the_command_does() {
     ));
 
     manual::run_python_examples(&sandbox.path("venv/bin/python"));
+
+    interrupted::assert_all_agree(&sandbox.path("venv/bin/python"));
 
     let bundle = corpus::bundle(corpus::KERNEL_6_12);
     let report = sandbox.run(&format!(

@@ -99,3 +99,19 @@ fn another_machine_is_refused() {
     let error = Sandbox::default().fails("symidx build --unwind /usr/s390x-linux-gnu/lib/libc.so.6");
     assert!(error.contains("x86-64 and aarch64 is not supported"), "{error}");
 }
+
+#[test]
+fn a_return_address_that_is_signed_with_the_pc_has_the_same_rows() {
+    let sandbox = sandbox();
+    // An operand has the instruction's value too.
+    sandbox.sh("aarch64-linux-gnu-gcc -O2 -mbranch-protection=pac-ret -S sorter.c -o plain.s
+         sed -i -E 's/\\.cfi_(window_save|negate_ra_state)/.cfi_escape 0x2e, 0x2c; .cfi_escape 0x2d/' plain.s
+         sed 's/escape 0x2d/escape 0x2c/' plain.s >with_pc.s; ! cmp -s plain.s with_pc.s");
+    let [plain, with_pc] = ["plain", "with_pc"].map(|name| {
+        sandbox.sh_both(&format!(
+            "aarch64-linux-gnu-gcc {name}.s -o {name}; symidx export {name} --format unwind --json"
+        ))
+    });
+    assert!(plain.0.contains(r#""ra_signed":true"#));
+    assert_eq!(plain, with_pc);
+}

@@ -208,4 +208,29 @@ mod tests {
         assert_eq!(files(&bytes).unwrap(), ["/usr/first ", "/usr/second hello"]);
         assert!((0..bytes.len()).all(|size| files(&bytes[..size]).is_err()));
     }
+
+    #[test]
+    fn the_expanded_digest_may_stand_alone_and_the_window_may_be_large() {
+        let archive = cpio::newc::trailer(Vec::new()).unwrap();
+        let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+        encoder.window_log(30).unwrap();
+        io::copy(&mut &archive[..], &mut encoder).unwrap();
+        let payload = encoder.finish().unwrap();
+        let is_read = |digests: &[(u32, &[u8])]| {
+            let digest =
+                |&(tag, of): &(u32, &[u8])| (tag, 1, format!("{}\0", hex::encode(Sha256::digest(of))).into());
+            let main = header(&Vec::from_iter(digests.iter().map(digest)));
+            let bytes = [MAGIC, &[0; LEAD_SIZE - 4], &header(&[]), &main, &payload].concat();
+            read(&Input::from_bytes(bytes, "").unwrap(), &mut |_, _, _| Ok(())).is_ok()
+        };
+        assert!(is_read(&[(tag::EXPANDED_PAYLOAD_SHA256, &archive)]));
+        assert!(is_read(&[
+            (tag::PAYLOAD_SHA256, b"before it was compressed again"),
+            (tag::EXPANDED_PAYLOAD_SHA256, &archive)
+        ]));
+        assert!(
+            !is_read(&[(tag::EXPANDED_PAYLOAD_SHA256, b"other")])
+                && !is_read(&[(tag::PAYLOAD_SHA256, b"other")])
+        );
+    }
 }

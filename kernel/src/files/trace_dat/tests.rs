@@ -1,4 +1,7 @@
-use super::{KALLSYMS, Layout, LayoutError, MAGIC, MAX_OPTION_SECTIONS, MAX_SIZE, OPTIONS, Reason, UNAME};
+use super::{
+    KALLSYMS, LAST_BOOT_INFO, Layout, LayoutError, MAGIC, MAX_OPTION_SECTIONS, MAX_SIZE, OPTIONS, Reason,
+    UNAME,
+};
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
 const SYMBOLS: &str = "ffffffff9f000000 T _stext\nffffffffc0400000 t work\t[loop]\n";
@@ -207,4 +210,28 @@ fn limits_are_kept() {
     let mut large = vec![0; start.len() + MAX_SIZE as usize];
     large[..start.len()].copy_from_slice(&start);
     assert_refused(&large, "at most 256 MiB");
+}
+
+#[test]
+fn the_boot_that_was_traced_wins_over_the_one_that_saved_the_trace() {
+    let form = PLAIN_7;
+    let with = |boots: &[&str]| {
+        let kallsyms = form.sized(4, format!("ffffffff9f000000 T _text\n{SYMBOLS}").as_bytes());
+        let options: Vec<_> =
+            boots.iter().flat_map(|boot| form.option(LAST_BOOT_INFO, boot.as_bytes())).collect();
+        form.chain(&[&|_| form.section(KALLSYMS, &kallsyms), &|last| {
+            form.section(
+                OPTIONS,
+                &[form.link(KALLSYMS, last), options.clone(), form.link(OPTIONS, 0)].concat(),
+            )
+        }])
+    };
+    let earlier = "boot_map:ffffffff9a200000\t[kernel]\nffffffffc0800000\tloop\n\0";
+    let layout = read(&with(&[earlier])).unwrap();
+    assert_eq!(layout.slide, Some(crate::Slide::Symbol("_text".into(), 0xffff_ffff_9a20_0000)));
+    assert_eq!(layout.modules, [crate::LoadedModule::at_base("loop", 0xffff_ffff_c080_0000)]);
+    assert!(
+        layout.names.iter().flat_map(|it| &it.symbols).all(|symbol| symbol.start == 0xffff_ffff_9a20_0000)
+    );
+    assert_refused(&with(&[earlier, "other:ffffffff9a400000\t[kernel]\n\0"]), "different boots");
 }

@@ -84,9 +84,9 @@ impl Traced {
         None
     }
 
-    /// Whether the one function of the site's name is too short for its offset to have had another digit.
+    /// Whether the one function of the site's name is too short for an offset of two digits or more to have had another.
     fn has_whole_offset(&self, site: &Site, text: &[u8]) -> bool {
-        let (Some(boot), Some(name), Some(offset @ 1..)) = (self.boot(), site.name.clone(), site.offset)
+        let (Some(boot), Some(name), Some(offset @ 0x10..)) = (self.boot(), site.name.clone(), site.offset)
         else {
             return false;
         };
@@ -124,7 +124,7 @@ impl Traced {
             Reading::Warning => {
                 seek(if self.warns_by_calling() { AddressKind::Return } else { AddressKind::Instruction })
             }
-            Reading::Unknown | Reading::Lost => {
+            Reading::Unknown | Reading::Either | Reading::Lost => {
                 match (seek(AddressKind::Instruction), seek(AddressKind::Return)) {
                     // A function's first byte is a pointer to it.
                     (Ok(own), Ok(call))

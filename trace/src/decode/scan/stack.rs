@@ -20,6 +20,8 @@ pub enum Reading {
     Warning,
     /// The form is not known. Where the two lines differ, both are given.
     Unknown,
+    /// The same, for a frame, which is no pointer even at a function's first byte.
+    Either,
     /// What would tell has been cut off. Where the two lines differ, neither is given.
     Lost,
 }
@@ -113,7 +115,7 @@ impl StackState {
                 let may_be_fault =
                     self.repeats_fault && self.may_lack_start(site) && !name.is_some_and(takes_own_stack);
                 repeated.or(after_entry).unwrap_or(if may_be_fault {
-                    Reading::Unknown
+                    Reading::Either
                 } else {
                     Reading::Return
                 })
