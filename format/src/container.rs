@@ -161,7 +161,7 @@ impl<'a> Container<'a> {
     }
 
     /// Checks every byte of the file: checksums, padding and length.
-    #[cfg(feature = "write")]
+    #[cfg(feature = "checksums")]
     pub fn verify(&self) -> Result<(), Error> {
         let (header, _) = Header::ref_from_prefix(self.bytes).map_err(|_| Error::Truncated)?;
         if header.checksum != directory_checksum(header, self.entries) {
@@ -186,7 +186,7 @@ impl<'a> Container<'a> {
     }
 }
 
-#[cfg(feature = "write")]
+#[cfg(feature = "checksums")]
 fn directory_checksum(header: &Header, entries: &[Entry]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&header.as_bytes()[..core::mem::offset_of!(Header, checksum)]);

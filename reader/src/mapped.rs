@@ -28,8 +28,15 @@ pub enum OpenError {
 
 #[allow(unsafe_code)]
 impl MappedIndex {
-    /// Maps the index at `path`.
+    /// Maps the index at `path`, and reads it once to check it against its checksums.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        let index = Self::open_unchecked(path)?;
+        index.verify().map_err(OpenError::Format)?;
+        Ok(index)
+    }
+
+    /// Maps the index at `path`, and reads only its header. A damaged index may then give wrong answers.
+    pub fn open_unchecked(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         // Checked first, because opening a FIFO would wait for a writer.
         if !std::fs::metadata(&path).map_err(OpenError::Io)?.is_file() {
             return Err(OpenError::Io(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")));
@@ -37,7 +44,7 @@ impl MappedIndex {
         Self::from_file(&File::open(path).map_err(OpenError::Io)?)
     }
 
-    /// Maps the index in a file that is open.
+    /// The same, for a file that is open.
     pub fn from_file(file: &File) -> Result<Self, OpenError> {
         // SAFETY: indexes are never changed in place, as the type's documentation
         // requires, and the reader bounds-checks whatever the bytes say.
@@ -56,6 +63,11 @@ impl MappedIndex {
         // as `self`, and `index()` shortens the lifetime to a borrow of `self`.
         let bytes: &'static [u8] = unsafe { core::slice::from_raw_parts(map.as_ptr(), map.len()) };
         Ok(Self { index: Index::parse(bytes).map_err(OpenError::Format)?, map })
+    }
+
+    /// Checks every byte against its checksums.
+    pub fn verify(&self) -> Result<(), Error> {
+        symidx_format::container::Container::parse(&self.map)?.verify()
     }
 
     /// The index.

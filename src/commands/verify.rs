@@ -36,7 +36,6 @@ impl Verify {
     pub fn run(self) -> Result<()> {
         let path = self.index.display();
         let index = Indexed::open(&self.index).map_err(|error| anyhow!("{path}: {error}"))?;
-        index.verify().with_context(|| path.to_string())?;
         index.file().index().objects().try_for_each(read_all).with_context(|| path.to_string())?;
         let Some(elf) = &self.against else {
             return Ok(writeln!(io::stdout(), "{}: ok", printable(&path.to_string()))?);

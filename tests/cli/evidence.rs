@@ -47,6 +47,7 @@ fn an_index_that_is_named_by_its_path_is_checked_again_once_it_has_changed() {
             let error = sandbox.fails(&format!("symidx {}", command.replace("{}", index)));
             assert!(error.contains(&format!("{index}: index is corrupt")), "{error}");
         }
+        assert!(symidx_reader::MappedIndex::open(sandbox.path(index)).is_err());
     }
     assert_eq!(sandbox.sh("ls store/.checked | wc -l"), "1\n");
 }

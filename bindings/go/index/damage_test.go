@@ -170,6 +170,11 @@ func TestErrorsNameTheFileAndTheCause(t *testing.T) {
 	}
 	check(must(Parse(with(unknownOptional, []byte("later")))).Verify())
 
+	flipped := goldenBytes(programID)
+	flipped[len(flipped)-1] ^= 1
+	_, refusal := Open(file("flipped", flipped))
+	equal(t, "of a changed bit", errors.Is(refusal, ErrCorrupt), true)
+
 	path := file("i", with(kindBlocks, nil))
 	_, err := must(Open(path)).AppendFrames(nil, 0x1194)
 	equal(t, "of a lookup", err.Error(), "read "+path+": index is corrupt: a block is invalid")

@@ -85,7 +85,7 @@ func TestClosedFilesDoNotFillTheAddressSpace(t *testing.T) {
 	path := write(filepath.Join(t.TempDir(), "index"), goldenBytes(bundleID))
 	check(os.Truncate(path, 100<<20))
 	for i := 0; i < 100; i++ {
-		file, err := Open(path)
+		file, err := OpenUnchecked(path)
 		if err != nil {
 			t.Fatalf("after %d files: %v", i, err)
 		}

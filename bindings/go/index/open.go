@@ -8,13 +8,26 @@ import (
 	"os"
 )
 
-// Open maps the index at path. It checks the structure and not the checksums, which is Verify's job.
+// Open maps the index at path, and reads it once to check it against its checksums.
 //
 // The file may be removed, or replaced by a rename, while it is open. It must not be changed in place: truncating it
 // kills the process with SIGBUS, as it would for a shared library. Where that can happen, read it and call Parse.
 //
 // On systems other than Linux, the file is read into memory.
 func Open(path string) (*File, error) {
+	file, err := OpenUnchecked(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Verify(); err != nil {
+		file.memory.discard()
+		return nil, err
+	}
+	return file, nil
+}
+
+// OpenUnchecked is Open without the checksums. A damaged index may give wrong answers until Verify has passed.
+func OpenUnchecked(path string) (*File, error) {
 	file, _, err := open(path)
 	return file, err
 }

@@ -64,7 +64,7 @@ func searchBundles(folder string, pick func(bundle *File) *Object) string {
 	// What cannot be listed or opened is not the bundle, and the pointer's own error is the one to report.
 	entries, _ := os.ReadDir(filepath.Join(folder, "buildid"))
 	for _, entry := range entries {
-		file, err := Open(indexPath(folder, entry.Name()))
+		file, err := OpenUnchecked(indexPath(folder, entry.Name()))
 		if err != nil {
 			continue
 		}

@@ -41,7 +41,7 @@ impl Indexed {
         }
     }
 
-    /// The first object of the index at `path`.
+    /// The first object of the index at `path`, unless that is damaged.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         MappedIndex::open(path).map(Self::new)
     }
@@ -97,7 +97,7 @@ impl Indexed {
 
     /// Checks every byte of the index against its checksums.
     pub fn verify(&self) -> Result<(), symidx_reader::Error> {
-        symidx_format::container::Container::parse(self.file.bytes())?.verify()
+        self.file.verify()
     }
 
     #[inline]

@@ -106,7 +106,7 @@ fn open_stored_file(path: &Path, found: &Metadata, is_use: bool) -> Result<(Inde
 /// Opens an index that is in no store, unless it is damaged. `store` remembers that a large one is sound.
 pub(super) fn open_named(path: &Path, store: Option<&Path>) -> Result<Indexed, OpenError> {
     let file = fs::metadata(path).map_err(OpenError::Io)?;
-    let index = Indexed::open(path)?;
+    let index = Indexed::new(MappedIndex::open_unchecked(path)?);
     let is_same = fs::metadata(path).is_ok_and(|now| FileKey::from(&now) == FileKey::from(&file));
     let receipt = store.filter(|_| is_same).and_then(|store| seal::Receipt::of(store, &file));
     if !receipt.as_ref().is_some_and(seal::Receipt::exists) {
@@ -118,8 +118,5 @@ pub(super) fn open_named(path: &Path, store: Option<&Path>) -> Result<Indexed, O
 
 /// Opens an index and checks every byte of it against its checksums.
 pub fn open_checked(path: &Path) -> Result<Indexed, Error> {
-    let malformed = |error: &dyn std::fmt::Display| Cause::Malformed(error.to_string()).at(path);
-    let index = Indexed::open(path).map_err(|error| malformed(&error))?;
-    index.verify().map_err(|error| malformed(&error))?;
-    Ok(index)
+    Indexed::open(path).map_err(|error| Cause::Malformed(error.to_string()).at(path))
 }

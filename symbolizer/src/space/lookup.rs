@@ -181,16 +181,8 @@ impl<'a> Lookup<'a> {
             None if query.is_blank() => {
                 Some(reason.because("a query is blank; each line gets an answer, even an empty one"))
             }
-            None if reason == Reason::Ambiguous => Some(reason.because(match query.parse() {
-                Some(ParsedQuery { as_name: Some(_), .. }) => {
-                    "a word is both a name and an address: write 0x before an address, or +0 after a name"
-                }
-                Some(ParsedQuery { wanted: Wanted::Symbol(_), .. }) => {
-                    "a name fits several places: add its /0xSIZE or its [MODULE], or give an address"
-                }
-                _ => "an address fits several modules: give a snapshot of that moment as the layout",
-            })),
-            None => explain(self.map, &answer, query.origin),
+            None => explain(self.map, &answer, query.origin)
+                .or_else(|| (reason == Reason::Ambiguous).then(|| reason.because(how_to_settle(query)))),
         };
         found
     }
@@ -235,6 +227,18 @@ fn explain(map: &dyn AddressMap, answer: &Answer<'_>, origin: Origin<'_>) -> Opt
     let mut misses =
         answer.module.and_then(Module::miss).into_iter().chain(map.unavailable()).chain(unplaced);
     misses.find(|miss| miss.reason == reason).cloned()
+}
+
+fn how_to_settle(query: &Query<'_>) -> &'static str {
+    match query.parse() {
+        Some(ParsedQuery { as_name: Some(_), .. }) => {
+            "a word is both a name and an address: write 0x before an address, or +0 after a name"
+        }
+        Some(ParsedQuery { wanted: Wanted::Symbol(_), .. }) => {
+            "a name fits several places: add its /0xSIZE or its [MODULE], or give an address"
+        }
+        _ => "an address fits several modules: give a snapshot of that moment as the layout",
+    }
 }
 
 fn stext(map: &dyn AddressMap) -> Result<u64, Reason> {
