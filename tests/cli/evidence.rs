@@ -188,3 +188,18 @@ fn only_the_files_that_answers_are_in_are_warned_of() {
     assert_eq!(warnings("lookup pid:$! bare main bare").matches("libb.so: no debug info").count(), 1);
     assert_eq!(warnings("lookup --quiet pid:$! bare"), "");
 }
+
+#[test]
+fn an_alias_in_assembly_or_over_a_weak_function_is_no_twin() {
+    let sandbox = Sandbox::default();
+    let names =
+        ["one", "two"].map(|name| format!(".globl {name}; .type {name}, %function; {name}:\n")).concat();
+    sandbox.write("a.s", format!("{names}nop\n.size one, .-one; .size two, .-two; .section .note.GNU-stack"));
+    sandbox.write("weak.c", "__attribute__((weak)) int stub(void) { return 38; }\n__attribute__((weak)) int call(void) { return 38; }");
+    sandbox.write(
+        "main.c",
+        "int main(int n) { return n * 9; }\nint call(int) __attribute__((alias(\"main\")));",
+    );
+    let text = sandbox.sh("cc -O2 -g a.s weak.c main.c -o app; symidx lookup app one two main call");
+    assert!(text.contains("main.c:1") && !text.contains("folded"), "{text}");
+}

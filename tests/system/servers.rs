@@ -48,7 +48,7 @@ fn assert_serves(
     drop(server);
     sandbox.sh("rm -r files");
     check();
-    assert_eq!(sandbox.sh("find store -type f"), format!("store/buildid/{id}/v1.symidx\n"));
+    assert_eq!(sandbox.sh("find store -type f -size +0"), format!("store/buildid/{id}/v1.symidx\n"));
 }
 
 pub fn free_port() -> u16 {

@@ -110,7 +110,7 @@ fn twins_are_told_from_aliases() {
         "a.rs",
         function("on_login")
             + &function("on_logout")
-            + "fn main() { let p = std::hint::black_box(&mut [0; 9]); on_login(p); on_logout(p) }",
+            + "fn main() { let mut a = [0; 9]; let p = std::hint::black_box(&mut a[..]); on_login(p); on_logout(p) }",
     );
     let lld = "-O2 -g -ffunction-sections -fuse-ld=lld-22 -Wl,--icf=all";
     for (build, alias) in [
@@ -121,6 +121,9 @@ fn twins_are_told_from_aliases() {
         ("rustc -g -O a.rs".into(), "main"),
     ] {
         let text = sandbox.sh(&format!("{build} -o a; symidx lookup a $(symidx find a --json '*on_logout*' | grep -o '0x[0-9a-f]*' | head -1)"));
+        let exported = sandbox.sh("symidx export a --format debug -o - >debug; symidx build debug -o again
+             symidx lookup again $(symidx find a --json '*on_logout*' | grep -o '0x[0-9a-f]*' | head -1)");
+        assert_eq!(exported.lines().last(), text.lines().last(), "{build}");
         assert!(
             text.contains("on_login")
                 && text.contains("on_logout")

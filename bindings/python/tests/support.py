@@ -83,9 +83,9 @@ def attributes(thing, names):
 
 FRAME = "function file line column start_line".split()
 LOCATION = "address section module build_id symbol offset size".split()
-ANSWER = ["query", *LOCATION, "frames", "reason", "candidates"]
+ANSWER = ["query", *LOCATION, "frames", "folded", "reason", "candidates"]
 MATCH = ["kind", *LOCATION, "end", "caller"]
-ONLY_IF_SET = {"query", "section", "candidates", "caller"}
+ONLY_IF_SET = {"query", "section", "folded", "candidates", "caller"}
 
 
 class Case(unittest.TestCase):

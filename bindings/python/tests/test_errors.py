@@ -60,20 +60,12 @@ class Errors(Case):
         self.raised(symidx.MismatchError, "other", symidx.build, program(), debug_file="other")
         self.raised(symidx.Error, "Absent", symidx.build, program(), types=["Absent"])
 
-    def test_a_damaged_index_gives_answers_or_a_format_error(self):
-        sound, errors = command("build", program(), "-o-"), []
-        addresses = [match.address for match in symidx.open(program()).find("*")]
+    def test_a_damaged_index_is_a_format_error(self):
+        sound = command("build", program(), "-o-")
         for position in range(0, len(sound), 3):
             path = Path(f"damaged-{position}")
-            path.write_bytes(sound[:position] + b"\xff\xff\xff" + sound[position + 3 :])
-            try:
-                space = symidx.open(path)
-                for answer in space.lookup_batch(addresses):
-                    self.assertEqual([frame.to_dict() for frame in answer.frames], answer.to_dict()["frames"])
-                space.find("*", inlined=True)
-            except symidx.FormatError as error:
-                errors.append(str(error))
-        self.assertTrue(any(error.startswith("the index of ") for error in errors))
+            path.write_bytes(sound[:position] + bytes([sound[position] ^ 1]) + sound[position + 1 :])
+            self.raised(symidx.FormatError, str(path), symidx.open, path)
 
     def test_layouts_that_cannot_be_used(self):
         self.raised(symidx.LayoutError, "shapes.cc: ", symidx.Layout, SOURCE)

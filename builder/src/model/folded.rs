@@ -17,6 +17,15 @@ pub struct Suspects<'a> {
     defined: Mutex<HashSet<(u64, Vec<u8>)>>,
 }
 
+/// The suspects that one unit defines.
+#[derive(Default)]
+pub struct Definitions {
+    /// Those whose code went to the linker.
+    pub linked: Vec<(u64, Vec<u8>)>,
+    /// Those for which the compiler wrote none.
+    pub unlinked: Vec<(u64, Vec<u8>)>,
+}
+
 fn is_function(symbol: &&Symbol) -> bool {
     symbol.is_code && symbol.is_sized
 }
@@ -61,12 +70,35 @@ impl<'a> Suspects<'a> {
         size.map_or(!self.sizes.is_empty(), |size| self.sizes.contains(&size))
     }
 
-    /// Notes a definition of the function `name`.
-    pub fn define(&self, name: &[u8], address: Option<u64>, size: Option<u64>) {
-        let fits =
-            |it: &&(u64, u64)| address.is_none_or(|at| at == it.0) && size.is_none_or(|size| size == it.1);
-        for (address, _) in self.by_name.get(name).into_iter().flatten().filter(fits) {
-            lock(&self.defined).insert((*address, name.into()));
+    /// Each of them that a definition of the function `name` could be of, by its address and its name.
+    pub fn fitting(
+        &self,
+        name: &[u8],
+        address: Option<u64>,
+        size: Option<u64>,
+    ) -> impl Iterator<Item = (u64, Vec<u8>)> {
+        let name = source_name(name);
+        let fits = move |it: &&(u64, u64)| {
+            address.is_none_or(|at| at == it.0) && size.is_none_or(|size| size == it.1)
+        };
+        self.by_name
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(fits)
+            .map(move |(address, _)| (*address, name.into()))
+    }
+
+    /// Notes what one unit defines.
+    pub fn define(&self, unit: Definitions, has_code: bool, is_assembly: bool) {
+        let Definitions { mut linked, mut unlinked } = unit;
+        let mut addresses = HashSet::default();
+        // An assembler defines a function for every name, aliases too.
+        linked.retain(|(address, _)| addresses.insert(*address) || !is_assembly);
+        // gcc folds within a unit, so any other is a weak function that was overridden. Under LTO, the code is elsewhere.
+        unlinked.retain(|(address, _)| !has_code || addresses.contains(address));
+        if !linked.is_empty() || !unlinked.is_empty() {
+            lock(&self.defined).extend(linked.into_iter().chain(unlinked));
         }
     }
 

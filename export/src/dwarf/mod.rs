@@ -65,6 +65,11 @@ pub fn write(image: &Image<'_>) -> Result<Vec<(&'static str, DebugSection)>, Err
         }
     }
     writer.write(&stretch).map_err(Error::unwritable)?;
+    let folded =
+        image.symbols.chunk_by(|a, b| a.start == b.start).filter(|group| group.iter().any(|it| it.is_folded));
+    let twins: Vec<_> =
+        folded.flat_map(|group| image.object.twins_at(group[0].start)).collect::<Result<_, _>>()?;
+    writer.write_twins(&twins).map_err(Error::unwritable)?;
 
     let unit::UnitWriter { mut sections, aranges, strings, .. } = writer;
     strings.write(&mut sections.debug_str).map_err(Error::unwritable)?;

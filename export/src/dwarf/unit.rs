@@ -10,6 +10,7 @@ use gimli::write::{
     LineStringTable, Range, RangeList, Result, Sections, StringId, StringTable, Unit, UnitTable, Writer,
 };
 use gimli::{Encoding, Format, LineEncoding, constants as dw};
+use symidx_reader::Symbol;
 
 pub struct UnitWriter<'a> {
     pub image: &'a Image<'a>,
@@ -34,8 +35,7 @@ impl UnitWriter<'_> {
             return Ok(());
         };
         let (start, size) = (self.address(stretch, first.start), last.end - first.start);
-        let encoding =
-            Encoding { format: Format::Dwarf32, version: 4, address_size: self.image.machine.address_size() };
+        let encoding = self.encoding();
         let (program, files) = self.line_program(stretch, encoding);
         let mut language = Language::C;
         let names = stretch.names.list.iter().map(|&name| {
@@ -65,6 +65,32 @@ impl UnitWriter<'_> {
         self.add_scopes(&mut unit, stretch, &tables, first.start);
 
         self.write_arange(start, size)?;
+        self.write_unit(unit)
+    }
+
+    /// Defines the folded functions whose names are not mangled, which would otherwise pass for aliases.
+    pub fn write_twins(&mut self, twins: &[Symbol<'_>]) -> Result<()> {
+        let names = twins.iter().map(|twin| c_string(twin.name));
+        let mut plain = names.filter(|name| !name.starts_with(b"_Z") && !name.starts_with(b"_R")).peekable();
+        if plain.peek().is_none() {
+            return Ok(());
+        }
+        let mut unit = Unit::new(self.encoding(), LineProgram::none());
+        let root = unit.root();
+        unit.get_mut(root).set(dw::DW_AT_language, Value::Language(dw::DW_LANG_C99));
+        unit.get_mut(root).set(dw::DW_AT_name, Value::StringRef(self.strings.add("<folded>")));
+        for name in plain {
+            let function = unit.add(root, dw::DW_TAG_subprogram);
+            unit.get_mut(function).set(dw::DW_AT_name, Value::StringRef(self.strings.add(name)));
+        }
+        self.write_unit(unit)
+    }
+
+    fn encoding(&self) -> Encoding {
+        Encoding { format: Format::Dwarf32, version: 4, address_size: self.image.machine.address_size() }
+    }
+
+    fn write_unit(&mut self, unit: Unit) -> Result<()> {
         let mut table = UnitTable::default();
         table.add(unit);
         table.write(&mut self.sections, &mut LineStringTable::default(), &mut self.strings)

@@ -65,5 +65,6 @@ fn pprof_shows_a_real_kernel_as_llvm_does() {
     });
     let expected: Vec<_> = expected.collect();
     assert!(expected.len() > addresses.len() * 3 / 2);
-    assert_eq!(traces(&sandbox, &profile, ""), [expected]);
+    // These addresses follow no calls.
+    assert_eq!(traces(&sandbox, &profile, "--exact-addresses"), [expected]);
 }

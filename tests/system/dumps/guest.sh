@@ -23,6 +23,6 @@ cat /proc/kallsyms >kallsyms
 symidx lookup --json kernel <calls >live.json
 symidx snapshot -o snapshot.json
 symidx snapshot --binary -o snapshot.binary
-symidx snapshot --binary --relative -o snapshot.relative
+symidx snapshot --binary --relative --with-modules -o snapshot.relative
 symidx lookup --json kernel --layout /proc/kcore <calls >kcore.json
 head -c 65536 /proc/kcore >kcore.start

@@ -400,7 +400,7 @@ fn saved_root() -> Sandbox {
 #[test]
 fn binary_snapshots() {
     let sandbox = saved_root();
-    for flags in ["", "--all-names", "--relative --all-names"] {
+    for flags in ["", "--all-names", "--relative --with-modules --all-names"] {
         let rust = json_lines(&sandbox.sh(&format!("symidx snapshot --root root {flags}")));
         sandbox.sh(&format!("symidx snapshot --root root {flags} --binary -o snapshot"));
         assert_same(&json_lines(&sandbox.sh(&format!("{READER} snapshot snapshot"))), &rust);

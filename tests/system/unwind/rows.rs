@@ -109,7 +109,7 @@ fn a_return_address_that_is_signed_with_the_pc_has_the_same_rows() {
          sed 's/escape 0x2d/escape 0x2c/' plain.s >with_pc.s; ! cmp -s plain.s with_pc.s");
     let [plain, with_pc] = ["plain", "with_pc"].map(|name| {
         sandbox.sh_both(&format!(
-            "aarch64-linux-gnu-gcc {name}.s -o {name}; symidx export {name} --format unwind --json"
+            "aarch64-linux-gnu-gcc {name}.s -o {name} 2>linker.log; symidx export {name} --format unwind --json"
         ))
     });
     assert!(plain.0.contains(r#""ra_signed":true"#));

@@ -7,6 +7,7 @@ use super::functions::Description;
 use super::sections::Reader;
 use super::units::{Entry, Units};
 use crate::error::{Cause, Fault};
+use crate::model::folded::Definitions;
 use crate::model::layers::{self, Layer};
 use crate::model::names::Name;
 use crate::model::{Code, Location, NO_SCOPE};
@@ -87,6 +88,7 @@ struct ScopeReader<'w, 'a, 'f> {
     /// Functions by the entry that describes them.
     inlined_functions: HashMap<(bool, usize), u32>,
     ranges: Vec<Range<u64>>,
+    definitions: Definitions,
     found: UnitScopes,
 }
 
@@ -105,9 +107,17 @@ pub fn read<'a>(
         code,
         inlined_functions: HashMap::new(),
         ranges: Vec::new(),
+        definitions: Definitions::default(),
         found: UnitScopes::default(),
     };
     reader.walk(files)?;
+    let language = unit.entry(unit.header.root_offset())?.attr_value(dw::DW_AT_language);
+    let is_assembly = matches!(language, Some(AttributeValue::Language(dw::DW_LANG_Mips_Assembler)));
+    context.suspects.define(
+        reader.definitions,
+        !reader.found.ranges.is_empty() || reader.found.has_dead_code,
+        is_assembly,
+    );
     Ok(reader.found)
 }
 
@@ -193,7 +203,13 @@ impl<'a> ScopeReader<'_, 'a, '_> {
         if address.map_or_else(|| suspects.may_have_size(size), |address| suspects.may_be_at(address))
             && let Ok(description) = Description::read(self.units, entry)
         {
-            suspects.define(description.name(), address, size);
+            let Definitions { linked, unlinked } = &mut self.definitions;
+            let has_code = attributes.low_pc.is_some() || attributes.ranges.is_some();
+            if has_code { linked } else { unlinked }.extend(suspects.fitting(
+                description.name(),
+                address,
+                size,
+            ));
         }
     }
 
