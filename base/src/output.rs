@@ -16,6 +16,8 @@ pub const STDOUT: &str = "/dev/stdout";
 const TEMPORARY_PREFIX: &str = ".symidx-tmp-";
 /// How much of a file tells what it is.
 const START_SIZE: u64 = 1024;
+const SOURCES: &[&str] =
+    &["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "s", "S", "rs", "go", "zig", "py", "sh", "bt"];
 const ACL: &str = "system.posix_acl_access";
 
 /// What is written. It may replace a file of its own format, or plain text.
@@ -126,6 +128,11 @@ impl Output {
             (Contents::Elf, Format::DebugFile(is_exported)) if is_exported(path) => None,
             (Contents::Index, Format::Index) | (Contents::Snapshot, Format::Snapshot) => None,
             (Contents::Protobuf, Format::Pprof) => None,
+            (Contents::Text, _)
+                if path.extension().is_some_and(|it| SOURCES.iter().any(|end| it == *end)) =>
+            {
+                Some("a source file")
+            }
             (Contents::Text, _) if !is_gzip => None,
             (Contents::Text, _) => Some("a compressed file"),
             (Contents::Elf, _) => Some("an ELF file"),

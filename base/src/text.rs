@@ -89,11 +89,13 @@ impl<R: Read> Read for LineFeeds<R> {
 
 /// A number of bytes, which `K`, `M` or `G` may follow.
 pub fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().trim_end_matches(['B', 'b']).trim_end_matches('i');
     let suffixed = [('K', 10), ('M', 20), ('G', 30)]
         .into_iter()
         .find_map(|(unit, shift)| Some((text.strip_suffix([unit, unit.to_ascii_lowercase()])?, shift)));
     let (number, shift) = suffixed.unwrap_or((text, 0));
     number
+        .trim_end()
         .parse::<u64>()
         .ok()
         .and_then(|number| number.checked_mul(1 << shift))

@@ -134,8 +134,17 @@ impl<'a> Answer<'a> {
         let own = self.frames().flatten().last().and_then(|frame| frame.function).unwrap_or(symbol.name);
         // A symbol may have the suffix of a clone or a version.
         let is_own = |name: &Text<'_>| {
-            name.bytes().take(own.len()).eq(own.bytes())
-                && matches!(name.bytes().nth(own.len()), None | Some(b'.' | b'@'))
+            let (name, own) = (Vec::from_iter(name.bytes()), Vec::from_iter(own.bytes()));
+            // The complete and the base forms of a constructor or a destructor are one function.
+            let is_alike = |at: usize| {
+                name[at] == own[at]
+                    || at > 0
+                        && matches!([own[at - 1], own[at], name[at]], [b'C' | b'D' | b'I', b'1', b'2'])
+                        && own.starts_with(b"_Z")
+            };
+            name.len() >= own.len()
+                && (0..own.len()).all(is_alike)
+                && matches!(name.get(own.len()), None | Some(b'.' | b'@'))
         };
         let twins = indexed.object().twins_at(symbol.start.0).flatten().map(|twin| twin.name);
         twins.filter(|name| !is_own(name)).collect()

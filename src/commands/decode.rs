@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use symidx_base::output::make_private;
 use symidx_symbolizer::{Error, ModuleFiles, Target};
 use symidx_trace::decode::{Decoder, Input, Options, StreamError};
 
@@ -90,6 +91,12 @@ impl Decode {
         let input = if is_stored { Input::stored(file) } else { Input::live(file) }?;
         // Standard output's own buffer would search every block for its last line end.
         let mut out = File::from(io::stdout().as_fd().try_clone_to_owned().context("standard output")?);
+        // A run-time address beside its name gives the slide away.
+        if (self.infer_slide || !self.layout.layout.is_empty() || self.target == Some(Target::Kernel))
+            && !self.relative
+        {
+            make_private(&out).map_err(|cause| cause.at("standard output"))?;
+        }
         let summary = decoder.run(input, &mut out).map_err(|error| match error {
             StreamError::Read(error) => anyhow!(error).context("standard input"),
             StreamError::Write(error) => anyhow!(error).context("standard output"),

@@ -4,7 +4,7 @@ use crate::target::{DebugSearch, LayoutFlags};
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::BufReader;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use symidx_trace::pprof::{self, Callers, Options};
 
 #[derive(clap::Args)]
@@ -50,6 +50,11 @@ impl Pprof {
         let complete = || pprof::symbolize(BufReader::new(File::open(&self.profile)?), &options);
         let completed = complete().with_context(|| self.profile.display().to_string())?;
         output.write(&completed.bytes, Readers::given(completed.reveals_slide)).map_err(failure)?;
+        // The file's time stands in for the profile's, and must not make a later build look old enough.
+        let is_file = self.output != Path::new("-") && self.output.is_file();
+        if let Some(time) = options.written_at.filter(|_| is_file && !completed.has_time) {
+            let _ = File::open(&self.output).and_then(|file| file.set_modified(time));
+        }
         print_warnings([completed.warnings, held.summed_up()].concat());
         Ok(())
     }

@@ -55,6 +55,10 @@ fn nothing_precious_is_replaced() {
             assert!(error.contains("out: the output would replace"), "{command}, {make}: {error}");
             assert!(sandbox.read("out") == before, "{command}, {make}");
         }
+        sandbox.write("other.c", "int x;");
+        assert!(
+            sandbox.fails(&format!("symidx {command} -o other.c")).contains("would replace a source file")
+        );
         for (own, make) in [
             ("build", "cp app.symidx out"),
             ("snapshot", "symidx snapshot --root root -o out"),

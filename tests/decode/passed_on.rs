@@ -125,6 +125,7 @@ fn a_log_that_starts_below_its_fault_may_start_with_it() {
     let kernel = Kernel::new();
     let frame = kernel.call().frame();
     let both = "« (ambiguous: fs/calls.c:33 as an instruction; or fs/calls.c:32 as a return address)»";
+    kernel.check("k.symidx", &format!("10:{frame}{both}"));
     kernel.check("k.symidx", &format!("Call trace:\n {frame}{both}\n {frame}{CALL}"));
     kernel
         .check("k.symidx", &format!("{}\nCall trace:\n {frame}{CALL}", crate::fixture::header("6.1.0-test")));
@@ -136,5 +137,8 @@ fn an_offset_that_cannot_have_lost_a_digit_needs_no_size() {
     let adds = "v++; ".repeat(30);
     kernel.write("more.c", format!("volatile int v;\n#line 7 \"/src/linux/more.c\"\nvoid small(void) {{ v++; v++; }}\nvoid large(void) {{ {adds} }}"));
     kernel.build("more", "6.1.0-more", "more.c");
-    kernel.check("more.symidx", "[ 2.1] RIP: 0010:small+0x10« (more.c:7)»\n[ 2.1] RIP: 0010:large+0x10");
+    kernel.check(
+        "more.symidx",
+        "[ 2.1] RIP: 0010:small+0x10« (more.c:7)»\n[ 2.1] RIP: 0010:large+0x10\n[ 2.1]  small+0x10/0x=",
+    );
 }

@@ -69,3 +69,31 @@ fn glibcs_frame_after_a_trampoline_is_an_instruction() {
         assert_eq!(decoded, "signal.c:27 signal.c:33\n", "{flags}");
     }
 }
+
+#[test]
+fn a_backtrace_gets_lines_only_from_the_build_that_ran_by_any_name() {
+    let sandbox = Sandbox::default();
+    let source = "#include <execinfo.h>\nvolatile int v; int main(void) { void *b[9]; int n;\nMORE n = backtrace(b, 9);\nbacktrace_symbols_fd(b, n, 1); MORE }";
+    sandbox.write("app.c", source).sh("mkdir later");
+    for flags in ["-fPIE -pie", "-no-pie", "-rdynamic", "-static"] {
+        sandbox.sh(&format!(
+            "cc -g {flags} -DMORE= app.c -o app; cc -g {flags} -DMORE='v++; v++; v++;' app.c -o later/app"
+        ));
+        let (decoded, warning) = sandbox.sh_both("./app | symidx decode later/app");
+        assert!(
+            !decoded.contains("app.c") && warning.contains("the build that ran"),
+            "{flags}: {decoded}{warning}"
+        );
+        for script in [
+            "./app | symidx decode app",
+            "cp app copy; ./copy | symidx decode copy",
+            "ln -sf app link; ./link | symidx decode app",
+        ] {
+            let (decoded, warning) = sandbox.sh_both(script);
+            assert!(
+                decoded.contains("app.c:3") && warning.is_empty(),
+                "{flags} {script}: {decoded}{warning}"
+            );
+        }
+    }
+}

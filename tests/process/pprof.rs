@@ -271,3 +271,22 @@ fn an_address_that_is_sampled_and_returned_to_gets_both_its_lines() {
     assert_eq!(samples[0].all(1).collect::<Vec<_>>(), [[leaf as u8, copy]]);
     assert_eq!(samples[1], profile.messages(2)[1]);
 }
+
+#[test]
+fn a_path_that_has_led_elsewhere_since_names_nothing() {
+    for change in ["ln -sfn next current", "mv first old; mv next first", "touch first/one.so"] {
+        let sandbox = Sandbox::default();
+        let (site, range) = record(&sandbox);
+        sandbox.sh("mkdir first next; cp one.so first; cp one.so next; ln -s first current; sleep 0.02");
+        let mut profile = Message::profile();
+        let mapping = profile.mapping(range, "current/one.so", "");
+        profile.location(mapping, site.address - 1);
+        assert_eq!(complete(&sandbox, &profile, "").0.chains(), [site.chain("one")]);
+        // Nor does completing it make it any younger.
+        for before in [change, "true"] {
+            let (_, warning) =
+                sandbox.sh_both(&format!("sleep 0.02; {before}; sleep 0.02; symidx pprof in.pb -o in.pb"));
+            assert!(warning.contains("has changed since"), "{change}: {warning}");
+        }
+    }
+}

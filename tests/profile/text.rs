@@ -90,3 +90,17 @@ fn bpftrace_s_maps_with_names_and_with_build_ids() {
             && distance("alpha", "vfs_read") > 50
     );
 }
+
+#[test]
+fn files_that_lack_names_for_one_cause_share_a_warning() {
+    let frame = |file: &str| format!("\t1000 [unknown] (/absent/{file})\n");
+    let sample = |files: &str| {
+        format!("app 7 [001] 5.1: 1 cpu-clock: \n{}\n", String::from_iter(files.split(' ').map(frame)))
+    };
+    let (_, warnings) = profile(&Sandbox::default(), ["e a b", "e c d", "e"].map(sample).concat(), "");
+    assert!(
+        warnings.contains("3 of 3 samples have a frame without a name in e, a, b, c and 1 more: "),
+        "{warnings}"
+    );
+    assert_eq!(warnings.lines().count(), 1, "{warnings}");
+}

@@ -102,7 +102,7 @@ fn twins_are_told_from_aliases() {
     );
     let function = |name| {
         format!(
-            "#[inline(never)] #[unsafe(export_name = \"_ZN{}{name}17h0123456789abcdefE\")] pub fn {name}(p: &mut [u32]) {{ p[3] = p[5] * 7 }}\n",
+            "#[inline(never)] #[unsafe(export_name = \"_ZN{}{name}17h0123456789abcdefE\")] pub fn {name}(p: &mut [u32; 9]) {{ p[3] = p[5] ^ 7 }}\n",
             str::len(name)
         )
     };
@@ -110,15 +110,16 @@ fn twins_are_told_from_aliases() {
         "a.rs",
         function("on_login")
             + &function("on_logout")
-            + "fn main() { let mut a = [0; 9]; let p = std::hint::black_box(&mut a[..]); on_login(p); on_logout(p) }",
+            + "fn main() { let mut a = [0; 9]; let p = std::hint::black_box(&mut a); on_login(p); on_logout(p) }",
     );
     let lld = "-O2 -g -ffunction-sections -fuse-ld=lld-22 -Wl,--icf=all";
     for (build, alias) in [
         (format!("clang-22 {lld} a.c"), "other"),
+        (format!("clang-22 {lld} -gline-tables-only a.c"), "other"),
         ("gcc -O2 -g -fipa-icf a.c".into(), "other"),
         (format!("clang++-22 {lld} a.cc"), "A::A"),
         (format!("clang++-22 {lld} -g0 a.cc"), "A::A"),
-        ("rustc -g -O a.rs".into(), "main"),
+        ("rustc -g -O --crate-type cdylib -A dead_code a.rs".into(), "main"),
     ] {
         let text = sandbox.sh(&format!("{build} -o a; symidx lookup a $(symidx find a --json '*on_logout*' | grep -o '0x[0-9a-f]*' | head -1)"));
         let exported = sandbox.sh("symidx export a --format debug -o - >debug; symidx build debug -o again
@@ -155,7 +156,7 @@ fn cpp_and_rust() {
         "a.rs",
         "fn main() { let mut v: Vec<_> = std::env::args().collect(); v.sort(); println!(\"{v:?}\") }",
     );
-    assert_agrees(&sandbox, "rustc -g -O a.rs", "a");
+    assert_agrees(&sandbox, "rustc -g -O --crate-type cdylib -A dead_code a.rs", "a");
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub struct Suspects<'a> {
     addresses: HashSet<u64>,
     sizes: HashSet<u64>,
     defined: Mutex<HashSet<(u64, Vec<u8>)>>,
+    /// The sequences of lines that start at them, each by its address and its first line.
+    sequences: Mutex<HashSet<(u64, u32)>>,
 }
 
 /// The suspects that one unit defines.
@@ -102,8 +104,26 @@ impl<'a> Suspects<'a> {
         }
     }
 
+    /// Notes that a sequence of lines starts at `address`.
+    pub fn start_lines(&self, address: u64, first_line: u32) {
+        if self.may_be_at(address) {
+            lock(&self.sequences).insert((address, first_line));
+        }
+    }
+
     pub fn into_defined(self) -> HashSet<(u64, Vec<u8>)> {
-        std::mem::take(&mut lock(&self.defined))
+        let mut defined = std::mem::take(&mut *lock(&self.defined));
+        // Line tables alone show that functions were folded, and not which names are theirs.
+        let mut counts = HashMap::<u64, [usize; 2]>::default();
+        lock(&self.sequences).iter().for_each(|(address, _)| counts.entry(*address).or_default()[0] += 1);
+        defined.iter().for_each(|(address, _)| counts.entry(*address).or_default()[1] += 1);
+        for (name, places) in &self.by_name {
+            let folded = places.iter().filter(|(address, _)| {
+                counts.get(address).is_some_and(|&[sequences, names]| sequences > 1 && names < 2)
+            });
+            defined.extend(folded.map(|(address, _)| (*address, name.to_vec())));
+        }
+        defined
     }
 }
 

@@ -8,6 +8,7 @@ use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipLocator};
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
@@ -16,6 +17,9 @@ use symidx_store::id_of;
 
 /// Bounds a zip file's end record with its comment, and a member's header with its name and extra field.
 const MAX_ZIP_RECORD_SIZE: u64 = 30 + (2 << 16);
+
+/// How deep links may lead to links.
+const MAX_LINKS: u8 = 8;
 
 /// Where the bytes of what is mapped can be had.
 pub(crate) enum Source<'a> {
@@ -137,7 +141,9 @@ fn if_same_build(
             recording.is_local && found.key.inode == inode.number && is_older(&found, recording)?
         }
         (None, None, Some(recording)) => {
-            recording.has_names || recording.is_local && is_older(&found, recording)?
+            let leads_as_then =
+                || recording.time.is_none_or(|time| !was_redirected(&found.path, time, MAX_LINKS));
+            recording.has_names || recording.is_local && is_older(&found, recording)? && leads_as_then()
         }
         (None, None, None) => true,
     };
@@ -149,6 +155,25 @@ fn is_older(file: &FileRoute, recording: &Provenance) -> Option<bool> {
     let (seconds, nanoseconds) = file.key.changed;
     let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds as u32);
     Some(recording.time.is_none_or(|time| changed <= time))
+}
+
+/// Whether a link on the way to `path` was made after `time`, or a folder was moved there, as a deployment does.
+fn was_redirected(path: &Path, time: SystemTime, links_left: u8) -> bool {
+    path.ancestors().any(|step| {
+        let Ok(found) = fs::symlink_metadata(step) else { return false };
+        let changed =
+            SystemTime::UNIX_EPOCH + Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
+        match fs::read_link(step) {
+            Ok(_) if step.starts_with("/proc") => false,
+            Ok(target) => {
+                changed > time
+                    || links_left == 0
+                    || was_redirected(&step.with_file_name(target), time, links_left - 1)
+            }
+            // Adding a file to a folder sets both of its times, and moving it sets one.
+            Err(_) => changed > time && found.modified().is_ok_and(|modified| modified != changed),
+        }
+    })
 }
 
 /// This process's vDSO, if it is the one that a recording means. The kernel gives that no build ID there.

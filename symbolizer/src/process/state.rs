@@ -63,7 +63,7 @@ impl Process {
         match (vdso.or_else(|| self.route(mapping).map(Source::File)), &self.provenance, file.inode) {
             (Some(source), ..) => Ok(source),
             (None, None, inode) => loaded_file(&self.maps, mapping).map(|(elf, id)| Source::Memory(elf, inode, id)),
-            (None, Some(_), None) => Err(Reason::NoBuildId.because("the file is not here, and it has no build ID to go by")),
+            (None, Some(_), None) => Err(Reason::NoBuildId.because("the file is not here, or has changed since, and no build ID was recorded")),
             (None, Some(_), Some(_)) => Err(Reason::NoBuildId.because(
                 "the recording has no build ID for it, and no file here is known to be the same; record with --buildid-mmap",
             )),

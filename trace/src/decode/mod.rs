@@ -97,7 +97,7 @@ impl Decoder {
         let first = space.modules().first().and_then(|module| module.indexed());
         match first.filter(|indexed| needs_layout(indexed)) {
             Some(bundle) => Self::for_kernel(Some(bundle.clone()), Layout::default(), indexer, options),
-            None => Self::new(Traced::Program(Box::new(space)), indexer, options),
+            None => Self::new(Traced::Program(Box::new(resolve::Program::new(space))), indexer, options),
         }
     }
 
@@ -129,10 +129,14 @@ impl Decoder {
                 return Ok(Self::for_space(space, indexer, options));
             }
         };
-        Ok(match index {
+        let mut decoder = match index {
             Some(file) if !is_for_kernel => Self::for_space(file.into(), indexer, options),
             bundle => Self::for_kernel(bundle, layout.unwrap_or_default(), indexer, options),
-        })
+        };
+        if let (Traced::Program(program), Some(Target::File(path))) = (&mut decoder.answerer.traced, target) {
+            program.set_path(path);
+        }
+        Ok(decoder)
     }
 
     fn new(traced: Traced, indexer: Indexer, options: Options) -> Self {

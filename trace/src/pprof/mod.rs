@@ -100,6 +100,8 @@ pub struct Completed {
     pub bytes: Vec<u8>,
     /// Whether it has a kernel's addresses, which reveal the KASLR slide.
     pub reveals_slide: bool,
+    /// Whether it says when it was taken.
+    pub has_time: bool,
     /// What was left without a name, and why. They hold text from the profile.
     pub warnings: Vec<Warning>,
 }
@@ -195,7 +197,12 @@ pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Er
     let reveals_slide = profile.mappings.iter().any(has_address) || profile.locations.iter().any(is_placed);
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(&filler.additions.apply(&stacks)?)?;
-    Ok(Completed { bytes: encoder.finish()?, reveals_slide, warnings: filler.warnings })
+    Ok(Completed {
+        bytes: encoder.finish()?,
+        reveals_slide,
+        has_time: profile.time.is_some(),
+        warnings: filler.warnings,
+    })
 }
 
 fn read(mut input: impl BufRead) -> Result<Vec<u8>, Error> {

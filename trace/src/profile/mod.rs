@@ -20,6 +20,7 @@ mod options;
 mod recording;
 
 mod files;
+mod losses;
 mod model;
 
 mod agreement;

@@ -1,22 +1,23 @@
-//! Gives a recording's frames their names, each once, and sums up what was missed.
+//! Gives a recording's frames their names, each once.
 
 use super::agreement::{agrees, find_kernel, vote};
 use super::error::Error;
 use super::files::Files;
+use super::losses::{LOST, Loss, Losses};
 use super::model::{Call, Location, ModuleName, Profile, Stack};
 use super::options::Options;
-use super::recording::{Numbered, RawFrame, RecordedName, Recording, Site, Weight};
+use super::recording::{Numbered, RawFrame, RecordedName, Recording, Site};
 use foldhash::HashMap;
-use std::cmp::Reverse;
 use std::path::Path;
 use symidx_kernel::Kernel;
 use symidx_model::is_exception_entry;
 use symidx_symbolizer::{AddressKind, Answer, Frame, Module, Place, Reason, Spelling, Warning, WarningKind};
 
-/// The outermost frame of a stack that has lost its callers.
-const LOST: &str = "[truncated]";
 const KERNEL: &str = "kernel";
 const UNKNOWN: &str = "unknown";
+
+const UNCHECKED: &str = "the text has no name or build ID to check the file here by; give perf.data itself";
+const OTHER_BUILD: &str = "the file here has other names than the text, so it is of another build";
 
 struct Namer<'a> {
     files: Files,
@@ -28,8 +29,7 @@ struct Namer<'a> {
     verdicts: HashMap<u64, i64>,
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
-    /// Each loss, as what it concerns and why.
-    losses: Numbered<(String, String)>,
+    losses: Losses,
     /// By frame, and then by whether it was interrupted.
     named: Vec<[Option<Named>; 2]>,
 }
@@ -37,7 +37,7 @@ struct Namer<'a> {
 #[derive(Clone, Copy)]
 struct Named {
     location: u32,
-    loss: Option<u32>,
+    loss: Option<Loss>,
     /// Whether the frame after it is an instruction that was interrupted, and no return address.
     has_interrupted: bool,
 }
@@ -71,7 +71,6 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
         namer.compare_files_with_names();
     }
 
-    let mut affected = HashMap::<u32, Weight>::default();
     for (key, weight) in stacks {
         let mut losses = Vec::new();
         let mut is_interrupted = false;
@@ -82,19 +81,13 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
             location
         });
         let locations = locations.collect();
-        losses.into_iter().for_each(|loss| affected.entry(loss).or_default().add(weight));
+        namer.losses.add(&losses, weight);
         let [command, event] =
             [&commands[key[0] as usize], &events[key[1] as usize]].map(|it| namer.profile.intern(it));
         namer.profile.stacks.push(Stack { command, event, locations, weight });
     }
 
-    let mut affected = Vec::from_iter(affected);
-    let total = namer.profile.samples();
-    affected.sort_by_key(|&(loss, weight)| (Reverse(weight.samples), loss));
-    warnings.extend(affected.into_iter().map(|(loss, Weight { samples, .. })| {
-        let (what, why) = &namer.losses[loss as usize];
-        Warning::new(WarningKind::MissingIndex, format_args!("{samples} of {total} samples {what}: {why}"))
-    }));
+    warnings.extend(namer.losses.warnings(namer.profile.samples()));
     // A file that has no names either has had its warning.
     let failures = unwinding_failures.into_iter().filter(|&(file, _)| has_names(namer.files.locate(file, 0)));
     warnings.extend(failures.filter_map(|(file, why)| {
@@ -143,7 +136,7 @@ impl Namer<'_> {
             .map(|call| self.profile.text(call.mangled_name));
         let named = Named {
             location: self.profile.locations.len() as u32,
-            loss: loss.map(|loss| self.losses.insert_full(loss).0 as u32),
+            loss: loss.map(|(path, cause)| self.losses.number(path, cause)),
             has_interrupted: outer.is_some_and(|name| is_exception_entry(name.as_bytes())),
         };
         self.profile.locations.push(location);
@@ -162,7 +155,7 @@ impl Namer<'_> {
                            a larger size may help";
                 let location = self.location(("", None), 0, false, vec![]);
                 let calls = vec![plain_call(&mut self.profile, LOST)];
-                return (Location { calls, ..location }, Some((format!("start at {LOST}"), why.into())));
+                return (Location { calls, ..location }, Some((LOST.into(), why.into())));
             }
             Site::Nowhere => Err("it is in no mapping that was recorded, as when code without frame pointers is walked by them; \
                                   try --call-graph dwarf"
@@ -206,9 +199,9 @@ impl Namer<'_> {
                 let verdict = self.verdicts.get(&file);
                 let is_doubted = |recorded_name: &RecordedName| recorded_name.is_final || (verdict.is_some() && !agrees(self.files.locate(file, offset), recorded_name));
                 if verdict == Some(&0) && recorded_name.is_none() {
-                    Err("the text has no name or build ID to check the file here by; give perf.data itself".into())
+                    Err(UNCHECKED.into())
                 } else if verdict.is_some_and(|&votes| votes < 0) || recorded_name.is_some_and(is_doubted) {
-                    Err("the file here has other names than the text, so it is of another build".into())
+                    Err(OTHER_BUILD.into())
                 } else {
                     calls_at(&mut self.profile, &place.answer(offset, kind))
                 }
@@ -226,16 +219,8 @@ impl Namer<'_> {
             (Err(why), None) => {
                 let file_name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
                 let shown = format!("[{}]", file_name.trim_matches(['[', ']']));
-                (
-                    vec![plain_call(&mut self.profile, &shown)],
-                    Some((
-                        format!(
-                            "have a frame without a name in {}",
-                            if path == UNKNOWN { &shown } else { &path }
-                        ),
-                        why,
-                    )),
-                )
+                let calls = vec![plain_call(&mut self.profile, &shown)];
+                (calls, Some((if path == UNKNOWN { shown } else { path.clone() }, why)))
             }
         };
         (self.location((&path, build_id.map(|id| id.to_string())), address, is_kernel, calls), loss)

@@ -55,6 +55,8 @@ pub fn read(
         }
     }
 
+    let alive = sequences.iter().filter(|sequence| sequence.range.start > 1 && !sequence.range.is_empty());
+    alive.for_each(|sequence| context.suspects.start_lines(sequence.range.start, sequence.first_line));
     drop_duplicates(&mut sequences, scopes, code);
     let layers = sequences
         .iter()

@@ -1,28 +1,89 @@
 //! Seeks a site in a program's file, or in a process.
 
 use super::description::Outcome;
-use super::question::Question;
+use super::question::{PAGE_SIZE, Question};
 use crate::decode::scan::{Reading, Role, Site};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use symidx_base::output::is_same_file;
+use symidx_base::text::parse_hex;
 use symidx_model::ElfFile;
-use symidx_symbolizer::{FileOffset, LinkAddress, Module, Place, Reason, Space, WarningKind};
+use symidx_symbolizer::{AddressKind, FileOffset, LinkAddress, Module, Place, Reason, Space, WarningKind};
 
-pub fn seek_in_program<'a>(question: &Question<'_>, space: &'a Space) -> Outcome<'a> {
+/// A file or a process.
+pub struct Program {
+    pub space: Space,
+    /// The file, as the user named it.
+    path: Option<PathBuf>,
+    elf: Option<ElfFile>,
+}
+
+impl Program {
+    pub fn new(space: Space) -> Self {
+        Self { space, path: None, elf: None }
+    }
+
+    pub fn set_path(&mut self, path: &Path) {
+        self.elf =
+            path.is_file().then(|| File::open(path).ok()).flatten().map(|file| ElfFile::File(file, None));
+        self.path = Some(path.into());
+    }
+
+    /// Whether `path` may be the module's file. An index has the name of the copy that it was made from.
+    fn is_file(&self, module: &Module, path: &str) -> bool {
+        let is_target = |own: &PathBuf| {
+            let leads_there = || Some(is_same_file(&own.metadata().ok()?, &Path::new(path).metadata().ok()?));
+            are_named_alike(&own.to_string_lossy(), path) || leads_there() == Some(true)
+        };
+        module.is_named(file_name(path))
+            || are_named_alike(module.name(), path)
+            || self.path.iter().any(is_target)
+    }
+
+    /// Whether a frame of glibc's `backtrace` at `link` shows that the text is of another build.
+    fn is_contradicted(&self, question: &Question<'_>, module: &Arc<Module>, link: u64) -> bool {
+        let Question { site, text, .. } = *question;
+        let loaded = text[site.span.end..].strip_prefix(b")").and_then(|rest| {
+            parse_hex(str::from_utf8(rest).ok()?.trim_start().strip_prefix('[')?.split_once(']')?.0)
+        });
+        let place = Place::within(module, Ok(LinkAddress(link.wrapping_sub(1))));
+        let is_return =
+            question.is_surely_return && place.as_frame(AddressKind::Return).0 == AddressKind::Return;
+        let follows_call = || self.elf.as_ref()?.image().filter(|it| !it.is_debug_only())?.follows_call(link);
+        loaded.is_some_and(|loaded| loaded.wrapping_sub(link) % PAGE_SIZE != 0)
+            || is_return && follows_call() == Some(false)
+    }
+}
+
+pub fn seek_in_program<'a>(question: &Question<'_>, program: &'a Program) -> Outcome<'a> {
+    let space = &program.space;
     let site = question.site;
     let file = question.part(&site.file).filter(|file| !file.starts_with("[k") && *file != "[unknown]");
     let wanted = question.part(&site.module).or(file);
-    let named = |is_named: fn(&Module, &str) -> bool| -> Vec<_> {
+    let named = |is_named: &dyn Fn(&Module, &str) -> bool| -> Vec<_> {
         space.modules().iter().filter(|module| wanted.is_none_or(|name| is_named(module, name))).collect()
     };
     // A process may have two files of one name.
-    let modules = Some(named(|module, path| module.name() == path))
+    let modules = Some(named(&|module, path| module.name() == path))
         .filter(|it| !it.is_empty())
-        .unwrap_or_else(|| named(is_file));
+        .unwrap_or_else(|| named(&|module, path| program.is_file(module, path)));
     let first = *modules.first().ok_or(Reason::MissingSymbols)?;
+    if site.is_from_glibc() || question.text[site.span.clone()].starts_with(b"[0x") && program.path.is_some()
+    {
+        let symbols =
+            question.part(&site.name).and_then(|name| first.symbols_named(name).ok()).unwrap_or_default();
+        let by_name = symbols.iter().filter_map(|symbol| symbol.start.0.checked_add(site.offset?));
+        let links = Vec::from_iter(by_name.chain(site.address.filter(|_| site.name.is_none())));
+        if !links.is_empty() && links.iter().all(|&link| program.is_contradicted(question, first, link)) {
+            let why = "a frame does not fit its code, and gets no line; give the build that ran";
+            question.warnings.say(WarningKind::Mismatch, format_args!("{}: {why}", first.name()));
+            return Err(Reason::BuildIdMismatch);
+        }
+    }
     // In a call chain, perf prints a user frame's offset in its file.
     let is_file_offset = file.is_some() && site.role == Role::Sample;
     let locate = |address| match first.address_of_file_offset(FileOffset(address)) {
@@ -47,13 +108,17 @@ pub fn seek_in_program<'a>(question: &Question<'_>, space: &'a Space) -> Outcome
     }
 }
 
-/// Whether `path` may be the module's file. One of the two may have a suffix, as `app.debug` and `libz.so.1.3` have.
-fn is_file(module: &Module, path: &str) -> bool {
-    let [own, other] = [module.name(), path].map(|path| path.rsplit('/').next().unwrap_or(path));
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// One of the two may have a suffix, as `app.debug` and `libz.so.1.3` have.
+fn are_named_alike(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(file_name);
     let extends = |long: &str, short| {
         long.strip_prefix(short).is_some_and(|it| it.starts_with('.') && !it.contains(".so"))
     };
-    module.is_named(other) || extends(own, other) || extends(other, own)
+    one == other || extends(one, other) || extends(other, one)
 }
 
 /// The signal trampolines of the C libraries that a text names, and that are not being decoded.

@@ -2,20 +2,20 @@
 
 use super::description::{Description, Outcome};
 use super::in_kernel::InKernel;
-use super::in_program::seek_in_program;
+use super::in_program::{Program, seek_in_program};
 use super::question::Question;
 use crate::decode::kernel::{Boot, X86_64_IMAGE_AREA};
 use crate::decode::scan::{Reading, Role, Site};
 use crate::decode::warnings::{Topic, Warnings};
 use std::ops::Range;
-use symidx_symbolizer::{AddressKind, Reason, Space, WarningKind};
+use symidx_symbolizer::{AddressKind, Reason, WarningKind};
 
 /// On arm and MIPS, `WARN` calls `warn_slowpath_fmt`, which prints its return address. Elsewhere it traps.
 const WARNS_BY_CALLING: [u16; 2] = [40, 8];
 
 pub enum Traced {
     Kernel(Box<Boot>),
-    Program(Box<Space>),
+    Program(Box<Program>),
 }
 
 /// One site, and all that is known of how to read it.
@@ -53,8 +53,13 @@ impl Traced {
         let address = address.saturating_sub((reading == Reading::Return).into());
         let boot = match self {
             Self::Kernel(boot) => boot,
-            Self::Program(space) => {
-                return space.locate(address).module.map(|_| false).or(site.file.as_ref().map(|_| false));
+            Self::Program(program) => {
+                return program
+                    .space
+                    .locate(address)
+                    .module
+                    .map(|_| false)
+                    .or(site.file.as_ref().map(|_| false));
             }
         };
         if all_relative || boot.is_relative() {
@@ -90,7 +95,8 @@ impl Traced {
         else {
             return false;
         };
-        let is_hex = text[name.end..].starts_with(b"+0x");
+        // A size that was begun may go on in the next line, and not fit.
+        let is_hex = text[name.end..].starts_with(b"+0x") && !text[name.end..].contains(&b'/');
         let Some(name) = str::from_utf8(&text[name]).ok().filter(|_| is_hex) else { return false };
         let placed = boot.placed();
         let symbols = placed.kernel.image().symbols_named(name).unwrap_or_default();
@@ -115,8 +121,15 @@ impl Traced {
     pub fn describe(&self, inquiry: Inquiry<'_>, warnings: &Warnings) -> Option<Description<'_>> {
         let Inquiry { site, text, reading, is_relative } = inquiry;
         let seek = |kind| {
-            self.seek(Question { site, text, kind, is_relative, warnings })
-                .map(|found| Description::of(found, kind))
+            self.seek(Question {
+                site,
+                text,
+                kind,
+                is_surely_return: reading == Reading::Return,
+                is_relative,
+                warnings,
+            })
+            .map(|found| Description::of(found, kind))
         };
         let found = match reading {
             Reading::Instruction => seek(AddressKind::Instruction),
@@ -153,7 +166,7 @@ impl Traced {
     fn seek(&self, question: Question<'_>) -> Outcome<'_> {
         match self {
             Self::Kernel(boot) => InKernel { question, boot }.seek(),
-            Self::Program(space) => seek_in_program(&question, space),
+            Self::Program(program) => seek_in_program(&question, program),
         }
     }
 
@@ -161,7 +174,7 @@ impl Traced {
     pub fn machine(&self) -> Option<u16> {
         let indexed = match self {
             Self::Kernel(boot) => boot.placed().kernel.image().indexed(),
-            Self::Program(space) => space.modules().first()?.indexed(),
+            Self::Program(program) => program.space.modules().first()?.indexed(),
         };
         Some(indexed?.object().machine()).filter(|&machine| machine != 0)
     }

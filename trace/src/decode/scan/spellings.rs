@@ -111,6 +111,10 @@ fn address_alone_or_named(text: &[u8], word: Span, address: u64) -> Option<Site>
     if before.ends_with(b"[") && rest.starts_with(b"]") {
         // Without a name, it is a stack pointer. So it is in crash's frames, where the address comes last.
         site.span = word.start - 1..word.end + 1;
+        // glibc prints nothing else for a static program.
+        if text.trim_ascii().len() == site.span.len() && has_hex_prefix(&text[word.clone()]) {
+            return Some(Site { role: Role::Frame, ..site });
+        }
         return Some(site.with_following_name(text))
             .filter(|site| site.name.is_some() && !is_from_crash(text, site));
     }

@@ -112,8 +112,11 @@ impl StackState {
                     && (repeated == Some(Reading::Lost) || self.fault.is_cut)
                     || site.whole_name.is_some() && repeated.is_none();
                 self.fault.is_pending &= may_be_remnant;
-                let may_be_fault =
-                    self.repeats_fault && self.may_lack_start(site) && !name.is_some_and(takes_own_stack);
+                // What is left of x86's `RIP: 0010:`.
+                let has_label = text[..site.span.start].ends_with(b"0:") || &text[..site.span.start] == b":";
+                let may_be_fault = (self.repeats_fault || has_label)
+                    && self.may_lack_start(site)
+                    && !name.is_some_and(takes_own_stack);
                 repeated.or(after_entry).unwrap_or(if may_be_fault {
                     Reading::Either
                 } else {
