@@ -91,7 +91,8 @@ impl Output {
         // A build takes long enough for something else to have been put there.
         let write = || match self.destination()? {
             Destination::File(path) => {
-                Ok(drop(prepare(&path, bytes, readers)?.persist(path).map_err(io::Error::from)?))
+                prepare(&path, bytes, readers)?.persist(path).map_err(io::Error::from)?;
+                Ok(())
             }
             Destination::Descriptor(file) => write_into(file, bytes, readers),
             Destination::Stream(path) => write_into(File::options().append(true).open(path)?, bytes, readers),

@@ -108,9 +108,7 @@ fn twins_are_told_from_aliases() {
     };
     sandbox.write(
         "a.rs",
-        function("on_login")
-            + &function("on_logout")
-            + "fn main() { let mut a = [0; 9]; let p = std::hint::black_box(&mut a); on_login(p); on_logout(p) }",
+        function("on_login") + &function("on_logout") + "#[unsafe(no_mangle)] pub fn alone() -> u32 { 7 }",
     );
     let lld = "-O2 -g -ffunction-sections -fuse-ld=lld-22 -Wl,--icf=all";
     for (build, alias) in [
@@ -119,7 +117,7 @@ fn twins_are_told_from_aliases() {
         ("gcc -O2 -g -fipa-icf a.c".into(), "other"),
         (format!("clang++-22 {lld} a.cc"), "A::A"),
         (format!("clang++-22 {lld} -g0 a.cc"), "A::A"),
-        ("rustc -g -O --crate-type cdylib -A dead_code a.rs".into(), "main"),
+        ("rustc -g -O --crate-type cdylib a.rs".into(), "alone"),
     ] {
         let text = sandbox.sh(&format!("{build} -o a; symidx lookup a $(symidx find a --json '*on_logout*' | grep -o '0x[0-9a-f]*' | head -1)"));
         let exported = sandbox.sh("symidx export a --format debug -o - >debug; symidx build debug -o again

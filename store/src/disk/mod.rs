@@ -68,7 +68,7 @@ impl Store {
 
     /// A store without folders. It has nothing, and what is indexed with it lives in memory.
     pub fn empty() -> Self {
-        Self::new([PathBuf::new(); 0])
+        Self::new(None::<PathBuf>)
     }
 
     /// The folders in `SYMIDX_STORE`, or else the user's cache folder and `/usr/lib/symidx`.
