@@ -97,3 +97,15 @@ fn a_backtrace_gets_lines_only_from_the_build_that_ran_by_any_name() {
         }
     }
 }
+
+#[test]
+fn after_a_frame_of_another_build_the_place_of_a_signal_gets_no_line() {
+    let sandbox = Sandbox::default();
+    sandbox.write("app.c", "int main(void) { return 0; }").sh("cc -g app.c -o app");
+    let main = sandbox.nm("app", "main");
+    let frame = |offset| format!("./app(+{:#x})[{:#x}]\n", main + offset, 0x5500_0000 + main + offset);
+    let signal = format!("/absent/libc.so.6(+0x3c050)[0x7f000003c050]\n{}", frame(4));
+    let decode = |log: String| sandbox.write("log", log).sh("symidx decode --quiet app <log");
+    assert!(decode(signal.clone()).contains("app.c:1"));
+    assert!(!decode(frame(8) + &signal).contains("app.c"));
+}

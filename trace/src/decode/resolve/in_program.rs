@@ -3,6 +3,7 @@
 use super::description::Outcome;
 use super::question::{PAGE_SIZE, Question};
 use crate::decode::scan::{Reading, Role, Site};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
@@ -20,11 +21,13 @@ pub struct Program {
     /// The file, as the user named it.
     path: Option<PathBuf>,
     elf: Option<ElfFile>,
+    /// Whether a frame has not fitted. One that cannot be checked then gets no line either.
+    is_doubted: Cell<bool>,
 }
 
 impl Program {
     pub fn new(space: Space) -> Self {
-        Self { space, path: None, elf: None }
+        Self { space, path: None, elf: None, is_doubted: Cell::new(false) }
     }
 
     pub fn set_path(&mut self, path: &Path) {
@@ -56,6 +59,7 @@ impl Program {
         let follows_call = || self.elf.as_ref()?.image().filter(|it| !it.is_debug_only())?.follows_call(link);
         loaded.is_some_and(|loaded| loaded.wrapping_sub(link) % PAGE_SIZE != 0)
             || is_return && follows_call() == Some(false)
+            || !is_return && site.name.is_none() && self.is_doubted.get()
     }
 }
 
@@ -79,6 +83,7 @@ pub fn seek_in_program<'a>(question: &Question<'_>, program: &'a Program) -> Out
         let by_name = symbols.iter().filter_map(|symbol| symbol.start.0.checked_add(site.offset?));
         let links = Vec::from_iter(by_name.chain(site.address.filter(|_| site.name.is_none())));
         if !links.is_empty() && links.iter().all(|&link| program.is_contradicted(question, first, link)) {
+            program.is_doubted.set(true);
             let why = "a frame does not fit its code, and gets no line; give the build that ran";
             question.warnings.say(WarningKind::Mismatch, format_args!("{}: {why}", first.name()));
             return Err(Reason::BuildIdMismatch);
