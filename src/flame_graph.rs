@@ -31,11 +31,21 @@ fn for_xml(text: &str) -> String {
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
+/// Such as `cycles: 90000 events in 12 samples over 1.50 s`.
+fn summary(profile: &Profile) -> String {
+    let measure = profile.measure();
+    let event = if measure.event.is_empty() { String::new() } else { format!("{}: ", measure.event) };
+    let sum =
+        if measure.is_period { format!("{} {} in ", profile.total(), measure.unit()) } else { String::new() };
+    let duration = measure.duration.map(|it| format!(" over {:.2} s", it.as_secs_f64())).unwrap_or_default();
+    format!("{event}{sum}{} samples{duration}", profile.samples())
+}
+
 pub fn draw(profile: &Profile, mut style: Style, title: &str) -> io::Result<Vec<u8>> {
     // inferno hides the kinds. They also keep it from taking the end of a name for a count.
     style.kinds = true;
     let mut palette = PaletteMap::default();
-    let line = |(stack, samples): (String, u64)| {
+    let line = |(stack, weight): (String, u64)| {
         // It would skip a line that starts as a comment does.
         let stack = for_xml(&if stack.starts_with(['#', ' ']) { format!("\u{200b}{stack}") } else { stack });
         for frame in stack.split(';').chain([""]) {
@@ -43,12 +53,13 @@ pub fn draw(profile: &Profile, mut style: Style, title: &str) -> io::Result<Vec<
                 palette.insert(frame, color_of(frame));
             }
         }
-        format!("{stack} {samples}")
+        format!("{stack} {weight}")
     };
     let lines: Vec<_> = profile.folded(style).map(line).collect();
     let mut options = Options::default();
     options.title = for_xml(&printable(title));
-    options.subtitle = Some(LEGEND.into());
+    options.subtitle = Some(for_xml(&printable(&format!("{}. {LEGEND}", summary(profile)))));
+    options.count_name = profile.measure().unit().into();
     options.palette_map = Some(&mut palette);
     options.text_truncate_direction = TextTruncateDirection::Right;
     options.bgcolors = Some(BackgroundColor::Flat(WHITE));

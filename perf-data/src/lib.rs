@@ -11,12 +11,12 @@ pub use records::{Event, Mmap, Record};
 pub use sample::Sample;
 pub use stream::PIPE_HEADER_SIZE;
 
-use linux_perf_data::linux_perf_event_reader::SamplingPolicy;
+use linux_perf_data::linux_perf_event_reader::{AttrFlags, SamplingPolicy};
 use linux_perf_data::{
     AttributeDescription, Endianness, Feature, PerfFileReader, PerfFileRecord, UserRecordType,
 };
 use records::Parser;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
@@ -45,14 +45,19 @@ pub fn read<R: Read>(
         if start.starts_with(LITTLE_MAGIC) { Endianness::LittleEndian } else { Endianness::BigEndian };
     let is_pipe = Fields { rest: &start[LITTLE_MAGIC.len()..], endian }.word() == Some(PIPE_HEADER_SIZE);
     let parts = match is_pipe {
-        true => {
-            FileParts { start: start.into(), events: Vec::new(), records: file.take(u64::MAX), end: None }
-        }
+        true => FileParts {
+            start: start.into(),
+            events: Vec::new(),
+            formats: Vec::new(),
+            records: file.take(u64::MAX),
+            end: None,
+        },
         false => split_file(seekable(start, file)?, endian)
             .ok_or_else(|| damaged(&"its header is cut short, or makes no sense"))?,
     };
     let is_cut = Cell::new(false);
-    let stream = WholeRecords::new(parts.start, watch(parts.records), endian, &is_cut);
+    let formats = RefCell::new(parts.formats);
+    let stream = WholeRecords::new(parts.start, watch(parts.records), endian, &is_cut, &formats);
     let PerfFileReader { mut perf_file, mut record_iter } =
         PerfFileReader::parse_pipe(stream).map_err(|error| fatal(error).unwrap_or_else(|it| damaged(&it)))?;
     let described = parts.end.as_ref().unwrap_or(&perf_file);
@@ -79,6 +84,7 @@ pub fn read<R: Read>(
     }
 
     let describe = |(position, own): (usize, &AttributeDescription)| {
+        let formats = formats.borrow().get(position).copied().unwrap_or_default();
         let position = parts.events.get(position).copied().unwrap_or(position);
         let name = described.event_attributes().get(position).and_then(|event| event.name.clone());
         Event {
@@ -90,16 +96,22 @@ pub fn read<R: Read>(
                 1
             },
             register_mask: own.attr.sample_regs_user,
+            formats,
+            is_inherited: own.attr.flags.contains(AttrFlags::INHERIT),
         }
     };
     let events: Vec<_> = perf_file.event_attributes().iter().enumerate().map(describe).collect();
+    for (position, event) in perf_file.event_attributes().iter().enumerate() {
+        parser.event_of_id.extend(event.event_ids.iter().map(|&id| (id, position)));
+    }
+    let _ = visit(Record::Events(events.iter().map(|event| &*event.name).collect()));
 
     let failure = loop {
         let flow = match record_iter.next_record(&mut perf_file) {
             Err(error) => break Some(error),
             Ok(None) => break None,
             Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
-                parser.parse(&record, &events[attr_index], &mut visit)
+                parser.parse(&record, &events[attr_index], &events, &mut visit)
             }
             Ok(Some(PerfFileRecord::UserRecord(it)))
                 if it.record_type == UserRecordType::PERF_HEADER_BUILD_ID =>

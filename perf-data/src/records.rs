@@ -1,7 +1,7 @@
 //! The records that say what ran where.
 
 use crate::fields::Fields;
-use crate::sample::Sample;
+use crate::sample::{Formats, Sample};
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::constants::{
     PERF_RECORD_MISC_BUILD_ID_SIZE, PERF_RECORD_MISC_FORK_EXEC, PERF_RECORD_MISC_MMAP_BUILD_ID,
@@ -25,6 +25,9 @@ pub struct Event {
     pub period: u64,
     /// Which of the process's registers a sample has.
     pub register_mask: u64,
+    pub(crate) formats: Formats,
+    /// Whether each thread has a counter of its own, under one ID.
+    pub(crate) is_inherited: bool,
 }
 
 /// Code that was mapped, in a process or in the host's kernel.
@@ -79,13 +82,21 @@ pub enum Record<'a> {
         size: u64,
         name: Option<String>,
     },
-    Sample(&'a Sample<'a>, &'a Event),
+    /// Their names, in the order in which they were asked for. It comes before any sample.
+    Events(Vec<&'a str>),
+    /// It comes once for each member of a group that has counted since the last. The event is the one that took the
+    /// sample, and the name is the member's.
+    Sample(&'a Sample<'a>, &'a Event, &'a str),
 }
 
 #[derive(Default)]
 pub(crate) struct Parser {
     /// By path. `None` for one at which several builds were recorded.
     build_ids: HashMap<Vec<u8>, Option<BuildId>>,
+    /// Each counter's event, by its position.
+    pub event_of_id: HashMap<u64, usize>,
+    /// By counter and thread.
+    last_counts: HashMap<(u64, Option<u32>), u64>,
     pub lost_records: u64,
     pub damaged_records: u64,
 }
@@ -113,6 +124,7 @@ impl Parser {
         &mut self,
         record: &RawEventRecord<'_>,
         event: &Event,
+        events: &[Event],
         visit: &mut impl FnMut(Record<'_>) -> ControlFlow<()>,
     ) -> Option<ControlFlow<()>> {
         let body = record.data.as_slice();
@@ -120,8 +132,9 @@ impl Parser {
         let flow = match record.record_type {
             RecordType::SAMPLE => {
                 let mut sample = Sample { is_in_kernel: is_in_kernel(record), ..Sample::default() };
-                self.damaged_records += u64::from(sample.read(fields, &record.parse_info).is_none());
-                return Some(visit(Record::Sample(&sample, event)));
+                self.damaged_records +=
+                    u64::from(sample.read(fields, &record.parse_info, event.formats).is_none());
+                return Some(self.each_member(sample, event, events, visit));
             }
             RecordType::KSYMBOL => kernel_symbol(fields).map(|symbol| Some(visit(symbol))),
             // The parser panics on a longer ID.
@@ -134,6 +147,30 @@ impl Parser {
         };
         self.damaged_records += u64::from(flow.is_none());
         flow?
+    }
+
+    fn each_member(
+        &mut self,
+        mut sample: Sample<'_>,
+        event: &Event,
+        events: &[Event],
+        visit: &mut impl FnMut(Record<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut counts = std::mem::take(&mut sample.counts);
+        counts.retain(|(id, _)| self.event_of_id.contains_key(id));
+        if counts.is_empty() {
+            return visit(Record::Sample(&sample, event, &event.name));
+        }
+        for (id, count) in counts {
+            let last = self.last_counts.insert((id, sample.tid.filter(|_| event.is_inherited)), count);
+            // A count that has fallen is that of a new thread with an old ID.
+            let period = last.and_then(|last| count.checked_sub(last)).unwrap_or(count);
+            if period > 0 {
+                sample.period = Some(period);
+                visit(Record::Sample(&sample, event, &events[self.event_of_id[&id]].name))?;
+            }
+        }
+        ControlFlow::Continue(())
     }
 
     fn other(

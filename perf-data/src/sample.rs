@@ -10,6 +10,22 @@ use linux_perf_data::linux_perf_event_reader::{
 const READ_FORMAT_LOST: u64 = 1 << 4;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 
+/// The flags that say how an event's samples are laid out. linux-perf-data drops those that it does not know.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Formats {
+    read: u64,
+    branches: u64,
+}
+
+impl Formats {
+    /// From a `perf_event_attr`.
+    pub fn of(mut attribute: Fields<'_>) -> Self {
+        let size = attribute.number::<4>().and_then(|_| attribute.number::<4>()).unwrap_or(0);
+        let word = |offset: usize| attribute.each_word().nth(offset / 8 - 1).unwrap_or(0);
+        Self { read: word(32), branches: if size >= 80 { word(72) } else { 0 } }
+    }
+}
+
 /// A sample, with as many of these parts as its event records.
 #[derive(Default)]
 #[allow(missing_docs, reason = "the fields are those of perf_event_open(2)")]
@@ -21,6 +37,8 @@ pub struct Sample<'a> {
     pub tid: Option<u32>,
     pub time: Option<u64>,
     pub period: Option<u64>,
+    /// With `:S`, the ID and the count so far of each member of its group.
+    pub(crate) counts: Vec<(u64, u64)>,
     pub chain: Option<Fields<'a>>,
     /// The processor's own stack of calls: for each, its source, its target and its flags.
     pub calls: Option<Fields<'a>>,
@@ -32,7 +50,12 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// Fills in as much as there is. `None` if the record ends early.
-    pub(crate) fn read(&mut self, mut fields: Fields<'a>, format: &RecordParseInfo) -> Option<()> {
+    pub(crate) fn read(
+        &mut self,
+        mut fields: Fields<'a>,
+        format: &RecordParseInfo,
+        formats: Formats,
+    ) -> Option<()> {
         let has = |part| format.sample_format.contains(part);
         let mut word = |part| if has(part) { fields.word().map(Some) } else { Some(None) };
         word(Has::IDENTIFIER)?;
@@ -48,10 +71,7 @@ impl<'a> Sample<'a> {
             .try_for_each(|part| word(part).map(drop))?;
         self.period = word(Has::PERIOD)?;
         if has(Has::READ) {
-            let count = |parts: u64| u64::from((format.read_format.bits() & parts).count_ones());
-            let members = if format.read_format.contains(ReadFormat::GROUP) { fields.word()? } else { 1 };
-            fields.words(count((ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING).bits()))?;
-            fields.words(members.checked_mul(1 + count(ReadFormat::ID.bits() | READ_FORMAT_LOST))?)?;
+            self.read_counts(&mut fields, formats.read)?;
         }
         if has(Has::CALLCHAIN) {
             self.chain = Some(fields.word().and_then(|count| fields.words(count))?);
@@ -65,7 +85,7 @@ impl<'a> Sample<'a> {
             fields.words(kinds.contains(BranchSampleFormat::HW_INDEX).into())?;
             let branches = fields.words(count.checked_mul(3)?)?;
             self.calls = kinds.contains(BranchSampleFormat::CALL_STACK).then_some(branches);
-            fields.words(if kinds.bits() & BRANCH_COUNTERS == 0 { 0 } else { count })?;
+            fields.words(if formats.branches & BRANCH_COUNTERS == 0 { 0 } else { count })?;
         }
         if has(Has::REGS_USER)
             && let abi @ 1.. = fields.word()?
@@ -76,6 +96,23 @@ impl<'a> Sample<'a> {
             let copy = fields.word().and_then(|size| fields.bytes(size))?;
             let used = if copy.is_empty() { 0 } else { fields.word()? };
             self.stack = Some(copy.get(..used as usize).unwrap_or(copy));
+        }
+        Some(())
+    }
+
+    fn read_counts(&mut self, fields: &mut Fields<'a>, format: u64) -> Option<()> {
+        let count = |parts: u64| u64::from((format & parts).count_ones());
+        let times = count((ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING).bits());
+        let is_group = format & ReadFormat::GROUP.bits() != 0;
+        let members = if is_group { fields.word()? } else { 1 };
+        fields.words(if is_group { times } else { 0 })?;
+        for _ in 0..members {
+            let value = fields.word()?;
+            fields.words(if is_group { 0 } else { times })?;
+            if format & ReadFormat::ID.bits() != 0 {
+                self.counts.push((fields.word()?, value));
+            }
+            fields.words(count(READ_FORMAT_LOST))?;
         }
         Some(())
     }

@@ -5,8 +5,9 @@
 
 use crate::expansion::Expansion;
 use crate::fields::{Fields, put_number};
+use crate::sample::Formats;
 use linux_perf_data::{Endianness, PerfFile, PerfFileReader};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
@@ -39,6 +40,8 @@ pub struct FileParts {
     pub start: Vec<u8>,
     /// For each of those, its position among the file's events. One with many IDs takes several.
     pub events: Vec<usize>,
+    /// For each of those too.
+    pub formats: Vec<Formats>,
     pub records: io::Take<File>,
     /// `None` if perf did not get to write it, or it was cut off.
     pub end: Option<PerfFile>,
@@ -93,7 +96,7 @@ pub fn split_file(mut file: File, endian: Endianness) -> Option<FileParts> {
         return None;
     };
     let mut start = header[..8].to_vec();
-    let mut events = Vec::new();
+    let (mut events, mut formats) = (Vec::new(), Vec::new());
     put_number::<8>(&mut start, PIPE_HEADER_SIZE, endian);
     let entry_size = usize::try_from(entry_size).ok().filter(|size| (80..4096).contains(size))?;
     for (position, entry) in read(entries_at, entries_size)?.chunks_exact(entry_size).enumerate() {
@@ -103,6 +106,7 @@ pub fn split_file(mut file: File, endian: Endianness) -> Option<FileParts> {
             put_header(&mut start, ATTR, event.len() + ids.len(), endian);
             start.extend([event, ids].concat());
             events.push(position);
+            formats.push(Formats::of(Fields { rest: event, endian }));
         }
     }
 
@@ -130,6 +134,7 @@ pub fn split_file(mut file: File, endian: Endianness) -> Option<FileParts> {
     Some(FileParts {
         start,
         events,
+        formats,
         records: file.take(if records_size == 0 { u64::MAX } else { records_size }),
         end,
     })
@@ -144,11 +149,19 @@ pub struct WholeRecords<'a, R> {
     round_size: usize,
     expansion: Expansion,
     is_cut: &'a Cell<bool>,
+    /// It gets those of each event that the stream describes.
+    formats: &'a RefCell<Vec<Formats>>,
 }
 
 impl<'a, R: Read> WholeRecords<'a, R> {
     /// `start` is passed on first, as it is.
-    pub fn new(start: Vec<u8>, input: R, endian: Endianness, is_cut: &'a Cell<bool>) -> Self {
+    pub fn new(
+        start: Vec<u8>,
+        input: R,
+        endian: Endianness,
+        is_cut: &'a Cell<bool>,
+        formats: &'a RefCell<Vec<Formats>>,
+    ) -> Self {
         Self {
             input: BufReader::with_capacity(256 << 10, input),
             endian,
@@ -157,6 +170,7 @@ impl<'a, R: Read> WholeRecords<'a, R> {
             round_size: 0,
             expansion: Expansion::default(),
             is_cut,
+            formats,
         }
     }
 
@@ -203,6 +217,10 @@ impl<'a, R: Read> WholeRecords<'a, R> {
         let payload_size = match kind {
             Some(FINISHED_ROUND) => {
                 self.round_size = 0;
+                return Ok(true);
+            }
+            Some(ATTR) => {
+                self.formats.borrow_mut().push(Formats::of(body));
                 return Ok(true);
             }
             Some(COMPRESSED) => return self.expansion.add(body.rest).map(|()| false),

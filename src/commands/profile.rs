@@ -10,7 +10,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_symbolizer::kernel::Layout;
-use symidx_trace::profile::{self, Options, Style};
+use symidx_trace::profile::{self, Options, Style, Weighing};
 
 #[derive(clap::Args)]
 pub struct Profile {
@@ -28,9 +28,12 @@ pub struct Profile {
     /// Keep C++ functions' parameters and template arguments
     #[arg(long)]
     full_names: bool,
-    /// Only the samples of this event, or of this map of bpftrace's; may be repeated
+    /// Show this event, or this map of bpftrace's; may be repeated for those that count the same [default: the first]
     #[arg(short, long, value_name = "NAME")]
     event: Vec<String>,
+    /// What a stack weighs [default: period, or samples if all have one period]
+    #[arg(long)]
+    weight: Option<Weight>,
     /// Only the samples of these processes or threads
     #[arg(short, long, value_delimiter = ',')]
     pid: Vec<u32>,
@@ -55,6 +58,14 @@ enum Format {
     Flamegraph,
     /// pprof's protobuf, compressed with gzip
     Pprof,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Weight {
+    /// How much of the event its samples stand for
+    Period,
+    /// How many samples it has
+    Samples,
 }
 
 fn parse_time(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
@@ -87,6 +98,10 @@ impl Profile {
         );
         let held = HeldWarnings::of(&mut options.indexer);
         options.layout = self.layout.read()?;
+        options.weighing = self.weight.map(|weight| match weight {
+            Weight::Period => Weighing::Period,
+            Weight::Samples => Weighing::Samples,
+        });
         options.filter.events = self.event.clone();
         options.filter.pids = self.pid.clone();
         options.filter.commands = self.comm.clone();
@@ -107,7 +122,7 @@ impl Profile {
         let bytes = match format {
             Format::Folded => {
                 let mut text = Vec::new();
-                profile.folded(style).try_for_each(|(stack, samples)| writeln!(text, "{stack} {samples}"))?;
+                profile.folded(style).try_for_each(|(stack, weight)| writeln!(text, "{stack} {weight}"))?;
                 text
             }
             Format::Flamegraph => flame_graph::draw(&profile, style, &name)?,

@@ -68,9 +68,10 @@ fn bpftrace_s_maps_with_names_and_with_build_ids() {
     let (folded, warnings) = profile(&sandbox, &text, "");
     assert_eq!(
         folded,
-        "app;[unknown];ns::work 2\napp;outer;alpha;step;entry_SYSCALL_64_after_hwframe;vfs_read 7\nidle 1\n"
+        "app;[unknown];ns::work 2\napp;outer;alpha;step;entry_SYSCALL_64_after_hwframe;vfs_read 7\n"
     );
-    assert!(warnings.contains("several events are added up: @, @other"), "{warnings}");
+    assert!(warnings.contains("this shows @; --event picks another: @other"), "{warnings}");
+    assert!(profile(&sandbox, &text, "-e @ -e @other").0.ends_with("vfs_read 7\nidle 1\n"));
     assert!(
         profile(&sandbox, &text, "-e @ --full-names")
             .0
@@ -103,4 +104,36 @@ fn files_that_lack_names_for_one_cause_share_a_warning() {
         "{warnings}"
     );
     assert_eq!(warnings.lines().count(), 1, "{warnings}");
+}
+
+#[test]
+fn one_event_is_shown_and_weighed_by_its_periods() {
+    let sandbox = Sandbox::default();
+    let samples = [
+        (10, "cpu_core/cycles/", "light"),
+        (3, "faults", "touch"),
+        (990, "cpu_atom/cycles/", "heavy"),
+        (10, "cpu_core/cycles/", "light"),
+        (3, "faults", "touch"),
+    ];
+    let sample = |((period, event, name), time)| {
+        format!("app 7 {time}.5: {period} {event}: \n\t1140 {name}+0x4 (/absent/app)\n\n")
+    };
+    let text = String::from_iter(samples.into_iter().zip(1..).map(sample));
+    for (flags, expected) in [
+        ("", "app;heavy 990\napp;light 20\n"),
+        ("-e cycles --weight samples", "app;heavy 1\napp;light 2\n"),
+        ("-e cpu_core/cycles/", "app;light 2\n"),
+        ("-e faults", "app;touch 2\n"),
+        ("-e faults --weight period", "app;touch 6\n"),
+    ] {
+        assert_eq!(profile(&sandbox, &text, flags).0, expected, "{flags}");
+    }
+    let (svg, warning) = profile(&sandbox, &text, "--format flamegraph");
+    assert!(
+        svg.contains("cycles: 1010 events in 3 samples over 4.00 s") && svg.contains("(990 events, 98.02%)")
+    );
+    assert!(warning.contains("this shows cycles; --event picks another: faults"), "{warning}");
+    let error = sandbox.write("text", text).fails("symidx profile text -e cycles -e faults");
+    assert!(error.contains("cycles cannot be added to faults"), "{error}");
 }

@@ -84,16 +84,16 @@ fn what_a_guest_records_gives_perf_s_stacks_here_from_the_store_alone() {
     assert!(samples_with(&parse_folded(&profile("out/injected.data")), "run_library;repeat;first;churn") > 0);
     let all = parse_folded(&profile("out/all.data"));
     assert!(samples_with(&all, "loop_process_work") > 0);
-    let switches = parse_folded(&profile("out/all.data --event sched:sched_switch"));
+    let switches = parse_folded(&profile("out/all.data --event sched:sched_switch --weight samples"));
     assert_eq!(
         total(&switches).to_string(),
-        sandbox.sh("grep -c ' sched:sched_switch: ' out/all.txt").trim()
+        sandbox.sh("grep -c ' sched:sched_switch: ' out/both.txt").trim()
     );
     assert_eq!(profile("- <out/pipe.data"), profile("<(cat out/pipe.data)"));
     assert_eq!(profile("out/all.data"), profile("<(cat out/all.data)"));
 
     // The text has no slide, which the recording gives.
-    let of_text = parse_folded(&profile("out/all.txt --layout out/all.data"));
+    let of_text = parse_folded(&profile("out/both.txt --event cpu-clock --layout out/all.data"));
     assert_eq!(total(&of_text), total(&all));
     let inlined = "vfs_read;new_sync_read";
     assert!(
@@ -106,6 +106,30 @@ fn what_a_guest_records_gives_perf_s_stacks_here_from_the_store_alone() {
     assert!(top.contains(&format!("100% of {} total", total(&all))), "{top}");
     let mix = top.lines().find(|line| line.ends_with(" mix (inline)")).unwrap();
     assert_eq!(mix.split_whitespace().nth(3).unwrap(), samples_with(&all, "mix").to_string());
+}
+
+#[test]
+fn weights_are_perf_s_for_a_frequency_and_for_each_member_of_a_group() {
+    let sandbox = Sandbox::default();
+    guest::install(&sandbox, "perf");
+    sandbox.sh(r#"mkdir guest/work; cc -g -O0 "$REPO/tests/system/profile/faults.c" -o guest/work/faults; symidx store add guest/work"#);
+    let script = "record() { perf record -q -g --buildid-mmap \"$@\" -- /work/faults; }
+         record -e page-faults -o alone.data
+         record -e '{cpu-clock,page-faults}:S' -o group.data
+         record -e '{cpu-clock,page-faults}:S' -o - >pipe.data
+         for name in alone group pipe; do perf script -i $name.data -F event,period,ip,sym >$name.txt; done";
+    guest::boot(&sandbox, KERNEL, "", script);
+    for name in ["alone", "group", "pipe"] {
+        let ours = parse_folded(
+            &sandbox.sh(&format!("symidx profile out/{name}.data -e page-faults --weight period")),
+        );
+        let theirs = |pattern: &str| {
+            sandbox.sh(&format!("awk -v RS= '$2 ~ /^page-faults/ && /{pattern}/ {{ sum += $1 }} END {{ print sum + 0 }}' out/{name}.txt"))
+        };
+        let many = samples_with(&ours, "many");
+        assert_eq!([total(&ours), many].map(|it| format!("{it}\n")), [theirs(""), theirs(" many")], "{name}");
+        assert!(many > 1000, "{name}: {ours:?}");
+    }
 }
 
 #[test]

@@ -16,6 +16,9 @@ pub enum Error {
     /// It has no sample, or none that the filter lets through. The text says what it has.
     #[error("{0}")]
     Empty(String),
+    /// The filter names events that count different things.
+    #[error("{0}")]
+    Unlike(String),
     /// The layout that was given is of another kernel.
     #[error(transparent)]
     Layout(Miss),

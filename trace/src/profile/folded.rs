@@ -24,7 +24,7 @@ fn as_one_frame(text: &str) -> String {
 }
 
 impl Profile {
-    /// Each distinct stack and its number of samples, sorted. A stack is the command's name, if that is known,
+    /// Each distinct stack and its [weight](Self::measure), sorted. A stack is the command's name, if that is known,
     /// and then the frames from the outermost, joined by `;`.
     pub fn folded(&self, style: Style) -> impl Iterator<Item = (String, u64)> {
         // Many addresses have one text, and merging stacks by the texts' numbers spares writing most of them out.
@@ -46,7 +46,7 @@ impl Profile {
             let mut line = as_one_frame(self.text(key[0]));
             let has_command = !line.is_empty();
             line.extend(key[1..].iter().map(|&number| &*texts[number as usize]));
-            (if has_command { line } else { line.split_off(1) }, weight.samples)
+            (if has_command { line } else { line.split_off(1) }, self.measure.weigh(weight))
         };
         let mut lines: Vec<_> = merged.into_iter().map(write).collect();
         lines.sort_unstable();

@@ -7,8 +7,8 @@
 //! use symidx_trace::profile::{self, Options, Style};
 //!
 //! let profile = profile::read(std::fs::File::open("perf.data")?, &Options::new(Indexer::from_env()))?;
-//! for (stack, samples) in profile.folded(Style::default()) {
-//!     println!("{stack} {samples}");
+//! for (stack, weight) in profile.folded(Style::default()) {
+//!     println!("{stack} {weight}");
 //! }
 //! # Ok::<(), profile::Error>(())
 //! ```
@@ -16,6 +16,8 @@
 // Each module uses only those in the groups above it.
 mod error;
 mod options;
+
+mod events;
 
 mod recording;
 
@@ -33,8 +35,8 @@ mod to_pprof;
 
 pub use error::Error;
 pub use folded::Style;
-pub use model::Profile;
-pub use options::{Filter, Options};
+pub use model::{Measure, Profile};
+pub use options::{Filter, Options, Weighing};
 
 use files::Files;
 use recording::Recording;
@@ -59,6 +61,11 @@ pub fn read(mut file: File, options: &Options) -> Result<Profile, Error> {
         std::sync::Arc::make_mut(&mut files.provenance).has_names = true;
         text::read(options.watched(start.chain(file)), &mut files, &mut recording)?;
     }
-    recording.finish()?;
-    naming::name_frames(recording, files, options)
+    let shown = recording.finish()?;
+    let measure = Measure {
+        is_period: options.weighing.map_or(!shown.has_one_period, |it| it == Weighing::Period),
+        event: shown.name,
+        duration: recording.duration(),
+    };
+    Ok(Profile { measure, ..naming::name_frames(recording, files, options)? })
 }

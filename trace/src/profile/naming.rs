@@ -83,7 +83,7 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
         let locations = locations.collect();
         namer.losses.add(&losses, weight);
         let [command, event] =
-            [&commands[key[0] as usize], &events[key[1] as usize]].map(|it| namer.profile.intern(it));
+            [&commands[key[0] as usize], events.name(key[1])].map(|it| namer.profile.intern(it));
         namer.profile.stacks.push(Stack { command, event, locations, weight });
     }
 

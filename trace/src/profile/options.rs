@@ -21,16 +21,27 @@ pub struct Options {
     pub perf_cache: Option<PathBuf>,
     /// Which samples to take.
     pub filter: Filter,
+    /// What a stack weighs. By default that is its samples' periods, or their number if all have one period.
+    pub weighing: Option<Weighing>,
     /// Told the size of each piece of the recording that is read.
     #[debug(skip)]
     pub on_read: Option<Arc<dyn Fn(u64) + Send + Sync>>,
+}
+
+/// What a stack weighs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weighing {
+    /// How much of the event its samples stand for.
+    Period,
+    /// How many samples it has.
+    Samples,
 }
 
 /// Which samples to take. An empty list takes all.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// Those of these events. A name may lack its modifiers, as `cycles` for `cycles:P` does.
+    /// Those of these events, which must count the same thing; by default, the first. A name may lack its modifiers.
     pub events: Vec<String>,
     /// Those of these processes or threads.
     pub pids: Vec<u32>,
@@ -51,6 +62,7 @@ impl Options {
             kernel_root: "/".into(),
             perf_cache,
             filter: Filter::default(),
+            weighing: None,
             on_read: None,
         }
     }

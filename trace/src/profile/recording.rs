@@ -1,12 +1,14 @@
 //! A recording's distinct stacks, before their frames have names. Every reader fills one.
 
 use super::error::Error;
+use super::events::{Events, Shown, is_meant};
 use super::options::Filter;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
+use std::time::Duration;
 use symidx_kernel::Layout;
 use symidx_symbolizer::{AddressKind, Miss, Warning, WarningKind};
 
@@ -93,7 +95,7 @@ impl Weight {
 pub struct Recording {
     filter: Filter,
     pub commands: Numbered<String>,
-    pub events: Numbered<String>,
+    pub events: Events,
     pub frames: Numbered<RawFrame>,
     /// Each key is a command, an event, and then frames from the leaf.
     pub stacks: IndexMap<Box<[u32]>, Weight, RandomState>,
@@ -104,7 +106,6 @@ pub struct Recording {
     key: Vec<u32>,
     /// Of all samples, for the message when none is taken.
     times: Option<RangeInclusive<u64>>,
-    has_samples: bool,
 }
 
 fn number_of(texts: &mut Numbered<String>, text: &str) -> u32 {
@@ -123,19 +124,12 @@ impl Recording {
     /// Whether the filter lets the sample through. If so, [`add`](Self::add) must follow.
     pub fn begin(&mut self, heading: Heading<'_>) -> bool {
         let Filter { events, pids, commands, time } = &self.filter;
-        let event = number_of(&mut self.events, heading.event);
-        self.has_samples = true;
+        let event = self.events.number(heading.event);
         if let Some(now) = heading.time {
             self.times =
                 Some(self.times.take().map_or(now..=now, |it| now.min(*it.start())..=now.max(*it.end())));
         }
-        let is_event = |name: &String| {
-            heading
-                .event
-                .strip_prefix(name)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
-        };
-        let is_taken = (events.is_empty() || events.iter().any(is_event))
+        let is_taken = (events.is_empty() || events.iter().any(|wanted| is_meant(heading.event, wanted)))
             && (pids.is_empty() || heading.ids.iter().flatten().any(|id| pids.contains(id)))
             && (commands.is_empty() || commands.iter().any(|command| command == heading.command))
             && time.as_ref().is_none_or(|time| heading.time.is_some_and(|now| time.contains(&now)));
@@ -148,6 +142,7 @@ impl Recording {
 
     /// Takes the stack of the sample that was begun, leaf first.
     pub fn add(&mut self, frames: &mut Vec<RawFrame>, weight: Weight) {
+        self.events.take(self.key[1], weight.period / weight.samples.max(1));
         if frames.is_empty() {
             frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction));
         }
@@ -158,32 +153,36 @@ impl Recording {
         }
     }
 
-    pub fn finish(&mut self) -> Result<(), Error> {
-        let listed = |events: &mut dyn Iterator<Item = &String>| {
-            events.take(20).cloned().collect::<Vec<_>>().join(", ")
-        };
-        if !self.has_samples {
+    /// From its first sample to its last, within the time that the filter takes.
+    pub fn duration(&self) -> Option<Duration> {
+        let (all, wanted) = (self.times.as_ref()?, self.filter.time.clone().unwrap_or(0..=u64::MAX));
+        Some(Duration::from_nanos(all.end().min(wanted.end()).checked_sub(*all.start().max(wanted.start()))?))
+    }
+
+    /// Keeps the stacks of one event.
+    pub fn finish(&mut self) -> Result<Shown, Error> {
+        let Some(events) = self.events.sampled() else {
             let why: String = self.warnings.iter().map(|warning| format!("; {warning}")).collect();
             return Err(Error::Empty(format!("it has no samples{why}")));
-        }
+        };
         if self.stacks.is_empty() {
             let seconds = |time: &u64| format!("{}.{:06}", time / 1_000_000_000, time / 1000 % 1_000_000);
             let times = self
                 .times
                 .as_ref()
                 .map(|it| format!("from {} to {} s", seconds(it.start()), seconds(it.end())));
-            let events = listed(&mut self.events.iter());
             let times = times.unwrap_or("with no times".into());
             return Err(Error::Empty(format!("no sample passes the filter; it has {events}, {times}")));
         }
-        let taken: Numbered<_> = self.stacks.keys().map(|key| &self.events[key[1] as usize]).collect();
-        if taken.len() > 1 && self.filter.events.is_empty() {
-            let message = format!(
-                "the samples of several events are added up: {}; --event picks one",
-                listed(&mut taken.into_iter())
+        let shown = self.events.choose(!self.filter.events.is_empty())?;
+        if !shown.others.is_empty() {
+            self.stacks.retain(|key, _| shown.is_shown[key[1] as usize]);
+            let Shown { name, others, .. } = &shown;
+            self.warn(
+                WarningKind::LeftOut,
+                format_args!("this shows {name}; --event picks another: {others}"),
             );
-            self.warn(WarningKind::Other, message);
         }
-        Ok(())
+        Ok(shown)
     }
 }

@@ -11,7 +11,9 @@ use std::io::{self, Write};
 const SAMPLE_TYPE: u64 = 1;
 
 #[derive(Message)]
-struct Defaults {
+struct Header {
+    #[prost(uint64, tag = "10")]
+    duration_nanos: u64,
     #[prost(uint64, tag = "14")]
     default_sample_type: u64,
 }
@@ -35,14 +37,15 @@ impl Profile {
     ///
     /// Each sample has its count, how much of its event that stands for, and the labels `comm` and `event`.
     pub fn to_pprof(&self) -> io::Result<Vec<u8>> {
-        let is_time = self.stacks.iter().all(|stack| {
-            matches!(self.text(stack.event).split([':', '/']).next(), Some("cpu-clock" | "task-clock"))
-        });
-        let (kind, unit) = if is_time { ("cpu", "nanoseconds") } else { ("events", "count") };
+        let (kind, unit) = if self.measure.is_time() { ("cpu", "nanoseconds") } else { ("events", "count") };
         let words = ["samples", "count", kind, unit, "comm", "event"];
         let [samples, count, kind, unit, command, event] =
             std::array::from_fn(|at| (self.strings.len() + at) as u64);
-        let mut out = Defaults { default_sample_type: samples }.encode_to_vec();
+        let mut out = Header {
+            duration_nanos: self.measure.duration.map_or(0, |it| it.as_nanos() as u64),
+            default_sample_type: if self.measure.is_period { kind } else { samples },
+        }
+        .encode_to_vec();
         let mut put = |field: u64, message: Vec<u8>| put_field(&mut out, field, &[&message]);
         put(SAMPLE_TYPE, Pair(samples, count).encode_to_vec());
         put(SAMPLE_TYPE, Pair(kind, unit).encode_to_vec());

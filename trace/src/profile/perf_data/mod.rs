@@ -66,7 +66,8 @@ impl Reader<'_> {
             }
             Record::Exit { tid } => self.machine.exit(tid),
             Record::KernelSymbol { start, size, name } => self.machine.set_generated_code(start, size, name),
-            Record::Sample(sample, event) => self.sample(sample, event),
+            Record::Events(names) => self.recording.events.declare(&names),
+            Record::Sample(sample, event, name) => self.sample(sample, event, name),
         }
     }
 
@@ -92,7 +93,7 @@ impl Reader<'_> {
         );
     }
 
-    fn sample(&mut self, sample: &Sample<'_>, event: &Event) {
+    fn sample(&mut self, sample: &Sample<'_>, event: &Event, name: &str) {
         if let Some(pid) = sample.pid.filter(|_| sample.is_in_kernel == Some(false)) {
             self.machine.end_exec(pid);
         }
@@ -102,7 +103,7 @@ impl Reader<'_> {
         let command = command.as_deref().unwrap_or_default();
         if self.recording.begin(Heading {
             command,
-            event: &event.name,
+            event: name,
             ids: [sample.pid, sample.tid],
             time: sample.time,
         }) {

@@ -96,7 +96,7 @@ impl Entry {
             }
         }
         let is_of_stacks = !self.stacks.is_empty()
-            || recording.events.contains(&self.map)
+            || recording.events.has(&self.map)
             || self.words.len() <= 1 && self.map == "@";
         let pid = self.words.iter().find_map(|word| word.parse().ok());
         let heading =

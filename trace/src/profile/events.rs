@@ -1,0 +1,126 @@
+//! Chooses the one event that a profile shows. Faults and nanoseconds cannot be added up.
+
+use super::error::Error;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+const MAX_LISTED: usize = 20;
+
+/// The events of a recording, in its own order.
+#[derive(Default)]
+pub struct Events(IndexMap<String, Seen, RandomState>);
+
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    has_samples: bool,
+    /// The least and the greatest period of the samples that passed the filter.
+    periods: Option<(u64, u64)>,
+}
+
+/// What a profile shows.
+pub struct Shown {
+    /// By the event's number.
+    pub is_shown: Vec<bool>,
+    /// What they all count.
+    pub name: String,
+    pub has_one_period: bool,
+    /// The other events that have samples.
+    pub others: String,
+}
+
+/// What an event counts: `cycles` for `cycles:u`, and for `cpu_core/cycles/P` on a processor with two kinds of core.
+pub fn quantity(name: &str) -> &str {
+    let is_modifiers = |text: &str| text.bytes().all(|letter| b"ukhIGHpPSDWebR".contains(&letter));
+    match name.split('/').collect::<Vec<_>>()[..] {
+        [unit, terms, _] if unit.starts_with("cpu_") || unit.starts_with("armv") => {
+            terms.split(',').next().filter(|it| !it.contains('=')).unwrap_or(name)
+        }
+        [event @ ("cpu-clock" | "task-clock"), ..] => event,
+        _ => name.rsplit_once(':').filter(|(_, end)| is_modifiers(end)).map_or(name, |(start, _)| start),
+    }
+}
+
+/// Whether a user who wrote `wanted` may mean the event `name`.
+pub fn is_meant(name: &str, wanted: &str) -> bool {
+    name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
+        || quantity(name) == wanted
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    Vec::from_iter(names.take(MAX_LISTED).map(String::as_str)).join(", ")
+}
+
+impl Events {
+    /// Gives the order in which they were asked for.
+    pub fn declare(&mut self, names: &[&str]) {
+        names.iter().for_each(|&name| _ = self.0.entry(name.into()).or_default());
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn name(&self, number: u32) -> &str {
+        self.0.get_index(number as usize).map_or("", |(name, _)| name)
+    }
+
+    /// The number of an event that has a sample.
+    pub fn number(&mut self, name: &str) -> u32 {
+        let number =
+            self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.into(), Seen::default()).0);
+        self.0[number].has_samples = true;
+        number as u32
+    }
+
+    /// Notes a sample that has passed the filter.
+    pub fn take(&mut self, number: u32, period: u64) {
+        let (least, greatest) = self.0[number as usize].periods.get_or_insert((period, period));
+        (*least, *greatest) = (period.min(*least), period.max(*greatest));
+    }
+
+    /// Those that have samples. `None` if there are none.
+    pub fn sampled(&self) -> Option<String> {
+        let mut names = self.0.iter().filter(|(_, seen)| seen.has_samples).map(|(name, _)| name).peekable();
+        names.peek().is_some().then(|| listed(names))
+    }
+
+    /// The first that was taken, and those that count the same. If they `were_named` by the user, that must be all.
+    pub fn choose(&self, were_named: bool) -> Result<Shown, Error> {
+        let taken = self.0.iter().filter(|(_, seen)| seen.periods.is_some());
+        let name = taken.clone().next().map_or("", |(name, _)| quantity(name));
+        // Only the user knows what bpftrace's maps count.
+        let is_alike = |other: &str| quantity(other) == name || were_named && other.starts_with('@');
+        let others = listed(taken.clone().map(|(name, _)| name).filter(|name| !is_alike(name)));
+        if were_named && !others.is_empty() {
+            return Err(Error::Unlike(format!(
+                "{name} cannot be added to {others}; give --event one of them"
+            )));
+        }
+        let periods = taken.filter(|(name, _)| is_alike(name)).filter_map(|(_, seen)| seen.periods);
+        let range = periods.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        Ok(Shown {
+            is_shown: self.0.keys().map(|name| is_alike(name)).collect(),
+            name: name.into(),
+            has_one_period: range.is_none_or(|(least, greatest)| least == greatest),
+            others,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quantity;
+
+    #[test]
+    fn modifiers_and_kinds_of_core_do_not_change_what_is_counted() {
+        for (name, expected) in [
+            ("cycles:ppp", "cycles"),
+            ("cpu_atom/cycles/Pu", "cycles"),
+            ("cpu-clock/period=9/", "cpu-clock"),
+            ("sched:sched_switch", "sched:sched_switch"),
+            ("cpu_core/event=0x3c/", "cpu_core/event=0x3c/"),
+        ] {
+            assert_eq!(quantity(name), expected);
+        }
+    }
+}
