@@ -162,7 +162,15 @@ fn seekable(start: &[u8], mut file: File) -> io::Result<File> {
     if file.metadata()?.is_file() {
         return Ok(file);
     }
-    let mut copy = tempfile::tempfile()?;
-    copy.write_all(start)?;
-    io::copy(&mut file, &mut copy).map(|_| copy)
+    let mut copy = || {
+        let mut copy = tempfile::tempfile()?;
+        copy.write_all(start)?;
+        io::copy(&mut file, &mut copy).map(|_| copy)
+    };
+    copy().map_err(|error: io::Error| {
+        io::Error::new(
+            error.kind(),
+            format!("cannot keep a copy in {}: {}", std::env::temp_dir().display(), error.kind()),
+        )
+    })
 }

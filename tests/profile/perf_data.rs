@@ -158,13 +158,14 @@ fn a_chain_as_deep_as_the_kernel_allows_is_marked() {
     let sandbox = Sandbox::default();
     let (places, mut recorder) = (compile(&sandbox, "app", "alpha"), Recorder::default());
     map(&mut recorder, &sandbox, 1, "app");
-    for depth in [126, 127] {
+    for depth in [126, 127, 200] {
         recorder.sample(1, &[&chain(&places)[..], &vec![BASE + places.after_call; depth - 2]].concat(), &[]);
     }
     let (folded, warning) = profile(&sandbox, recorder.as_pipe(), "");
     let starts: Vec<_> = folded.lines().map(|line| line.split(';').nth(1).unwrap()).collect();
     assert!(
-        starts == ["[truncated]", "outer"] && warning.contains("1 of 2 samples start at [truncated]"),
+        starts == ["[truncated]", "outer", "outer"]
+            && warning.contains("1 of 3 samples start at [truncated]"),
         "{warning}"
     );
 }

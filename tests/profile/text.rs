@@ -137,3 +137,54 @@ fn one_event_is_shown_and_weighed_by_its_periods() {
     let error = sandbox.write("text", text).fails("symidx profile text -e cycles -e faults");
     assert!(error.contains("cycles cannot be added to faults"), "{error}");
 }
+
+#[test]
+fn frames_may_lack_indentation_or_a_path_and_may_have_source_lines() {
+    let sandbox = Sandbox::default();
+    for (text, expected) in [
+        (
+            "dd 7 cycles:\n1234 leaf (/absent/dd)\n5678 main+0x4 (/absent/dd)\ndd 7 cycles: 1234 leaf (/absent/dd)\n",
+            "dd;leaf 1\ndd;main;leaf 1\n",
+        ),
+        (
+            "a 7 1.5: 1 cycles: \n\tffffffffc0401024 bpf_prog_01_f+0x24 (bpf_prog_01_f)\n\n",
+            "a;bpf_prog_01_f 1\n",
+        ),
+        (
+            "@[\n  [inlined] step@/a@2/a.c:5\n  spin+41@/a@2/a.c:15\n  read@plt+4\n]: 4\n",
+            "read@plt;spin;step 4\n",
+        ),
+    ] {
+        assert_eq!(profile(&sandbox, text, "").0, expected);
+    }
+}
+
+#[test]
+fn a_limit_and_a_missing_temporary_folder_are_named() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "long",
+        format!("a 1 1.0: cycles:\n\t12345 main (/a)\n\t12345 {} (/a)\n", "x".repeat(1 << 20)),
+    );
+    assert!(sandbox.fails("symidx profile long").contains("long: a line is longer than 1 MiB"));
+    let error = sandbox.fails(r"printf 'PERFILE2\x68\0\0\0\0\0\0\0' | TMPDIR=/absent symidx profile -");
+    assert!(error.contains("cannot keep a copy in /absent"), "{error}");
+}
+
+#[test]
+fn a_layout_of_another_boot_than_the_recording_is_refused() {
+    let sandbox = Sandbox::default();
+    sandbox.write("root/proc/kallsyms", "ffffffff82000000 T _text\nffffffff82000100 T _stext\nffffffff82000200 T work\nffffffff82000300 T _etext\n");
+    let run = |text: u64| {
+        let mapping = format!(
+            "a 0 0.0: PERF_RECORD_MMAP -1/0: [{text:#x}(0x900000) @ {text:#x}]: x [kernel.kallsyms]_text"
+        );
+        sandbox.write(
+            "text",
+            format!("{mapping}\na 7 1.5: 1 cycles: \n\tffffffff82000204 [unknown] ([kernel.kallsyms])\n\n"),
+        );
+        sandbox.sh("symidx profile text --layout root/proc/kallsyms 2>&1 || true")
+    };
+    assert_eq!(run(0xffff_ffff_8200_0000), "a;work 1\n");
+    assert!(run(0xffff_ffff_81e0_0000).contains("the layout is of another boot"));
+}

@@ -4,7 +4,7 @@ use super::error::Error;
 use super::files::Files;
 use super::options::Options;
 use super::recording::{Numbered, RawFrame, RecordedName, Site};
-use symidx_kernel::{Kernel, Layout, select};
+use symidx_kernel::{Kernel, Layout, Slide, select};
 use symidx_symbolizer::{AddressKind, Place, Reason, Spelling, Warning, WarningKind};
 
 /// Whether the recorder's name is that of the symbol at `place`.
@@ -34,6 +34,14 @@ const UNKNOWN: &str = "the recording is not of the running kernel: pass a snapsh
 const OTHER_NAMES: &str =
     "the text's kernel has other names at its addresses than the layout's, so those of the text stand";
 
+/// `None` if the two cannot be compared.
+fn is_placed_otherwise(kernel: &Kernel, slide: &Slide) -> Option<bool> {
+    let Slide::Symbol(name, address) = slide else { return None };
+    let link = |name| Some(kernel.image().symbols_named(name).ok()?.first()?.start.0);
+    let stext = kernel.stext().filter(|&stext| stext != 0)?;
+    Some(address.wrapping_sub(stext) != link(name)?.wrapping_sub(link("_stext")?))
+}
+
 /// The recording's kernel, unless the recorder's names contradict it. The inner error says why there is none.
 pub fn find_kernel(
     recorded: Layout,
@@ -42,6 +50,7 @@ pub fn find_kernel(
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Result<Kernel, String>, Error> {
+    let own_slide = recorded.slide.clone().filter(|_| options.layout.is_some());
     let (layout, doubt) = match select::for_recording(
         recorded,
         options.layout.as_ref(),
@@ -53,6 +62,10 @@ pub fn find_kernel(
         Err(miss) => return Ok(Err(miss.detail)),
     };
     let kernel = Kernel::find(&layout, &options.indexer);
+    if own_slide.is_some_and(|slide| is_placed_otherwise(&kernel, &slide) == Some(true)) {
+        let why = "the layout is of another boot than the recording, whose kernel was loaded elsewhere";
+        return Err(Error::Layout(Reason::BuildIdMismatch.because(why)));
+    }
     let vote_of = |frame: &RawFrame| match (frame.site, &frame.recorded_name) {
         (Site::Kernel { address, changed_at }, Some(recorded_name)) if !recorded_name.is_final => {
             vote(kernel.locate(address, changed_at), recorded_name)

@@ -143,7 +143,8 @@ impl Walk<'_> {
                     }
                 }
             }
-            _ => total < if self.event.max_depth == 0 { USUAL_MAX_DEPTH } else { self.event.max_depth },
+            // A raised limit is not recorded, so a longer chain is whole.
+            _ => total != if self.event.max_depth == 0 { USUAL_MAX_DEPTH } else { self.event.max_depth },
         };
         self.frames.extend((!is_whole).then_some(RawFrame::LOST));
     }

@@ -2,7 +2,7 @@
 
 use super::frame::{Printed, is_kernel_address};
 use crate::profile::files::Files;
-use crate::profile::recording::{Heading, RawFrame, Recording, Site, Weight};
+use crate::profile::recording::{Heading, RawFrame, RecordedName, Recording, Site, Weight};
 use crate::stack_owner::is_kernel_root;
 use symidx_base::text::parse_hex;
 use symidx_symbolizer::{Addresses, BuildId};
@@ -71,6 +71,15 @@ impl Entry {
             let file = files.add_named(&id.to_string(), Some(id));
             return stack.push(RawFrame::at(Site::File { file, offset }, kind));
         }
+        // With debug info, it prints `NAME+OFFSET@FILE:LINE`, and before that each call as `[inlined] NAME@FILE:LINE`.
+        let is_place = |(_, place): &(&str, &str)| {
+            place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok())
+        };
+        let text = text.split_once('@').filter(is_place).map_or(text, |(frame, _)| frame);
+        if let Some(name) = text.strip_prefix("[inlined] ") {
+            let name = RecordedName { name: name.into(), offset: None, is_inlined: true, is_final: true };
+            return stack.push(RawFrame { site: Site::Nowhere, kind, recorded_name: Some(name.into()) });
+        }
         // An address is a run-time one, which means something here only in the kernel.
         let printed =
             Printed::after_address(text).filter(|it| it.address > Some(0xffff) || text.starts_with("0x"));
@@ -80,7 +89,10 @@ impl Entry {
             (_, Some(path)) => Site::SomewhereIn { file: Some(files.add_named(path, None)) },
             _ => Site::Nowhere,
         };
-        stack.push(RawFrame { site, kind, recorded_name: printed.recorded_name() });
+        let mut recorded_name = printed.recorded_name();
+        let has_calls = stack.last().and_then(|it| it.recorded_name.as_ref()).is_some_and(|it| it.is_inlined);
+        recorded_name.iter_mut().for_each(|name| name.is_final = has_calls);
+        stack.push(RawFrame { site, kind, recorded_name });
     }
 
     fn finish(mut self, count: u64, recording: &mut Recording) {

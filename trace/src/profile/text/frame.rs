@@ -29,7 +29,9 @@ impl<'a> Printed<'a> {
         // A C++ name has brackets too, but none of its own starts as a file does.
         let is_file = |at: &usize| {
             (*at == 0 || text[..*at].ends_with(' '))
-                && (text[at + 1..].starts_with(['/', '[']) || &text[at + 1..] == "inlined)")
+                && (text[at + 1..].starts_with(['/', '['])
+                    || &text[at + 1..] == "inlined)"
+                    || text[at + 1..].starts_with("bpf_"))
         };
         let start = text.match_indices('(').map(|(at, _)| at).find(is_file).filter(|_| text.ends_with(')'));
         let (name, file) =

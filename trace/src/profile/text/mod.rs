@@ -29,6 +29,9 @@ pub fn read(input: impl Read, files: &mut Files, recording: &mut Recording) -> R
     let mut is_whole = true;
     while (&mut input).take(MAX_LINE_SIZE as u64 + 1).read_until(b'\n', &mut line)? > 0 {
         let has_end = line.pop_if(|last| *last == b'\n').is_some();
+        if line.len() > MAX_LINE_SIZE && (script.has_frames || maps.has_frames) {
+            return Err(Error::Malformed("a line is longer than 1 MiB".into()));
+        }
         if line.contains(&0) || line.len() > MAX_LINE_SIZE {
             return Err(no_recording());
         }

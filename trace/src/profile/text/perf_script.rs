@@ -66,9 +66,19 @@ impl Script {
         }
         let has_time = || line.split(' ').any(|word| time_of(word).is_some());
         let is_indented = line.starts_with('\t') || (line.starts_with(' ') && !has_time());
+        // A web page drops the indentation. A command may be hex too, but its line has a colon before any file.
+        let is_bare_frame = || {
+            let is_frame = |it: Printed<'_>| {
+                it.file.is_some() && !it.name.is_some_and(|name| name.contains(": ") || name.ends_with(':'))
+            };
+            self.heading.is_some()
+                && self.own_place.is_none()
+                && !has_time()
+                && Printed::after_address(line).is_some_and(is_frame)
+        };
         if line.trim().is_empty() || (line.starts_with('#') && !has_time()) {
             self.end_sample(recording);
-        } else if is_indented {
+        } else if is_indented || is_bare_frame() {
             // The rest are source lines.
             Printed::after_address(line).into_iter().for_each(|printed| self.add_frame(&printed, files));
         } else {
