@@ -87,6 +87,11 @@ impl<R: Read> Read for LineFeeds<R> {
     }
 }
 
+/// Whether a symbol's name is mangled as C++ or Rust.
+pub fn is_mangled(name: &[u8]) -> bool {
+    name.starts_with(b"_Z") || name.starts_with(b"_R")
+}
+
 /// A number of bytes, which `K`, `M` or `G` may follow.
 pub fn parse_size(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().trim_end_matches(['B', 'b']).trim_end_matches('i');

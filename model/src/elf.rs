@@ -32,6 +32,11 @@ pub enum ElfFile {
 }
 
 impl ElfFile {
+    /// The regular file at `path`. Opening a FIFO would wait for a writer.
+    pub fn open(path: &Path) -> Option<Self> {
+        path.is_file().then(|| File::open(path).ok()).flatten().map(|file| Self::File(file, None))
+    }
+
     /// Where its bytes are.
     pub fn bytes(&self) -> ElfBytes<'_> {
         match self {

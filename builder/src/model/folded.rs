@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use std::borrow::Cow;
 use std::sync::Mutex;
 use symidx_base::sync::lock;
+use symidx_base::text::is_mangled;
 
 /// The plain names that share their code with another, and which of them the DWARF has defined.
 #[derive(Default)]
@@ -30,10 +31,6 @@ pub struct Definitions {
 
 fn is_function(symbol: &&Symbol) -> bool {
     symbol.is_code && symbol.is_sized
-}
-
-fn is_mangled(name: &[u8]) -> bool {
-    name.starts_with(b"_Z") || name.starts_with(b"_R")
 }
 
 /// A symbol's name without its version, or the marks of a clone.

@@ -10,6 +10,7 @@ use gimli::write::{
     LineStringTable, Range, RangeList, Result, Sections, StringId, StringTable, Unit, UnitTable, Writer,
 };
 use gimli::{Encoding, Format, LineEncoding, constants as dw};
+use symidx_base::text::is_mangled;
 use symidx_reader::Symbol;
 
 pub struct UnitWriter<'a> {
@@ -71,7 +72,7 @@ impl UnitWriter<'_> {
     /// Defines the folded functions whose names are not mangled, which would otherwise pass for aliases.
     pub fn write_twins(&mut self, twins: &[Symbol<'_>]) -> Result<()> {
         let names = twins.iter().map(|twin| c_string(twin.name));
-        let mut plain = names.filter(|name| !name.starts_with(b"_Z") && !name.starts_with(b"_R")).peekable();
+        let mut plain = names.filter(|name| !is_mangled(name)).peekable();
         if plain.peek().is_none() {
             return Ok(());
         }

@@ -71,8 +71,8 @@ impl Receipt {
     /// `None` for a small file, and for one so new that another change could leave its ctime as it is.
     pub fn of(store: &Path, file: &Metadata) -> Option<Self> {
         const MAX_RECEIPTS: u64 = 1021;
-        let FileKey { device, inode, size, changed: (seconds, nanoseconds) } = FileKey::from(file);
-        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds as u32);
+        let key @ FileKey { device, inode, size, changed: (seconds, nanoseconds) } = FileKey::from(file);
+        let changed = key.changed_at()?;
         let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 20 });
         (is_large(file) && changed.elapsed().ok()? > tick).then(|| Self {
             path: store.join(".checked").join(((inode ^ device) % MAX_RECEIPTS).to_string()),

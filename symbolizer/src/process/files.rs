@@ -8,10 +8,10 @@ use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipLocator};
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use std::{fs, io};
+use symidx_base::FileKey;
 use symidx_model::{BuildId, ElfBytes, ElfFile, ElfImage, Inode, Miss, Provenance, Reason};
 use symidx_store::id_of;
 
@@ -152,8 +152,7 @@ fn if_same_build(
 
 /// Whether the file has been as it is since before the recording ended.
 fn is_older(file: &FileRoute, recording: &Provenance) -> Option<bool> {
-    let (seconds, nanoseconds) = file.key.changed;
-    let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanoseconds as u32);
+    let changed = file.key.changed_at()?;
     Some(recording.time.is_none_or(|time| changed <= time))
 }
 
@@ -161,8 +160,7 @@ fn is_older(file: &FileRoute, recording: &Provenance) -> Option<bool> {
 fn was_redirected(path: &Path, time: SystemTime, links_left: u8) -> bool {
     path.ancestors().any(|step| {
         let Ok(found) = fs::symlink_metadata(step) else { return false };
-        let changed =
-            SystemTime::UNIX_EPOCH + Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
+        let changed = FileKey::from(&found).changed_at().unwrap_or(SystemTime::UNIX_EPOCH);
         match fs::read_link(step) {
             Ok(_) if step.starts_with("/proc") => false,
             Ok(target) => {

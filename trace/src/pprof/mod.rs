@@ -18,7 +18,6 @@ use mappings::{Named, is_kernel_address, recorded_layout};
 use profile::{Additions, Profile};
 use stacks::Stacks;
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
 use std::io::{BufRead, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -168,8 +167,7 @@ pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Er
         let path = &mapping.backing.path;
         let name = path.to_string_lossy();
         let name = if name.is_empty() { "a mapping without a name" } else { &name };
-        let is_at_hand = options.callers == Callers::ByTheCode && path.is_file();
-        let file = is_at_hand.then(|| File::open(path).ok()).flatten().map(|file| ElfFile::File(file, None));
+        let file = (options.callers == Callers::ByTheCode).then(|| ElfFile::open(path)).flatten();
         let indexed = space.locate(first.address).module.and_then(|module| module.indexed());
         let code = file
             .as_ref()

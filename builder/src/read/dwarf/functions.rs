@@ -4,6 +4,7 @@ use super::sections::Reader;
 use super::units::{Entry, Units};
 use crate::model::{Symbols, without_clone_suffix};
 use gimli::{AttributeValue, Section, constants as dw};
+use symidx_base::text::is_mangled;
 
 /// Entries to visit for one function. Real chains have three; corrupt ones loop.
 const MAX_ENTRIES: usize = 16;
@@ -88,7 +89,6 @@ impl<'a> Description<'a> {
         if self.linkage_name.is_some() {
             return self.name();
         }
-        let is_mangled = |symbol: &&[u8]| symbol.starts_with(b"_Z") || symbol.starts_with(b"_R");
         let mut candidates =
             symbols.names_at(address).filter(|symbol| self.name.is_none() || is_mangled(symbol));
         // Folded functions share an address.

@@ -6,7 +6,6 @@ use crate::decode::scan::{Reading, Role, Site};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,8 +30,7 @@ impl Program {
     }
 
     pub fn set_path(&mut self, path: &Path) {
-        self.elf =
-            path.is_file().then(|| File::open(path).ok()).flatten().map(|file| ElfFile::File(file, None));
+        self.elf = ElfFile::open(path);
         self.path = Some(path.into());
     }
 
@@ -143,13 +141,7 @@ impl CLibraries {
         let file_name = path.file_name()?.as_bytes();
         [&b"libc."[..], b"libc-", b"libpthread"].iter().find(|start| file_name.starts_with(start))?;
         if !self.0.contains_key(name) && self.0.len() < MAX_FILES {
-            let read = || {
-                Some(
-                    ElfFile::File(path.is_file().then(|| File::open(path).ok())??, None)
-                        .image()?
-                        .trampolines(path),
-                )
-            };
+            let read = || Some(ElfFile::open(path)?.image()?.trampolines(path));
             self.0.insert(name.into(), read().unwrap_or_default());
         }
         // The file here may be of another build, so it can show that there is one, and not that there is none.
