@@ -120,27 +120,58 @@ unpack_from_suite() {
 }
 
 extract_from_suite() {
-  local suite=$1 architecture=$2 mirror
+  use_suite "$1" "$2"
+  extract_packages "${@:3}"
+}
+
+# usage: unpack_program NAME SUITE PACKAGE PROGRAM
+# Unpacks a package of a later suite, with all that it needs, into $SYMIDX_CORPUS/NAME. There, bin/PROGRAM starts it
+# with that suite's libraries.
+unpack_program() {
+  cached "$1" extract_program "${@:2}"
+}
+
+extract_program() {
+  local deb program=$3 folder=$4
+  use_suite "$1" amd64
+  apt-get install -qq -y --download-only --no-install-recommends "$2" >/dev/null
+  for deb in cache/archives/*.deb; do dpkg-deb -x "$deb" "$folder"; done
+  mkdir -p "$folder/bin"
+  cat >"$folder/bin/$program" <<'END'
+#!/bin/sh
+root=${0%/bin/*}
+libraries=$root/usr/lib/x86_64-linux-gnu
+exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$root/usr/bin/${0##*/}" "$@"
+END
+  chmod +x "$folder/bin/$program"
+}
+
+# usage: use_suite SUITE ARCH
+# Points apt at that suite alone, with nothing installed, and its state in the current folder. Backports bring their base.
+use_suite() {
+  local suite=$1 architecture=$2 mirror name
   update_lists
   # apt reads its sources in either format, and knows which of them is Debian's main archive.
   # shellcheck disable=SC2016
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
   [[ -n $mirror ]] || { echo "apt's sources name no Debian mirror" >&2 && return 1; }
   mkdir -p {lists,cache/archives}/partial
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >sources.list
+  for name in "$suite" "${suite%-backports}"; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
+  done | uniq >sources.list
   cat >apt.conf <<END
 Dir::Etc::sourcelist "$PWD/sources.list";
 Dir::Etc::sourceparts "/dev/null";
 Dir::State::lists "$PWD/lists";
 Dir::State::status "/dev/null";
 Dir::Cache "$PWD/cache";
+APT::Default-Release "$suite";
 APT::Architecture "$architecture";
 APT::Architectures { "$architecture"; };
 APT::Sandbox::User "$(id -un)";
 END
   export APT_CONFIG=$PWD/apt.conf
   apt-get update -qq --error-on=any
-  extract_packages "${@:3}"
 }
 
 # usage: [ONLY='PATTERN...'] unpack_kernel NAME SUITE ARCH META_PACKAGE
