@@ -9,7 +9,6 @@ mod build_flags;
 mod commands;
 mod cross_check;
 mod drop_in;
-mod flame_graph;
 mod held_warnings;
 mod messages;
 mod output;

@@ -10,13 +10,17 @@ mod lru;
 pub mod mapped;
 pub mod memory;
 pub mod output;
+pub mod perf_clock;
+pub mod rooted;
 pub mod sigreturn;
 pub mod sync;
 pub mod text;
 pub mod thread;
+mod watched;
 
 pub use clock::{Clock, SystemClock};
 pub use error::{Cause, Error};
 pub use file_key::FileKey;
 pub use log::{LogEntry, LogLevel, Progress, Warning, WarningKind};
 pub use lru::Lru;
+pub use watched::Watched;

@@ -13,6 +13,15 @@ pub struct Inode {
     pub device: (u32, u32),
     /// Its number there.
     pub number: u64,
+    /// It tells apart the files that have had that number. `/proc` does not give it.
+    pub generation: Option<u32>,
+}
+
+impl Inode {
+    /// As perf has it. A generation of 0 is one that is unknown.
+    pub fn recorded(device: (u32, u32), number: u64, generation: u64) -> Self {
+        Self { device, number, generation: Some(generation as u32).filter(|&it| it != 0) }
+    }
 }
 
 /// The module that perf means by `path`, which is its file or, if perf found none, `[NAME]`.
@@ -34,6 +43,16 @@ pub struct Provenance {
     pub has_names: bool,
     /// Its kernel's `uname -r`.
     pub release: Option<String>,
+    /// Where the recorded machine's files are, if the user has said.
+    pub root: Option<PathBuf>,
     /// Where perf keeps copies of the files that it has recorded.
     pub perf_cache: Option<PathBuf>,
+}
+
+impl Provenance {
+    /// Whether it names this machine, and the release that is running.
+    pub fn is_of_this_kernel(&self) -> bool {
+        let running = || std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+        self.is_local && self.release.as_ref().is_some_and(|release| release == running().trim_end())
+    }
 }

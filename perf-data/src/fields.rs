@@ -41,6 +41,13 @@ impl<'a> Fields<'a> {
         Some(Self { rest: self.bytes(count.checked_mul(8)?)?, ..*self })
     }
 
+    /// The 64-bit number at that position.
+    #[inline]
+    pub fn word_at(mut self, position: usize) -> Option<u64> {
+        self.words(position as u64)?;
+        self.word()
+    }
+
     /// The 64-bit numbers that are left.
     pub fn each_word(mut self) -> impl Iterator<Item = u64> + Clone + use<'a> {
         std::iter::from_fn(move || self.word())

@@ -1,75 +1,56 @@
-//! Reads the records of perf.data, in its file and pipe forms, compressed or not. It knows no index.
+//! Reads the records of perf.data: a file, a pipe or a folder, compressed or not. It knows no index.
 
 mod expansion;
 mod fields;
+mod header;
+mod input;
 mod records;
 mod sample;
 mod stream;
+mod switch;
 
 pub use fields::Fields;
+pub use header::{Clock, Header};
+pub use input::{Input, is_perf_data};
 pub use records::{Event, Mmap, Record};
-pub use sample::Sample;
+pub use sample::{OFF_CPU_EVENT, Sample};
 pub use stream::PIPE_HEADER_SIZE;
+pub use switch::{SWITCH_EVENT, Switch};
 
-use linux_perf_data::linux_perf_event_reader::{AttrFlags, SamplingPolicy};
+use input::{Opened, Part};
+use linux_perf_data::linux_perf_event_reader::{AttrFlags, RawData, RawEventRecord, SamplingPolicy};
 use linux_perf_data::{
-    AttributeDescription, Endianness, Feature, PerfFileReader, PerfFileRecord, UserRecordType,
+    AttributeDescription, Feature, PerfFile, PerfFileReader, PerfFileRecord, UserRecordType,
 };
 use records::Parser;
-use std::cell::{Cell, RefCell};
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io::{self, Read};
 use std::ops::ControlFlow;
-use stream::{FileParts, WholeRecords, split_file};
-
-const LITTLE_MAGIC: &[u8] = b"PERFILE2";
-const BIG_MAGIC: &[u8] = b"2ELIFREP";
-
-/// Whether a file that starts with `start` is one.
-pub fn is_perf_data(start: &[u8]) -> bool {
-    start.starts_with(LITTLE_MAGIC) || start.starts_with(BIG_MAGIC)
-}
+use stream::{Notes, WholeRecords};
+use switch::SwitchFormat;
 
 /// Calls `visit` with each record, in the order of their times, until it breaks. Returns what was lost, a line each.
 ///
-/// `start` is the first [`PIPE_HEADER_SIZE`] bytes, which have been read from `file`. The rest is read through `watch`.
-pub fn read<R: Read>(
-    start: &[u8],
-    file: File,
-    watch: impl FnOnce(io::Take<File>) -> R,
+/// `on_read` is told the size of each piece that is read from a file.
+pub fn read(
+    input: Input<'_>,
+    on_read: &dyn Fn(u64),
     mut visit: impl FnMut(Record<'_>) -> ControlFlow<()>,
 ) -> io::Result<Vec<String>> {
-    let refused = |why: String| io::Error::new(io::ErrorKind::InvalidData, why);
-    let damaged = |why: &dyn std::fmt::Display| refused(format!("damaged perf.data: {why}"));
-    let endian =
-        if start.starts_with(LITTLE_MAGIC) { Endianness::LittleEndian } else { Endianness::BigEndian };
-    let is_pipe = Fields { rest: &start[LITTLE_MAGIC.len()..], endian }.word() == Some(PIPE_HEADER_SIZE);
-    let parts = match is_pipe {
-        true => FileParts {
-            start: start.into(),
-            events: Vec::new(),
-            formats: Vec::new(),
-            records: file.take(u64::MAX),
-            end: None,
-        },
-        false => split_file(seekable(start, file)?, endian)
-            .ok_or_else(|| damaged(&"its header is cut short, or makes no sense"))?,
+    let Opened { endian, is_pipe, parts, positions, formats, end } = input.open(on_read)?;
+    let notes = Notes { formats: formats.into(), ..Notes::default() };
+    let start_reading = |Part { start, records, max_round_size }| {
+        PerfFileReader::parse_pipe(WholeRecords::new(start, records, max_round_size, endian, &notes))
+            .map_err(|error| fatal(error).unwrap_or_else(input::damaged))
     };
-    let is_cut = Cell::new(false);
-    let formats = RefCell::new(parts.formats);
-    let stream = WholeRecords::new(parts.start, watch(parts.records), endian, &is_cut, &formats);
-    let PerfFileReader { mut perf_file, mut record_iter } =
-        PerfFileReader::parse_pipe(stream).map_err(|error| fatal(error).unwrap_or_else(|it| damaged(&it)))?;
-    let described = parts.end.as_ref().unwrap_or(&perf_file);
-    if described.feature_section_data(Feature::DIR_FORMAT).is_some() {
-        return Err(refused(
-            "it is part of a folder from `perf record --threads`; give it `perf script`'s text instead"
-                .into(),
-        ));
+    let mut readers = parts.into_iter().map(start_reading).collect::<io::Result<Vec<_>>>()?;
+    let own = &readers[0].perf_file;
+    let described = end.as_ref().unwrap_or(own);
+    if let Some(tracing_data) = described.feature_section_data(Feature::TRACING_DATA) {
+        notes.switch_format.set(SwitchFormat::find(tracing_data));
     }
-    let [architecture, release, hostname] =
-        [described.arch(), described.os_release(), described.hostname()].map(|text| text.ok().flatten());
-    let _ = visit(Record::Header { architecture, release, hostname });
+    let _ = visit(Record::Header(Header::of(described, own)));
 
     // The crate's own list keeps one ID for each path, even if perf saw several.
     let mut parser = Parser::default();
@@ -83,9 +64,51 @@ pub fn read<R: Read>(
         let _ = parser.build_id(misc, body).map(&mut visit);
     }
 
+    let events = describe_events(own, described, &positions, &notes);
+    for (position, event) in own.event_attributes().iter().enumerate() {
+        parser.event_of_id.extend(event.event_ids.iter().map(|&id| (id, position)));
+    }
+    let _ = visit(Record::Events(events.iter().map(|event| &*event.name).collect()));
+
+    let failure = each_record(&mut readers, |record| {
+        let flow = match record {
+            PerfFileRecord::EventRecord { attr_index, record } => {
+                parser.switch_format = notes.switch_format.get();
+                parser.parse(&record, &events[attr_index], &events, &mut visit)
+            }
+            PerfFileRecord::UserRecord(it) if it.record_type == UserRecordType::PERF_HEADER_BUILD_ID => {
+                parser.build_id(it.misc, Fields { rest: &it.data.as_slice(), endian }).map(&mut visit)
+            }
+            PerfFileRecord::UserRecord(_) => None,
+        };
+        flow.unwrap_or(ControlFlow::Continue(()))
+    });
+
+    let mut losses = Vec::from_iter(match failure.err().map(fatal) {
+        Some(Ok(error)) => return Err(error),
+        Some(Err(error)) => {
+            Some(format!("the recording is damaged ({error}), and only the samples before that are used"))
+        }
+        None if !is_pipe && end.is_none() => Some(
+            "the recording was cut off: its whole samples are used, but the build IDs at its end are lost"
+                .into(),
+        ),
+        None => notes.is_cut.get().then(|| "the recording was cut off: its whole samples are used".into()),
+    });
+    if let count @ 1.. = parser.damaged_records {
+        losses.push(format!("{count} records are damaged"));
+    }
+    if let count @ 1.. = parser.lost_records {
+        losses.push(format!("perf lost {count} records as it ran; try a lower -F or a larger -m"));
+    }
+    Ok(losses)
+}
+
+/// `own` has the events of the stream, and `positions` says where each is among those that are `described`.
+fn describe_events(own: &PerfFile, described: &PerfFile, positions: &[usize], notes: &Notes) -> Vec<Event> {
     let describe = |(position, own): (usize, &AttributeDescription)| {
-        let formats = formats.borrow().get(position).copied().unwrap_or_default();
-        let position = parts.events.get(position).copied().unwrap_or(position);
+        let formats = notes.formats.borrow().get(position).copied().unwrap_or_default();
+        let position = positions.get(position).copied().unwrap_or(position);
         let name = described.event_attributes().get(position).and_then(|event| event.name.clone());
         Event {
             name: name.unwrap_or_else(|| format!("event{position}")),
@@ -100,49 +123,43 @@ pub fn read<R: Read>(
             is_inherited: own.attr.flags.contains(AttrFlags::INHERIT),
         }
     };
-    let events: Vec<_> = perf_file.event_attributes().iter().enumerate().map(describe).collect();
-    for (position, event) in perf_file.event_attributes().iter().enumerate() {
-        parser.event_of_id.extend(event.event_ids.iter().map(|&id| (id, position)));
-    }
-    let _ = visit(Record::Events(events.iter().map(|event| &*event.name).collect()));
+    own.event_attributes().iter().enumerate().map(describe).collect()
+}
 
-    let failure = loop {
-        let flow = match record_iter.next_record(&mut perf_file) {
-            Err(error) => break Some(error),
-            Ok(None) => break None,
-            Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
-                parser.parse(&record, &events[attr_index], &events, &mut visit)
+/// Each reader gives its records in the order of their times. Those of several are merged.
+fn each_record<R: Read>(
+    readers: &mut [PerfFileReader<R>],
+    mut visit: impl FnMut(PerfFileRecord<'_>) -> ControlFlow<()>,
+) -> Result<(), linux_perf_data::Error> {
+    // A reader's next record waits here while it is later than another's.
+    let mut waiting = Vec::from_iter(readers.iter().map(|_| None));
+    let mut queue = BinaryHeap::from_iter((0..readers.len()).map(|part| Reverse((None, part))));
+    while let Some(Reverse((_, part))) = queue.pop() {
+        if let Some((attr_index, record, bytes)) = waiting[part].take() {
+            let bytes: Vec<u8> = bytes;
+            let record = RawEventRecord { data: RawData::Single(&bytes), ..record };
+            if visit(PerfFileRecord::EventRecord { attr_index, record }).is_break() {
+                return Ok(());
             }
-            Ok(Some(PerfFileRecord::UserRecord(it)))
-                if it.record_type == UserRecordType::PERF_HEADER_BUILD_ID =>
+        }
+        let PerfFileReader { perf_file, record_iter } = &mut readers[part];
+        while let Some(record) = record_iter.next_record(perf_file)? {
+            if let (Some(Reverse(next)), PerfFileRecord::EventRecord { attr_index, record }) =
+                (queue.peek(), &record)
+                && (record.timestamp(), part) > *next
             {
-                parser.build_id(it.misc, Fields { rest: &it.data.as_slice(), endian }).map(&mut visit)
+                let RawEventRecord { record_type, misc, parse_info, .. } = *record;
+                let empty = RawEventRecord { record_type, misc, parse_info, data: RawData::empty() };
+                waiting[part] = Some((*attr_index, empty, record.data.as_slice().into_owned()));
+                queue.push(Reverse((record.timestamp(), part)));
+                break;
             }
-            Ok(Some(_)) => None,
-        };
-        if flow.is_some_and(|flow| flow.is_break()) {
-            break None;
+            if visit(record).is_break() {
+                return Ok(());
+            }
         }
-    };
-
-    let mut losses = Vec::from_iter(match failure.map(fatal) {
-        Some(Ok(error)) => return Err(error),
-        Some(Err(error)) => {
-            Some(format!("the recording is damaged ({error}), and only the samples before that are used"))
-        }
-        None if !is_pipe && parts.end.is_none() => Some(
-            "the recording was cut off: its whole samples are used, but the build IDs at its end are lost"
-                .into(),
-        ),
-        None => is_cut.get().then(|| "the recording was cut off: its whole samples are used".into()),
-    });
-    if let count @ 1.. = parser.damaged_records {
-        losses.push(format!("{count} records are damaged"));
     }
-    if let count @ 1.. = parser.lost_records {
-        losses.push(format!("perf lost {count} records as it ran; try a lower -F or a larger -m"));
-    }
-    Ok(losses)
+    Ok(())
 }
 
 /// The error for a failure to read, or for a limit. Mere damage is given back.
@@ -155,22 +172,4 @@ fn fatal(error: linux_perf_data::Error) -> Result<io::Error, linux_perf_data::Er
         }
         damage => Err(damage),
     }
-}
-
-/// The file form has what is needed first at its end, so a pipe of one is copied.
-fn seekable(start: &[u8], mut file: File) -> io::Result<File> {
-    if file.metadata()?.is_file() {
-        return Ok(file);
-    }
-    let mut copy = || {
-        let mut copy = tempfile::tempfile()?;
-        copy.write_all(start)?;
-        io::copy(&mut file, &mut copy).map(|_| copy)
-    };
-    copy().map_err(|error: io::Error| {
-        io::Error::new(
-            error.kind(),
-            format!("cannot keep a copy in {}: {}", std::env::temp_dir().display(), error.kind()),
-        )
-    })
 }

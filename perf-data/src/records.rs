@@ -1,18 +1,21 @@
 //! The records that say what ran where.
 
 use crate::fields::Fields;
-use crate::sample::{Formats, Sample};
+use crate::header::Header;
+use crate::sample::{Formats, OFF_CPU_EVENT, Sample};
+use crate::switch::{SWITCH_EVENT, SwitchFormat};
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::constants::{
     PERF_RECORD_MISC_BUILD_ID_SIZE, PERF_RECORD_MISC_FORK_EXEC, PERF_RECORD_MISC_MMAP_BUILD_ID,
 };
 use linux_perf_data::linux_perf_event_reader::{
-    CpuMode, EventRecord, Mmap2FileId, RawEventRecord, RecordType,
+    ContextSwitchRecord, CpuMode, EventRecord, Mmap2FileId, RawEventRecord, RecordType,
 };
 use std::ops::ControlFlow;
 use symidx_model::{BuildId, Inode, KERNEL_IMAGE, kernel_module_name};
 
 const KSYMBOL_UNREGISTER: u64 = 1;
+const CALLCHAIN_DEFERRED: RecordType = RecordType(22);
 const PROT_EXEC: u32 = 4;
 
 /// One of the things that were sampled.
@@ -41,8 +44,8 @@ pub struct Mmap<'a> {
     pub path: &'a [u8],
     /// From the record, or else the only one that the recording has for that path.
     pub build_id: Option<BuildId>,
-    /// Zeros if the record has none.
-    pub inode: Inode,
+    /// `None` if the record has a build ID instead, and zeros if it has neither.
+    pub inode: Option<Inode>,
     /// `None` for what was there when perf started.
     pub time: Option<u64>,
 }
@@ -51,11 +54,7 @@ pub struct Mmap<'a> {
 #[allow(missing_docs, reason = "the fields are those of perf_event_open(2)")]
 pub enum Record<'a> {
     /// It comes first.
-    Header {
-        architecture: Option<&'a str>,
-        release: Option<&'a str>,
-        hostname: Option<&'a str>,
-    },
+    Header(Header<'a>),
     /// `perf inject -b` writes it after the file's mappings.
     BuildId {
         path: &'a [u8],
@@ -75,6 +74,17 @@ pub enum Record<'a> {
     },
     Exit {
         tid: u32,
+    },
+    /// A thread takes a processor. `--switch-events` records it.
+    Resume {
+        tid: u32,
+        time: u64,
+    },
+    /// The process's part of the call chains that ended in this cookie.
+    DeferredChain {
+        ids: [u32; 2],
+        cookie: u64,
+        chain: Fields<'a>,
     },
     /// A BPF program or a trampoline. Without a name, it is gone.
     KernelSymbol {
@@ -97,6 +107,7 @@ pub(crate) struct Parser {
     pub event_of_id: HashMap<u64, usize>,
     /// By counter and thread.
     last_counts: HashMap<(u64, Option<u32>), u64>,
+    pub switch_format: SwitchFormat,
     pub lost_records: u64,
     pub damaged_records: u64,
 }
@@ -132,11 +143,19 @@ impl Parser {
         let flow = match record.record_type {
             RecordType::SAMPLE => {
                 let mut sample = Sample { is_in_kernel: is_in_kernel(record), ..Sample::default() };
-                self.damaged_records +=
-                    u64::from(sample.read(fields, &record.parse_info, event.formats).is_none());
+                let mut read = sample.read(fields, &record.parse_info, event.formats);
+                match sample.raw {
+                    Some(raw) if event.name.starts_with(OFF_CPU_EVENT) => read = sample.read_off_cpu(raw),
+                    Some(raw) if event.name.starts_with(SWITCH_EVENT) => {
+                        sample.switch = self.switch_format.read(raw)
+                    }
+                    _ => {}
+                }
+                self.damaged_records += u64::from(read.is_none());
                 return Some(self.each_member(sample, event, events, visit));
             }
             RecordType::KSYMBOL => kernel_symbol(fields).map(|symbol| Some(visit(symbol))),
+            CALLCHAIN_DEFERRED => deferred_chain(record, fields).map(|chain| Some(visit(chain))),
             // The parser panics on a longer ID.
             RecordType::MMAP2
                 if record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0 && body.get(32) > Some(&20) =>
@@ -197,6 +216,10 @@ impl Parser {
                 }));
             }
             EventRecord::Exit(it) => return Some(visit(Record::Exit { tid: it.tid as u32 })),
+            EventRecord::ContextSwitch(ContextSwitchRecord::In { .. }) => {
+                let common = record.common_data().ok()?;
+                return Some(visit(Record::Resume { tid: common.tid? as u32, time: common.timestamp? }));
+            }
             EventRecord::Lost(it) => {
                 self.lost_records = self.lost_records.saturating_add(it.count);
                 return None;
@@ -216,14 +239,15 @@ impl Parser {
         let pid = (!is_in_kernel(record)?).then_some(pid as u32);
         let path = &*path.as_slice();
         let (build_id, inode) = match file_id {
-            Some(Mmap2FileId::BuildId(id)) => (BuildId::from_padded(&id), Inode::default()),
+            Some(Mmap2FileId::BuildId(id)) => (BuildId::from_padded(&id), None),
             Some(Mmap2FileId::InodeAndVersion(file)) => {
-                (None, Inode { device: (file.major, file.minor), number: file.inode })
+                (None, Some(Inode::recorded((file.major, file.minor), file.inode, file.inode_generation)))
             }
-            None => (None, Inode::default()),
+            None => (None, Some(Inode::default())),
         };
         let listed_as =
             if path.starts_with(KERNEL_IMAGE.as_bytes()) { KERNEL_IMAGE.as_bytes() } else { path };
+        let inode = inode.or(build_id.is_none().then(Inode::default));
         let build_id = build_id.or_else(|| self.build_ids.get(listed_as)?.clone());
         let time = record.timestamp().filter(|&time| time != 0);
         (is_code || pid.is_none())
@@ -245,4 +269,11 @@ fn kernel_symbol(mut fields: Fields<'_>) -> Option<Record<'static>> {
         (fields.word()?, fields.number::<4>()?, fields.number::<2>()?, fields.number::<2>()?);
     let name = (flags & KSYMBOL_UNREGISTER == 0).then(|| String::from_utf8_lossy(fields.text()).into());
     Some(Record::KernelSymbol { start, size, name })
+}
+
+fn deferred_chain<'a>(record: &RawEventRecord<'_>, mut fields: Fields<'a>) -> Option<Record<'a>> {
+    let common = record.common_data().ok()?;
+    let cookie = fields.word()?;
+    let chain = fields.word().and_then(|count| fields.words(count))?;
+    Some(Record::DeferredChain { ids: [common.pid? as u32, common.tid? as u32], cookie, chain })
 }

@@ -3,10 +3,15 @@
 //! linux-perf-data's own parser drops the branch stack, and misreads the values of a group.
 
 use crate::fields::Fields;
+use crate::switch::Switch;
 use linux_perf_data::linux_perf_event_reader::{
     BranchSampleFormat, ReadFormat, RecordParseInfo, SampleFormat as Has,
 };
 
+/// The event of `perf record --off-cpu`, whose periods are nanoseconds of waiting.
+pub const OFF_CPU_EVENT: &str = "offcpu-time";
+/// The sums that it writes as it ends have made-up times, from this one on.
+const OFF_CPU_TIME: u64 = u64::MAX << 32;
 const READ_FORMAT_LOST: u64 = 1 << 4;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 
@@ -40,6 +45,9 @@ pub struct Sample<'a> {
     /// With `:S`, the ID and the count so far of each member of its group.
     pub(crate) counts: Vec<(u64, u64)>,
     pub chain: Option<Fields<'a>>,
+    pub(crate) raw: Option<Fields<'a>>,
+    /// If its event is the scheduler's tracepoint.
+    pub switch: Option<Switch>,
     /// The processor's own stack of calls: for each, its source, its target and its flags.
     pub calls: Option<Fields<'a>>,
     /// Whether the process has 64 bits, and one value for each bit of the event's mask.
@@ -65,7 +73,7 @@ impl<'a> Sample<'a> {
             self.tid = Some(fields.number::<4>()? as u32);
         }
         let mut word = |part| if has(part) { fields.word().map(Some) } else { Some(None) };
-        self.time = word(Has::TIME)?;
+        self.time = word(Has::TIME)?.filter(|&time| time < OFF_CPU_TIME);
         [Has::ADDR, Has::ID, Has::STREAM_ID, Has::CPU]
             .into_iter()
             .try_for_each(|part| word(part).map(drop))?;
@@ -77,7 +85,8 @@ impl<'a> Sample<'a> {
             self.chain = Some(fields.word().and_then(|count| fields.words(count))?);
         }
         if has(Has::RAW) {
-            fields.number::<4>().and_then(|size| fields.bytes(size))?;
+            let rest = fields.number::<4>().and_then(|size| fields.bytes(size))?;
+            self.raw = Some(Fields { rest, ..fields });
         }
         if has(Has::BRANCH_STACK) {
             let count = fields.word()?;
@@ -97,6 +106,17 @@ impl<'a> Sample<'a> {
             let used = if copy.is_empty() { 0 } else { fields.word()? };
             self.stack = Some(copy.get(..used as usize).unwrap_or(copy));
         }
+        Some(())
+    }
+
+    /// Newer perfs put a sample of `--off-cpu` into the raw data. The two IDs may come in either order.
+    pub(crate) fn read_off_cpu(&mut self, mut raw: Fields<'a>) -> Option<()> {
+        self.is_in_kernel = Some(false);
+        self.ip = None;
+        self.pid = Some(raw.number::<4>()? as u32);
+        self.tid = Some(raw.number::<4>()? as u32);
+        self.period = Some(raw.word()?);
+        self.chain = Some(raw.word().and_then(|count| raw.words(count))?);
         Some(())
     }
 

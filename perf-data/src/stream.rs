@@ -6,6 +6,7 @@
 use crate::expansion::Expansion;
 use crate::fields::{Fields, put_number};
 use crate::sample::Formats;
+use crate::switch::SwitchFormat;
 use linux_perf_data::{Endianness, PerfFile, PerfFileReader};
 use std::cell::{Cell, RefCell};
 use std::fs::File;
@@ -26,8 +27,6 @@ const COMPRESSED: u64 = 81;
 const COMPRESSED_2: u64 = 83;
 /// The feature that names the events.
 const EVENT_DESC: u64 = 12;
-/// Records are sorted in memory, a round at a time. A longer round than this is ended early.
-const MAX_ROUND_SIZE: usize = 256 << 20;
 /// What sorting takes for each record, beside its bytes.
 const RECORD_OVERHEAD: usize = 128;
 /// For all events together, and for each of the header's other parts.
@@ -39,7 +38,7 @@ pub struct FileParts {
     /// The pipe form's header, and its events.
     pub start: Vec<u8>,
     /// For each of those, its position among the file's events. One with many IDs takes several.
-    pub events: Vec<usize>,
+    pub positions: Vec<usize>,
     /// For each of those too.
     pub formats: Vec<Formats>,
     pub records: io::Take<File>,
@@ -96,7 +95,7 @@ pub fn split_file(mut file: File, endian: Endianness) -> Option<FileParts> {
         return None;
     };
     let mut start = header[..8].to_vec();
-    let (mut events, mut formats) = (Vec::new(), Vec::new());
+    let (mut positions, mut formats) = (Vec::new(), Vec::new());
     put_number::<8>(&mut start, PIPE_HEADER_SIZE, endian);
     let entry_size = usize::try_from(entry_size).ok().filter(|size| (80..4096).contains(size))?;
     for (position, entry) in read(entries_at, entries_size)?.chunks_exact(entry_size).enumerate() {
@@ -105,7 +104,7 @@ pub fn split_file(mut file: File, endian: Endianness) -> Option<FileParts> {
         for ids in ids.chunks(8 * IDS_PER_RECORD).chain(ids.is_empty().then_some(&[][..])) {
             put_header(&mut start, ATTR, event.len() + ids.len(), endian);
             start.extend([event, ids].concat());
-            events.push(position);
+            positions.push(position);
             formats.push(Formats::of(Fields { rest: event, endian }));
         }
     }
@@ -133,53 +132,63 @@ pub fn split_file(mut file: File, endian: Endianness) -> Option<FileParts> {
     // perf fills in the size only as it ends.
     Some(FileParts {
         start,
-        events,
+        positions,
         formats,
         records: file.take(if records_size == 0 { u64::MAX } else { records_size }),
         end,
     })
 }
 
+/// What the streams have found, beside their records.
+#[derive(Default)]
+pub struct Notes {
+    pub is_cut: Cell<bool>,
+    /// Those of each event.
+    pub formats: RefCell<Vec<Formats>>,
+    pub switch_format: Cell<SwitchFormat>,
+}
+
 /// Passes whole records on, and ends at the first that is not.
-pub struct WholeRecords<'a, R> {
-    input: BufReader<R>,
+pub struct WholeRecords<'a> {
+    input: BufReader<Box<dyn Read + 'a>>,
     endian: Endianness,
     record: Vec<u8>,
     given: usize,
     round_size: usize,
+    max_round_size: usize,
     expansion: Expansion,
-    is_cut: &'a Cell<bool>,
-    /// It gets those of each event that the stream describes.
-    formats: &'a RefCell<Vec<Formats>>,
+    is_cut: bool,
+    notes: &'a Notes,
 }
 
-impl<'a, R: Read> WholeRecords<'a, R> {
+impl<'a> WholeRecords<'a> {
     /// `start` is passed on first, as it is.
     pub fn new(
         start: Vec<u8>,
-        input: R,
+        records: Box<dyn Read + 'a>,
+        max_round_size: usize,
         endian: Endianness,
-        is_cut: &'a Cell<bool>,
-        formats: &'a RefCell<Vec<Formats>>,
+        notes: &'a Notes,
     ) -> Self {
         Self {
-            input: BufReader::with_capacity(256 << 10, input),
+            input: BufReader::with_capacity(256 << 10, records),
             endian,
             record: start,
             given: 0,
             round_size: 0,
+            max_round_size,
             expansion: Expansion::default(),
-            is_cut,
-            formats,
+            is_cut: false,
+            notes,
         }
     }
 
     /// Leaves the record empty at the end.
     fn advance(&mut self) -> io::Result<()> {
         self.given = 0;
-        while !self.is_cut.get() {
+        while !self.is_cut {
             self.record.clear();
-            if self.round_size > MAX_ROUND_SIZE {
+            if self.round_size > self.max_round_size {
                 self.round_size = 0;
                 put_header(&mut self.record, FINISHED_ROUND, 0, self.endian);
                 return Ok(());
@@ -189,22 +198,23 @@ impl<'a, R: Read> WholeRecords<'a, R> {
                 self.round_size += record.len() + RECORD_OVERHEAD;
                 return Ok(());
             }
-            if io::BufRead::fill_buf(&mut self.input)?.is_empty() {
-                return Ok(());
-            }
             match self.read_record() {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.is_cut.set(true),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.is_cut = true,
                 Err(error) => return Err(error),
             }
         }
+        self.notes.is_cut.set(true);
         self.record.clear();
         Ok(())
     }
 
     /// Returns false for a record that is skipped.
     fn read_record(&mut self) -> io::Result<bool> {
+        if io::BufRead::fill_buf(&mut self.input)?.is_empty() {
+            return Ok(true);
+        }
         self.record.resize(RECORD_HEADER_SIZE, 0);
         self.input.read_exact(&mut self.record)?;
         let mut header = Fields { rest: &self.record, endian: self.endian };
@@ -220,7 +230,7 @@ impl<'a, R: Read> WholeRecords<'a, R> {
                 return Ok(true);
             }
             Some(ATTR) => {
-                self.formats.borrow_mut().push(Formats::of(body));
+                self.notes.formats.borrow_mut().push(Formats::of(body));
                 return Ok(true);
             }
             Some(COMPRESSED) => return self.expansion.add(body.rest).map(|()| false),
@@ -228,7 +238,13 @@ impl<'a, R: Read> WholeRecords<'a, R> {
                 let contents = body.word().and_then(|size| body.bytes(size));
                 return self.expansion.add(contents.ok_or(io::ErrorKind::UnexpectedEof)?).map(|()| false);
             }
-            Some(TRACING_DATA) => body.number::<4>(),
+            Some(TRACING_DATA) => {
+                let size = body.number::<4>().unwrap_or(0);
+                let mut formats = Vec::new();
+                (&mut self.input).take(size.min(MAX_HEADER_PART)).read_to_end(&mut formats)?;
+                self.notes.switch_format.set(SwitchFormat::find(&formats));
+                size.checked_sub(MAX_HEADER_PART)
+            }
             Some(AUXTRACE) => body.word(),
             // The crate reads only the low half of the feature's number.
             Some(FEATURE) => {
@@ -241,7 +257,7 @@ impl<'a, R: Read> WholeRecords<'a, R> {
     }
 }
 
-impl<R: Read> Read for WholeRecords<'_, R> {
+impl Read for WholeRecords<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.given == self.record.len() {
             self.advance().inspect_err(|_| self.record.clear())?;

@@ -1,20 +1,24 @@
 use crate::held_warnings::HeldWarnings;
+use crate::messages;
 use crate::output::{self, Output, Readers, failure, output_path, print_warnings};
+use crate::source_flags::SourceFlags;
 use crate::target::{DebugSearch, LayoutFlags};
-use crate::{flame_graph, messages};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use symidx_symbolizer::Warning;
 use symidx_symbolizer::kernel::Layout;
+use symidx_symbolizer::source::SourceReader;
 use symidx_trace::profile::{self, Options, Style, Weighing};
 
 #[derive(clap::Args)]
 pub struct Profile {
-    /// perf.data, the text of `perf script`, or bpftrace's maps of stacks; - for standard input
+    /// perf.data, the text of `perf script` or bpftrace, folded stacks, or a pprof profile; - for standard input
+    #[arg(default_value = "perf.data")]
     recording: PathBuf,
     /// What to write [default: by the ending of -o, or else folded]
     #[arg(long)]
@@ -22,12 +26,32 @@ pub struct Profile {
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Add FILE:LINE to each frame
+    /// Show what has changed since this recording, which may be of another build
+    #[arg(long, value_name = "RECORDING")]
+    base: Option<PathBuf>,
+    /// Scale the base to the same total, to compare recordings of different lengths
+    #[arg(long, requires = "base")]
+    normalize: bool,
+    /// Show the time for which threads waited, from sched:sched_switch or `perf record --off-cpu`
+    #[arg(long, conflicts_with = "event")]
+    off_cpu: bool,
+    /// Add FILE:LINE to each frame; with --format top, a row for each line
     #[arg(long)]
     lines: bool,
+    #[command(flatten)]
+    source: SourceFlags,
     /// Keep C++ functions' parameters and template arguments
     #[arg(long)]
     full_names: bool,
+    /// Hide inlined calls
+    #[arg(long)]
+    no_inline: bool,
+    /// Start each stack from its innermost frame, to see who calls a function
+    #[arg(long)]
+    reverse: bool,
+    /// The graph's title [default: the recording's name]
+    #[arg(long)]
+    title: Option<String>,
     /// Show this event, or this map of bpftrace's; may be repeated for those that count the same [default: the first]
     #[arg(short, long, value_name = "NAME")]
     event: Vec<String>,
@@ -45,6 +69,9 @@ pub struct Profile {
     time: Option<RangeInclusive<u64>>,
     #[command(flatten)]
     layout: LayoutFlags,
+    /// Where the recorded machine's or container's files are, as for perf's --symfs
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
     /// Also search DIR for debug info, before /usr/lib/debug
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
@@ -58,6 +85,8 @@ enum Format {
     Flamegraph,
     /// pprof's protobuf, compressed with gzip
     Pprof,
+    /// A table of functions, with their self and total weights
+    Top,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -76,28 +105,125 @@ fn parse_time(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
     range.filter(|range| !range.is_empty()).ok_or("expected seconds, such as 1041.5,1043")
 }
 
+impl Format {
+    /// `None` if the name is of no format, or of plain text.
+    fn of_name(path: &Path) -> Result<Option<Self>> {
+        let ending = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let inner = ending(path.file_stem().unwrap_or_default().as_ref());
+        Ok(match (&*inner, &*ending(path)) {
+            (_, "" | "txt" | "text" | "out" | "log") => None,
+            (_, "folded" | "collapsed" | "stacks") => Some(Self::Folded),
+            (_, "svg") => Some(Self::Flamegraph),
+            (_, "pb" | "pprof" | "prof") => Some(Self::Pprof),
+            (inner, "gz") if !["svg", "folded", "txt", "json", "html", "tar"].contains(&inner) => {
+                Some(Self::Pprof)
+            }
+            _ => bail!(
+                "{}: symidx writes no such format; end the name with .svg, .folded or .pb.gz, or give --format",
+                path.display()
+            ),
+        })
+    }
+}
+
+fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn name_of(recording: &Path) -> String {
+    if is_standard(recording) { "standard input".into() } else { recording.display().to_string() }
+}
+
 impl Profile {
     pub fn run(self) -> Result<()> {
         let output = self.output.as_deref().unwrap_or(Path::new("-"));
-        let format = self.format.unwrap_or(match output.extension().and_then(|it| it.to_str()) {
-            Some("svg") => Format::Flamegraph,
-            Some("gz" | "pb" | "pprof") => Format::Pprof,
-            _ => Format::Folded,
-        });
-        if format != Format::Folded && output == Path::new("-") && io::stdout().is_terminal() {
-            bail!("not writing that to a terminal: use -o");
-        }
-        let recording =
-            if self.recording == Path::new("-") { Path::new("/dev/stdin") } else { &self.recording };
-        let inputs = [recording].into_iter().chain(self.layout.layout.iter().map(PathBuf::as_path));
+        let mut sources = self.source.folders()?.map(SourceReader::new);
+        let format = self.format(output, sources.is_some())?;
+        let recordings = [&self.recording].into_iter().chain(&self.base);
+        ensure!(
+            recordings.clone().filter(|it| is_standard(it)).count() < 2,
+            "only one recording can be standard input"
+        );
+        let inputs = recordings.map(|it| if is_standard(it) { Path::new("/dev/stdin") } else { it });
+        let inputs = inputs.chain(self.layout.layout.iter().map(PathBuf::as_path));
         let written = if format == Format::Pprof { output::Format::Pprof } else { output::Format::Text };
         let output = Output::new(output_path(output), written, inputs).map_err(failure)?;
 
-        let mut options = Options::new(
-            DebugSearch { debug_dir: self.debug_dir.clone(), ..DebugSearch::default() }.indexer(),
-        );
+        let mut options = self.options()?;
         let held = HeldWarnings::of(&mut options.indexer);
+        let profile = self.read(&self.recording, &options)?;
+        let base = self
+            .base
+            .as_ref()
+            .map(|path| self.read(path, &options).map(|base| (name_of(path), base)))
+            .transpose()?;
+
+        let mut style = Style::default();
+        style.lines = self.lines || sources.is_some();
+        style.full_names = self.full_names;
+        style.reverse = self.reverse;
+        let view = || {
+            let Some((name, base)) = &base else { return Ok(profile.view(style)) };
+            let mut view = profile.compared_with(base, style).context(name.clone())?;
+            if self.normalize {
+                view.normalize();
+            }
+            anyhow::Ok(view)
+        };
+        let bytes = match format {
+            Format::Folded => view()?.folded().into(),
+            Format::Flamegraph => {
+                let against = base.as_ref().map(|(name, _)| format!(" against {name}")).unwrap_or_default();
+                view()?.flame_graph(&self.title.clone().unwrap_or(name_of(&self.recording) + &against)).into()
+            }
+            Format::Top => view()?.top(sources.as_mut()).into(),
+            Format::Pprof => profile.to_pprof()?,
+        };
+        let written = output.write(&bytes, Readers::Usual);
+        // What cost samples their names is said first.
+        let mut warnings = profile.warnings().to_vec();
+        if let Some((name, base)) = &base {
+            warnings.extend(
+                base.warnings()
+                    .iter()
+                    .map(|it| Warning::new(it.kind, format_args!("{name}: {}", it.message))),
+            );
+        }
+        warnings.extend(sources.iter_mut().flat_map(SourceReader::take_warnings));
+        print_warnings([warnings, held.summed_up()].concat());
+        written.map_err(failure)
+    }
+
+    fn format(&self, output: &Path, has_source: bool) -> Result<Format> {
+        let named = if self.format.is_some() { self.format } else { Format::of_name(output)? };
+        let format = named.unwrap_or(if has_source { Format::Top } else { Format::Folded });
+        let is_text = matches!(format, Format::Folded | Format::Top);
+        ensure!(
+            is_text || !is_standard(output) || !io::stdout().is_terminal(),
+            "not writing that to a terminal: use -o"
+        );
+        ensure!(!has_source || format == Format::Top, "--source is for --format top");
+        ensure!(self.title.is_none() || format == Format::Flamegraph, "--title is for a flame graph");
+        ensure!(
+            !self.reverse || matches!(format, Format::Flamegraph | Format::Folded),
+            "--reverse is for a flame graph or folded stacks"
+        );
+        ensure!(
+            self.base.is_none() || format != Format::Pprof,
+            "--base is not for pprof, which has its own -diff_base"
+        );
+        Ok(format)
+    }
+
+    fn options(&self) -> Result<Options> {
+        let search = DebugSearch { debug_dir: self.debug_dir.clone(), ..DebugSearch::default() };
+        let mut options = Options::new(search.indexer());
         options.layout = self.layout.read()?;
+        if let Some(root) = &self.root {
+            options.root =
+                Some(root.join(".").canonicalize().with_context(|| format!("--root {}", root.display()))?);
+        }
+        options.off_cpu = self.off_cpu;
         options.weighing = self.weight.map(|weight| match weight {
             Weight::Period => Weighing::Period,
             Weight::Samples => Weighing::Samples,
@@ -107,43 +233,26 @@ impl Profile {
         options.filter.commands = self.comm.clone();
         options.filter.time = self.time.clone();
         options.on_read = Some(Arc::new(messages::finish_steps));
-        let name = if self.recording == Path::new("-") {
-            "standard input".into()
-        } else {
-            self.recording.display().to_string()
-        };
-        let read = self.open().and_then(|file| Ok(profile::read(file, &options)?));
-        messages::clear_progress();
-        let profile = read.context(name.clone())?;
-
-        let mut style = Style::default();
-        style.lines = self.lines;
-        style.full_names = self.full_names;
-        let bytes = match format {
-            Format::Folded => {
-                let mut text = Vec::new();
-                profile.folded(style).try_for_each(|(stack, weight)| writeln!(text, "{stack} {weight}"))?;
-                text
-            }
-            Format::Flamegraph => flame_graph::draw(&profile, style, &name)?,
-            Format::Pprof => profile.to_pprof()?,
-        };
-        let written = output.write(&bytes, Readers::Usual);
-        // What cost samples their names is said first.
-        print_warnings([profile.warnings(), &held.summed_up()].concat());
-        written.map_err(failure)
+        Ok(options)
     }
 
-    fn open(&self) -> Result<File> {
-        let file = match self.recording == Path::new("-") {
-            true => File::from(io::stdin().as_fd().try_clone_to_owned()?),
-            false => File::open(&self.recording)?,
+    fn read(&self, path: &Path, options: &Options) -> Result<profile::Profile> {
+        let read = || {
+            if is_standard(path) {
+                let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+                messages::start_reading(file.metadata()?.len());
+                return profile::read(file, options);
+            }
+            let found = path.metadata()?;
+            messages::start_reading(if found.is_file() { found.len() } else { 0 });
+            profile::read_path(path, options)
         };
-        let found = file.metadata()?;
-        if found.is_dir() {
-            bail!("a folder; for one from `perf record --threads`, give `perf script`'s text instead");
+        let read = read();
+        messages::clear_progress();
+        let mut profile = read.context(name_of(path))?;
+        if self.no_inline {
+            profile.hide_inlined_calls();
         }
-        messages::start_reading(found.len());
-        Ok(file)
+        Ok(profile)
     }
 }

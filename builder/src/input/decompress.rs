@@ -35,7 +35,7 @@ pub(super) fn ratio_limit_text() -> String {
     format!("the limit is {} MiB plus {MAX_RATIO} times its compressed size", FREE_SIZE >> 20)
 }
 
-/// Expands xz, zstd or gzip; `None` if `bytes` are none of those.
+/// Expands what [`decoder`] does; `None` for any other `bytes`.
 ///
 /// `check_start` sees the first 64 bytes, and can refuse the rest.
 pub(crate) fn decompress(
@@ -44,7 +44,7 @@ pub(crate) fn decompress(
 ) -> Result<Option<Vec<u8>>, Cause> {
     let failed = |error: io::Error| Cause::Malformed(format!("cannot decompress: {error}"));
     let unread = Cell::new(bytes);
-    let Some(mut decoder) = decoder(Watched(&unread))? else { return Ok(None) };
+    let Ok(mut decoder) = decoder(Watched(&unread))? else { return Ok(None) };
     let mut expanded = Vec::new();
     (&mut decoder).take(64).read_to_end(&mut expanded).map_err(failed)?;
     check_start(&expanded)?;
@@ -63,18 +63,21 @@ pub(crate) fn decompress(
     }
 }
 
-pub(super) fn decoder<'c>(source: Watched<'c, '_>) -> io::Result<Option<Box<dyn Read + 'c>>> {
-    Ok(Some(match source.0.get() {
+/// What `source` expands to, if it is xz, zstd, gzip or bzip2. Otherwise it is given back. Nothing limits the size.
+pub fn decoder<'a, R: BufRead + 'a>(mut source: R) -> io::Result<Result<Box<dyn Read + 'a>, R>> {
+    Ok(Ok(match source.fill_buf()? {
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
             Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(source))
         }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+        // pzstd starts with a frame that is skipped.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => {
             let mut decoder = zstd::Decoder::with_buffer(source)?;
             decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
             Box::new(decoder)
         }
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
-        _ => return Ok(None),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
+        _ => return Ok(Err(source)),
     }))
 }
 

@@ -6,6 +6,7 @@ mod file;
 mod package;
 mod tree;
 
+pub use decompress::decoder;
 pub(crate) use file::ELF_MAGIC;
 pub use file::Input;
 pub use package::{is_package, read_package};

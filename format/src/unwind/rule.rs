@@ -122,7 +122,7 @@ pub struct Rule {
     pub is_signal_frame: bool,
     /// The return address carries an aarch64 pointer authentication code.
     pub is_return_address_signed: bool,
-    /// The file has no rule here: the builder read this one off a PLT stub or signal trampoline.
+    /// The file has no rule here: the builder read this one off the instructions, as of a PLT stub, or off Go's table.
     pub is_derived: bool,
 }
 

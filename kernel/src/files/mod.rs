@@ -19,7 +19,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use symidx_base::text::decode_text;
 use symidx_model::{KERNEL_IMAGE, Reason};
-use symidx_perf_data::{PIPE_HEADER_SIZE, Record, is_perf_data};
+use symidx_perf_data::{Input, PIPE_HEADER_SIZE, Record, is_perf_data};
 
 /// The kallsyms of a kernel with every module loaded has under 30 MB.
 const MAX_TEXT_SIZE: u64 = 256 << 20;
@@ -94,19 +94,14 @@ impl Layout {
     /// perf writes the kernel's mappings before any sample, so this reads little.
     fn of_perf_data(start: &[u8], file: File) -> Result<Self, LayoutError> {
         let mut layout = Self::default();
-        symidx_perf_data::read(
-            start,
-            file,
-            |file| file,
-            |record| {
-                layout.read_perf_record(&record);
-                if matches!(record, Record::Sample(..)) {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            },
-        )?;
+        symidx_perf_data::read(Input::resume(start, file)?, &|_| {}, |record| {
+            layout.read_perf_record(&record);
+            if matches!(record, Record::Sample(..)) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })?;
         if layout.slide.is_none() {
             return Err(refused(
                 "it does not say where the kernel was loaded; record as root, and with the kernel included",
@@ -118,7 +113,7 @@ impl Layout {
     /// Adds what one record of perf.data says of the kernel.
     pub fn read_perf_record(&mut self, record: &Record<'_>) {
         match record {
-            Record::Header { release, .. } => self.release = release.map(str::to_owned),
+            Record::Header(header) => self.release = header.release.map(str::to_owned),
             Record::BuildId { path, id } if *path == KERNEL_IMAGE.as_bytes() => {
                 _ = self.build_id.get_or_insert(id.clone())
             }

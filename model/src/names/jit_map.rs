@@ -4,9 +4,30 @@ use super::table::{NameTable, NamedRange};
 use std::collections::BTreeMap;
 use symidx_base::text::parse_hex;
 
-/// Reads lines of `START SIZE NAME`. Code is recompiled in place, so a line replaces those it overlaps.
+/// A JIT's functions by address. Code is recompiled in place, so a function replaces those that it overlaps.
+#[derive(Default)]
+pub(super) struct Latest(BTreeMap<u64, NamedRange>);
+
+impl Latest {
+    pub fn insert(&mut self, new: NamedRange) {
+        while let Some((&old, range)) = self.0.range(..new.start.saturating_add(new.extent)).next_back()
+            && old.saturating_add(range.extent) > new.start
+        {
+            self.0.remove(&old);
+        }
+        self.0.insert(new.start, new);
+    }
+}
+
+impl From<Latest> for NameTable {
+    fn from(latest: Latest) -> Self {
+        Self { ranges: latest.0.into_values().collect(), is_sized: true }
+    }
+}
+
+/// Reads lines of `START SIZE NAME`.
 pub fn parse_perf_map(text: &str) -> NameTable {
-    let mut ranges: BTreeMap<u64, NamedRange> = BTreeMap::new();
+    let mut latest = Latest::default();
     // A line without its newline is still being written.
     for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
         let mut fields = line.trim().splitn(3, ' ');
@@ -14,14 +35,9 @@ pub fn parse_perf_map(text: &str) -> NameTable {
         let (Some(start), Some(extent @ 1..), Some(name)) = (number(), number(), fields.next()) else {
             continue;
         };
-        while let Some((&old, range)) = ranges.range(..start.saturating_add(extent)).next_back()
-            && old.saturating_add(range.extent) > start
-        {
-            ranges.remove(&old);
-        }
-        ranges.insert(start, NamedRange::new(name.trim_start(), start, extent, b't'));
+        latest.insert(NamedRange::new(name.trim_start(), start, extent, b't'));
     }
-    NameTable { ranges: ranges.into_values().collect(), is_sized: true }
+    latest.into()
 }
 
 #[cfg(test)]

@@ -1,13 +1,15 @@
-//! Where a module's names come from at run time: an index, or a list in text, which is read into a table.
+//! Where a module's names come from at run time: an index, or a list, which is read into a table.
 
 mod demangled;
 mod indexed;
+mod jit_dump;
 mod jit_map;
 mod kallsyms;
 mod table;
 
 pub(crate) use demangled::DemangledNames;
 pub use indexed::{Indexed, Shortfall};
+pub use jit_dump::{JitDump, JitLoad};
 pub use jit_map::parse_perf_map;
 pub use kallsyms::{ListedModule, PAGE_SIZE, SymbolList, addresses_hidden};
 pub use table::{NameTable, NamedRange, SourceLine, Symbol, is_code};

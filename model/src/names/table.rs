@@ -48,8 +48,8 @@ pub struct NamedRange {
     pub extent: u64,
     /// Its type, as `nm` prints it.
     pub kind: u8,
-    /// By offset. Only a BPF program has any.
-    lines: Box<[SourceLine]>,
+    /// By offset. Only a BPF program and a jitdump's function have any.
+    lines: Arc<[SourceLine]>,
 }
 
 /// Where the code from one offset in a symbol up to the next came from.
@@ -68,7 +68,7 @@ pub struct SourceLine {
 impl NamedRange {
     /// A range without lines.
     pub fn new(name: impl Into<Box<str>>, start: u64, extent: u64, kind: u8) -> Self {
-        Self { name: name.into(), start, extent, kind, lines: Box::default() }
+        Self { name: name.into(), start, extent, kind, lines: Arc::default() }
     }
 
     /// Its lines, by offset.

@@ -42,6 +42,11 @@ impl Registers {
         self
     }
 
+    /// The machine that they are of.
+    pub fn architecture(&self) -> Architecture {
+        self.architecture
+    }
+
     /// The program counter.
     pub fn program_counter(&self) -> u64 {
         self.pc

@@ -1,5 +1,6 @@
 //! Finds the very file that a mapping is of, wherever its name now leads. Only this decides whether a file is that build.
 
+use super::history::{has_inode, has_stood_since, is_unwritten_since};
 use super::mappings::{BackingKind, Mapping};
 use super::memory::{is_load_of, own_vdso, read_vdso};
 use super::procfs::{Maps, read_link};
@@ -9,17 +10,15 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 use std::{fs, io};
-use symidx_base::FileKey;
-use symidx_model::{BuildId, ElfBytes, ElfFile, ElfImage, Inode, Miss, Provenance, Reason};
+use symidx_base::rooted;
+use symidx_model::{BuildId, ElfBytes, ElfFile, ElfImage, Inode, Miss, Provenance, Reason, Segment};
 use symidx_store::id_of;
 
 /// Bounds a zip file's end record with its comment, and a member's header with its name and extra field.
 const MAX_ZIP_RECORD_SIZE: u64 = 30 + (2 << 16);
 
-/// How deep links may lead to links.
-const MAX_LINKS: u8 = 8;
+const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
 
 /// Where the bytes of what is mapped can be had.
 pub(crate) enum Source<'a> {
@@ -62,6 +61,8 @@ enum Via {
     Program,
     /// The process's root, which may be a container's.
     Root,
+    /// The folder that the user says has the recorded machine's files.
+    Given,
     Host,
 }
 
@@ -78,6 +79,8 @@ pub(super) fn find_file(
         if provenance.is_none() {
             places.extend([(Via::MapFiles, link.clone()), (Via::Program, maps.folder.join("exe"))]);
         }
+        let given = provenance.and_then(|it| rooted::resolve(it.root.as_ref()?, &file.path));
+        places.extend(given.map(|path| (Via::Given, path)));
         if maps.pid != 0 && provenance.is_none_or(|recording| recording.is_local) {
             places.push((Via::Root, maps.in_root(&file.path)));
         }
@@ -133,45 +136,43 @@ fn if_same_build(
             match via {
                 Via::MapFiles => is_inode || has_name(),
                 Via::Program => has_name() && (is_inode || is_loaded()),
-                Via::Root | Via::Host => is_inode || is_loaded(),
+                Via::Root | Via::Given | Via::Host => is_inode || is_loaded(),
             }
         }
-        // A file that is built again often gets the inode that its predecessor has just freed.
         (None, Some(inode), Some(recording)) => {
-            recording.is_local && found.key.inode == inode.number && is_older(&found, recording)?
+            let time = file.mapped_by.get().copied().into_iter().chain(recording.time).min();
+            match has_inode(&found, inode).filter(|_| recording.is_local) {
+                // A jitdump grows.
+                Some(is_it) => {
+                    is_it && (file.is_jit_dump() || time.is_none_or(|it| is_unwritten_since(&found, it)))
+                }
+                // A copy has neither the inode nor the times.
+                None => via == Via::Given && may_be_mapped(&found, mapping),
+            }
         }
+        (None, None, Some(_)) if via == Via::Given => may_be_mapped(&found, mapping),
+        (None, None, Some(recording)) if recording.has_names => recording.time.is_none_or(|time| {
+            fs::metadata(&found.path).and_then(|it| it.modified()).is_ok_and(|it| it <= time)
+        }),
         (None, None, Some(recording)) => {
-            let leads_as_then =
-                || recording.time.is_none_or(|time| !was_redirected(&found.path, time, MAX_LINKS));
-            recording.has_names || recording.is_local && is_older(&found, recording)? && leads_as_then()
+            recording.is_local && recording.time.is_none_or(|time| has_stood_since(&found, time))
         }
         (None, None, None) => true,
     };
     is_same.then_some(found)
 }
 
-/// Whether the file has been as it is since before the recording ended.
-fn is_older(file: &FileRoute, recording: &Provenance) -> Option<bool> {
-    let changed = file.key.changed_at()?;
-    Some(recording.time.is_none_or(|time| changed <= time))
-}
-
-/// Whether a link on the way to `path` was made after `time`, or a folder was moved there, as a deployment does.
-fn was_redirected(path: &Path, time: SystemTime, links_left: u8) -> bool {
-    path.ancestors().any(|step| {
-        let Ok(found) = fs::symlink_metadata(step) else { return false };
-        let changed = FileKey::from(&found).changed_at().unwrap_or(SystemTime::UNIX_EPOCH);
-        match fs::read_link(step) {
-            Ok(_) if step.starts_with("/proc") => false,
-            Ok(target) => {
-                changed > time
-                    || links_left == 0
-                    || was_redirected(&step.with_file_name(target), time, links_left - 1)
-            }
-            // Adding a file to a folder sets both of its times, and moving it sets one.
-            Err(_) => changed > time && found.modified().is_ok_and(|modified| modified != changed),
-        }
-    })
+/// False if the code of `file` would not have been mapped as it was at first.
+fn may_be_mapped(file: &FileRoute, mapping: &Mapping) -> bool {
+    let (Some(mapped), Ok(elf)) = (mapping.file.first_extent.get(), file.open(&mapping.file.path)) else {
+        return true;
+    };
+    let pages = |segment: &Segment, size: u64| {
+        segment.file_offset / size * size
+            ..segment.file_offset.saturating_add(segment.file_size).div_ceil(size).saturating_mul(size)
+    };
+    let fits = |segment: &Segment| PAGE_SIZES.iter().any(|&size| pages(segment, size) == *mapped);
+    elf.image().is_none_or(|image| image.segments.iter().filter(|it| it.is_code()).any(fits))
 }
 
 /// This process's vDSO, if it is the one that a recording means. The kernel gives that no build ID there.
@@ -180,12 +181,7 @@ pub(super) fn recorded_vdso(mapping: &Mapping, recording: &Provenance) -> Option
     let (kind, image) = own_vdso()?;
     let is_same = match &file.build_id {
         Some(id) => ElfImage::parse(ElfBytes::Slice(image))?.build_id().as_ref() == Some(id),
-        None => {
-            let running = fs::read_to_string("/proc/sys/kernel/osrelease").ok()?;
-            recording.is_local
-                && recording.release.as_deref() == Some(running.trim_end())
-                && file.kind == *kind
-        }
+        None => recording.is_of_this_kernel() && file.kind == *kind,
     };
     is_same.then_some(Source::Vdso(*kind, None))
 }

@@ -1,16 +1,20 @@
-//! `/tmp/perf-PID.map`, where JIT compilers name their code. Only this finds and reads one.
+//! `/tmp/perf-PID.map` and `jit-PID.dump`, where JIT compilers name their code. Only this finds and reads them.
 
+use super::files::find_file;
+use super::mappings::{Mapping, Mappings};
 use super::procfs::{Maps, stat_field};
+use super::route::FileRoute;
 use std::fs;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::str::SplitWhitespace;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 use symidx_base::sync::lock;
 use symidx_base::text::decode_text;
-use symidx_base::{Clock, FileKey};
-use symidx_model::{Miss, Module, NameSource, Provenance, Reason, parse_perf_map};
+use symidx_base::{Clock, FileKey, rooted};
+use symidx_model::{JitDump, Miss, Module, NameSource, NameTable, Provenance, Reason, parse_perf_map};
 
 const STAT_START_TIME: usize = 22;
 /// `/proc` counts in these whatever the kernel's tick.
@@ -20,19 +24,21 @@ const CLOCK_SLACK: Duration = Duration::from_millis(50);
 /// A JVM is often asked for its map only once the recording is over.
 const MAX_DELAY: Duration = Duration::from_secs(600);
 const MAX_SIZE: u64 = 1 << 30;
+/// A dump holds the code too.
+const MAX_DUMP_SIZE: u64 = 16 << 30;
 /// A map this large keeps growing, and is too costly to read again for every stack.
-const LARGE_SIZE: usize = 1 << 20;
+const LARGE_SIZE: u64 = 1 << 20;
 /// How many times as long as reading it took, a large map stands before it is read again.
 const LARGE_REST: u32 = 10;
 
-/// A process's JIT map, as it was last read.
+/// A process's JIT map and jitdump, as it was last read.
 #[derive(Debug, Default)]
 pub(super) struct JitMap(Mutex<Option<Reading>>);
 
 #[derive(Debug)]
 struct Reading {
     module: Arc<Module>,
-    version: FileKey,
+    versions: [Option<FileKey>; 2],
     /// The tick since boot at which its process started, which tells it from a later one with the same PID.
     started: Option<u64>,
     stands_until: Instant,
@@ -47,48 +53,103 @@ impl JitMap {
         clock: &dyn Clock,
     ) -> Option<Arc<Module>> {
         let started = stat_field(format!("/proc/{}", maps.pid).as_ref(), STAT_START_TIME);
-        let (name, path, version) = find(maps, provenance, started.and_then(start_time))?;
+        let map = find(maps, provenance, started.and_then(start_time));
+        let dump = find_dump(maps, provenance);
+        let name = map.as_ref().map(|(name, _)| name).or(dump.as_ref().map(|(name, _)| name))?;
+        let versions = [&map, &dump].map(|found| found.as_ref().map(|(_, route)| route.key));
         let mut reading = lock(&self.0);
         let now = clock.now();
         let is_good =
-            |old: &Reading| old.started == started && (old.version == version || now < old.stands_until);
+            |old: &Reading| old.started == started && (old.versions == versions || now < old.stands_until);
         if !reading.as_ref().is_some_and(is_good) {
-            let mut text = Vec::new();
-            version.open(&path).ok()?.take(MAX_SIZE).read_to_end(&mut text).ok()?;
-            let module =
-                Arc::new(Module::new(name, None, NameSource::Names(parse_perf_map(&decode_text(&text)))));
-            let rest =
-                if text.len() < LARGE_SIZE { Duration::ZERO } else { (clock.now() - now) * LARGE_REST };
-            *reading = Some(Reading { module, version, started, stands_until: now + rest });
+            let dumped = dump.as_ref().and_then(|(_, route)| parse_dump(route));
+            let dumped = dumped.map(|it| if provenance.is_none() { it.latest() } else { it.unrivalled() });
+            let table = match map.as_ref().and_then(|(_, route)| parse_map(route)) {
+                Some(table) => with_lines(table, dumped.unwrap_or_default()),
+                None => dumped?,
+            };
+            let module = Arc::new(Module::new(name, None, NameSource::Names(table)));
+            let size: u64 = versions.iter().flatten().map(|version| version.size).sum();
+            let rest = if size < LARGE_SIZE { Duration::ZERO } else { (clock.now() - now) * LARGE_REST };
+            *reading = Some(Reading { module, versions, started, stands_until: now + rest });
         }
         reading.as_ref().map(|reading| reading.module.clone())
     }
 }
 
-/// The map's name to the process, a path to it, and its version. Anyone can write to /tmp, and a map outlives its process.
+fn parse_map(file: &FileRoute) -> Option<NameTable> {
+    let mut text = Vec::new();
+    file.key.open(&file.path).ok()?.take(MAX_SIZE).read_to_end(&mut text).ok()?;
+    Some(parse_perf_map(&decode_text(&text)))
+}
+
+fn parse_dump(file: &FileRoute) -> Option<JitDump> {
+    JitDump::parse(BufReader::with_capacity(1 << 16, file.key.open(&file.path).ok()?.take(MAX_DUMP_SIZE)))
+}
+
+/// A compiler that writes both holds the dump back in a buffer, so the map is the fresher.
+fn with_lines(mut map: NameTable, dumped: NameTable) -> NameTable {
+    for function in dumped.ranges {
+        let position = map.ranges.binary_search_by_key(&function.start, |range| range.start).ok();
+        let same = position.map(|at| &mut map.ranges[at]).filter(|it| it.name == function.name);
+        if let Some(same) = same.filter(|same| same.extent == function.extent) {
+            *same = function;
+        }
+    }
+    map
+}
+
+/// A child has its parent's mapping, and may have one of its own.
+fn find_dump(maps: &Maps, provenance: Option<&Provenance>) -> Option<(String, FileRoute)> {
+    let dumps = maps.mappings.from(0).filter(|it| it.is_executable && it.file.is_jit_dump());
+    let own = || format!("jit-{}.dump", own_pid(&read_status(maps)).unwrap_or(maps.pid));
+    let mapping = dumps.filter(|it| provenance.is_some() || it.file.path.ends_with(own())).last()?;
+    Some((mapping.file.path.to_string_lossy().into(), find_file(maps, provenance, mapping)?))
+}
+
+/// The jitdump that a recorded process had in `mapping`, if that file is still to be had.
+pub fn read_jit_dump(provenance: &Provenance, pid: u32, mapping: &Mapping) -> Option<JitDump> {
+    parse_dump(&find_file(&Maps::recorded(pid, Mappings::default()), Some(provenance), mapping)?)
+}
+
+/// Empty if the process is gone.
+fn read_status(maps: &Maps) -> String {
+    String::from_utf8_lossy(&fs::read(maps.folder.join("status")).unwrap_or_default()).into()
+}
+
+fn status_field<'a>(status: &'a str, name: &str) -> Option<SplitWhitespace<'a>> {
+    status.lines().find_map(|line| line.strip_prefix(name)).map(str::split_whitespace)
+}
+
+/// A process names its files for its PID in its own namespace.
+fn own_pid(status: &str) -> Option<u32> {
+    status_field(status, "NStgid:")?.last()?.parse().ok()
+}
+
+/// The map's name to the process, and a way to it. Anyone can write to /tmp, and a map outlives its process.
 fn find(
     maps: &Maps,
     provenance: Option<&Provenance>,
     started: Option<SystemTime>,
-) -> Option<(String, PathBuf, FileKey)> {
+) -> Option<(String, FileRoute)> {
+    let on_host = format!("/tmp/perf-{}.map", maps.pid);
+    if let Some(route) =
+        provenance.and_then(|it| FileRoute::at(rooted::resolve(it.root.as_ref()?, on_host.as_ref())?))
+    {
+        return Some((on_host, route));
+    }
     if maps.pid == 0 || provenance.is_some_and(|recording| !recording.is_local) {
         return None;
     }
     let ended = provenance.and_then(|recording| recording.time);
     // A process that started after the recording has only taken the PID over.
     let is_later = started.zip(ended).is_some_and(|(started, ended)| started > ended + CLOCK_SLACK);
-    let status = fs::read(maps.folder.join("status")).ok().filter(|_| !is_later);
-    let status = String::from_utf8_lossy(status.as_deref().unwrap_or_default());
-    let field =
-        |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).map(str::split_whitespace);
-    // The process names the file for its PID in its own namespace.
-    let own_pid =
-        field("NStgid:").and_then(Iterator::last).and_then(|pid| pid.parse().ok()).unwrap_or(maps.pid);
-    let name = format!("/tmp/perf-{own_pid}.map");
+    let status = if is_later { String::new() } else { read_status(maps) };
+    let field = |name| status_field(&status, name);
+    let name = format!("/tmp/perf-{}.map", own_pid(&status).unwrap_or(maps.pid));
     // A zombie has no root.
     let is_alive = field("VmSize:").is_some() || provenance.is_none();
-    let path =
-        if is_alive { maps.in_root(Path::new(&name)) } else { format!("/tmp/perf-{}.map", maps.pid).into() };
+    let path = if is_alive { maps.in_root(Path::new(&name)) } else { on_host.into() };
     let file = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
     let is_its_own = if is_alive {
         let written = file.modified().ok()?;
@@ -97,15 +158,21 @@ fn find(
     } else {
         file.created().ok().zip(ended).is_none_or(|(made, ended)| made <= ended + MAX_DELAY)
     };
-    is_its_own.then(|| (name, path, (&file).into()))
+    is_its_own.then(|| (name, FileRoute { key: (&file).into(), path, link: None, member: None }))
 }
 
 /// How to get names for code in anonymous memory, if there is a way.
 pub(super) fn advice(maps: &Maps, is_recorded: bool) -> Option<Miss> {
     let pid = maps.pid;
-    let advice = if is_recorded && pid != 0 {
+    let dump = maps.mappings.from(0).find(|mapping| mapping.file.is_jit_dump());
+    let advice = if let Some(dump) = dump.filter(|_| is_recorded) {
         format!(
-            "compiled code is named by /tmp/perf-{pid}.map, on the machine that recorded it; a JVM writes that on `jcmd {pid} Compiler.perfmap`"
+            "{} is gone, or does not tell what was there then; keep it, let the process end first, and record with -k mono",
+            dump.file.path.display()
+        )
+    } else if is_recorded && pid != 0 {
+        format!(
+            "compiled code is named by a jitdump or by /tmp/perf-{pid}.map, which a JVM writes on `jcmd {pid} Compiler.perfmap`; a container's is found only while it runs"
         )
     } else {
         maps.mappings.from(0).find(|mapping| mapping.file.path.ends_with("libjvm.so"))?;

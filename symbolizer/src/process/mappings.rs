@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 use symidx_model::{BuildId, FileOffset, Inode};
 
 /// How `/proc` and perf start the names of memory that has no file. Shared memory shows as a deleted one.
@@ -35,7 +36,7 @@ pub struct Backing {
     pub path: PathBuf,
     /// Whether it has that name no more. A memfd never had one.
     pub is_deleted: bool,
-    /// Its build ID.
+    /// Its build ID. In a recording that has the inode too, perf found the ID afterwards, by the path.
     pub build_id: Option<BuildId>,
     /// Its inode. With neither this nor a build ID, any file at its path is taken for it.
     pub inode: Option<Inode>,
@@ -53,6 +54,12 @@ impl Backing {
         };
         Self { kind, path: OsStr::from_bytes(path).into(), is_deleted: path != name, build_id, inode }
     }
+
+    /// Whether it is the `jit-PID.dump` that a JIT compiler maps, so that a profiler learns of it.
+    pub fn is_jit_dump(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        name.starts_with(b"jit-") && name.ends_with(b".dump")
+    }
 }
 
 /// A [`Backing`], and what has been found of it here. Mappings that share one search for its file once.
@@ -63,6 +70,10 @@ pub struct MappedFile {
     backing: Backing,
     /// What stands for it, once a recording has given its build ID late.
     identified: OnceLock<Box<Self>>,
+    /// In a recording, a time by which it had been mapped, if one is known.
+    pub mapped_by: OnceLock<SystemTime>,
+    /// In a recording, the offsets that its first mapping of code held.
+    pub first_extent: OnceLock<Range<u64>>,
     pub(crate) route: OnceLock<Option<Box<FileRoute>>>,
     /// In a live process, the ELF files in its mapping that `maps` does not name: members of a zip, or moved code.
     pub(crate) regions: OnceLock<Box<[Mapping]>>,
@@ -77,6 +88,8 @@ impl From<Backing> for MappedFile {
             id: COUNT.fetch_add(1, Relaxed),
             backing,
             identified: OnceLock::new(),
+            mapped_by: OnceLock::new(),
+            first_extent: OnceLock::new(),
             route: OnceLock::new(),
             regions: OnceLock::new(),
             seen_at: 0.into(),
@@ -94,9 +107,16 @@ impl MappedFile {
     /// Gives a file its build ID, unless it has one, in every table that holds it.
     pub fn identify(&self, id: &BuildId) {
         if self.build_id.is_none() && self.kind != BackingKind::Anonymous {
-            self.identified.get_or_init(|| {
-                Box::new(Backing { build_id: Some(id.clone()), ..self.backing.clone() }.into())
-            });
+            self.identified.get_or_init(|| Box::new(self.with_id(Some(id.clone()))));
+        }
+    }
+
+    /// The same file with another build ID, of which nothing has been found yet.
+    pub fn with_id(&self, build_id: Option<BuildId>) -> Self {
+        Self {
+            mapped_by: self.mapped_by.clone(),
+            first_extent: self.first_extent.clone(),
+            ..Backing { build_id, ..self.backing.clone() }.into()
         }
     }
 

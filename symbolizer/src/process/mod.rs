@@ -11,6 +11,8 @@ mod procfs;
 
 mod memory;
 
+mod history;
+
 mod files;
 
 mod changes;
@@ -22,6 +24,7 @@ mod state;
 mod live;
 
 pub(crate) use files::Source;
+pub use jit::read_jit_dump;
 pub(crate) use live::Processes;
 pub use mappings::{Backing, BackingKind, MappedFile, Mapping, Mappings};
 pub(crate) use route::FileRoute;

@@ -88,12 +88,6 @@ impl Maps {
         self.folder.join("root").join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// Where debug info for `path` would be in the process's own mount namespace.
-    pub fn debug_dirs(&self, path: &Path) -> Vec<PathBuf> {
-        let folder = self.in_root(path.parent().unwrap_or(path));
-        vec![self.in_root(Path::new("/usr/lib/debug")), folder.join(".debug"), folder]
-    }
-
     /// The path of its program; empty if that cannot be read.
     pub fn program(&self) -> PathBuf {
         read_link(&self.folder.join("exe")).map(|target| target.path).unwrap_or_default()
@@ -150,8 +144,8 @@ fn parse_line(line: &[u8]) -> Option<Mapping> {
     let is_executable = next()?.contains('x');
     let offset = parse_hex(next()?)?;
     let (major, minor) = next()?.split_once(':')?;
-    let inode =
-        Inode { device: (parse_hex(major)? as u32, parse_hex(minor)? as u32), number: next()?.parse().ok()? };
+    let device = (parse_hex(major)? as u32, parse_hex(minor)? as u32);
+    let inode = Inode { device, number: next()?.parse().ok()?, generation: None };
     let name = unescaped(fields.next().unwrap_or_default().trim_ascii_start());
     let file = Arc::new(Backing::new(&name, &range, None, Some(inode)).into());
     Some(Mapping { range, offset, is_executable, file })
@@ -166,7 +160,7 @@ mod tests {
         let mapping =
             parse_line(b"1000-3000 r-xp 00002000 fe:01 77      /opt/my app\\012x (deleted)").unwrap();
         assert_eq!((mapping.range, mapping.offset, mapping.is_executable), (0x1000..0x3000, 0x2000, true));
-        assert_eq!(mapping.file.inode, Some(Inode { device: (0xfe, 1), number: 77 }));
+        assert_eq!(mapping.file.inode, Some(Inode { device: (0xfe, 1), number: 77, generation: None }));
         assert_eq!((mapping.file.path.to_str(), mapping.file.is_deleted), (Some("/opt/my app\nx"), true));
         assert!(parse_line(b"1000-3000 r-xp").is_none());
     }

@@ -7,6 +7,7 @@ use super::memory::loaded_file;
 use super::procfs::Maps;
 use super::regions::find_regions;
 use super::route::FileRoute;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use symidx_base::Clock;
@@ -65,7 +66,7 @@ impl Process {
             (None, None, inode) => loaded_file(&self.maps, mapping).map(|(elf, id)| Source::Memory(elf, inode, id)),
             (None, Some(_), None) => Err(Reason::NoBuildId.because("the file is not here, or has changed since, and no build ID was recorded")),
             (None, Some(_), Some(_)) => Err(Reason::NoBuildId.because(
-                "the recording has no build ID for it, and no file here is known to be the same; record with --buildid-mmap",
+                "no file here is known to be the one that ran; record with --buildid-mmap, or give that machine's or container's files with --root",
             )),
         }
     }
@@ -76,7 +77,9 @@ impl Process {
             mapping.file.latest().known_route().is_some_and(|route| route.path.starts_with("/proc"));
         let has_root =
             mapping.file.kind == BackingKind::File && (self.provenance.is_none() || is_through_proc);
-        let debug_dirs = if has_root { self.maps.debug_dirs(&mapping.file.path) } else { Vec::new() };
+        let given = self.provenance.as_ref().and_then(|recording| recording.root.clone());
+        let roots = given.into_iter().chain(has_root.then(|| self.maps.folder.join("root")));
+        let debug_dirs = roots.flat_map(|root| debug_dirs(&root, &mapping.file.path)).collect();
         FileOptions { debug_dirs, ..FileOptions::default() }
     }
 
@@ -99,4 +102,11 @@ impl Process {
     pub fn jit_advice(&self) -> Option<Miss> {
         jit::advice(&self.maps, self.provenance.is_some())
     }
+}
+
+/// Where debug info for `path` would be under `root`.
+fn debug_dirs(root: &Path, path: &Path) -> [PathBuf; 3] {
+    let folder = path.parent().unwrap_or(path);
+    let folder = root.join(folder.strip_prefix("/").unwrap_or(folder));
+    [root.join("usr/lib/debug"), folder.join(".debug"), folder]
 }

@@ -7,5 +7,4 @@ mod reader;
 
 pub use excerpt::{Excerpt, SourceLine};
 pub use folders::SourceFolders;
-pub(crate) use reader::SourcePlace;
-pub use reader::SourceReader;
+pub use reader::{SourcePlace, SourceReader};

@@ -23,10 +23,15 @@ pub struct SourceReader {
 }
 
 /// What an index says of a frame.
-pub(crate) struct SourcePlace<'a> {
+#[derive(Clone, Copy, Debug)]
+pub struct SourcePlace<'a> {
+    /// Its function's name, demangled.
     pub function: &'a str,
+    /// Its file's path, as it was compiled.
     pub file: &'a str,
+    /// Its line.
     pub line: u32,
+    /// The line that declares its function.
     pub start_line: Option<u32>,
 }
 
@@ -47,7 +52,8 @@ impl SourceReader {
         std::mem::take(&mut self.warnings)
     }
 
-    pub(crate) fn excerpt(&mut self, place: &SourcePlace<'_>) -> Option<Excerpt> {
+    /// The frame's line, unless its file is missing or of another version.
+    pub fn excerpt(&mut self, place: &SourcePlace<'_>) -> Option<Excerpt> {
         self.load(place.file);
         let (kind, why) = match &self.files[place.file] {
             Err(why) => (WarningKind::LeftOut, why.clone()),

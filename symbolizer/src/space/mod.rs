@@ -6,9 +6,9 @@ use names::Directory;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 use symidx_kernel::Kernel;
-use symidx_model::{Addresses, Error, Indexed, Miss, Module, Place, Reason, Stack, Tallies};
+use symidx_model::{Addresses, Error, Indexed, Miss, Module, Place, Stack, Tallies};
 use symidx_reader::Frame;
-use symidx_reader::unwind::{Registers, Rule, StackFrame, Stop, Unwinder};
+use symidx_reader::unwind::Rule;
 
 mod find;
 mod lookup;
@@ -16,13 +16,12 @@ mod map;
 mod names;
 mod process;
 mod query;
+mod unwind;
 
 pub use find::{Found, Match, MatchKind, PlacedSymbol};
 pub(crate) use map::{AddressMap, FileMap, KernelMap, Unreadable};
 pub(crate) use process::ProcessMap;
 pub use query::{Origin, Query, Search};
-
-const MAX_KNOWN_RULES: usize = 1 << 16;
 
 type Reread = dyn Fn() -> Box<dyn AddressMap> + Send + Sync;
 
@@ -121,42 +120,6 @@ impl Space {
         let stack = Stack::of(addresses, kinds, |address| self.map.locate(address))
             .with_unavailable(self.unavailable());
         self.tallies.iter().fold(stack, Stack::counted_in)
-    }
-
-    /// The frames of a thread's stack, innermost first. `read` gives the 8 bytes at an address, as a number.
-    ///
-    /// It ends after the outermost frame, or after one [`Stop`] that says why it cannot go on. A process's unwind rows
-    /// come from the store or from its files. A file's or a kernel's index must hold them.
-    pub fn unwind(
-        &self,
-        registers: Registers,
-        read: impl FnMut(u64) -> Option<u64>,
-    ) -> impl Iterator<Item = Result<StackFrame, Stop>> {
-        let mut known = self.rules.try_lock().ok();
-        Unwinder::with_memory(registers, read, move |address| {
-            if let Some(rule) = known.as_ref().and_then(|known| known.get(&address)) {
-                return Ok(Some(*rule));
-            }
-            let Some((module, link)) = self.map.locate_for_unwinding(address).linked() else {
-                return Ok(None);
-            };
-            let rule = module.indexed().map_or(Ok(None), |indexed| indexed.object().unwind_rule(link.0))?;
-            if let Some((known, rule)) =
-                known.as_mut().filter(|known| known.len() < MAX_KNOWN_RULES).zip(rule)
-            {
-                known.insert(address, rule);
-            }
-            Ok(rule)
-        })
-    }
-
-    /// Why the module at `address` has no unwind rows at all, if it has none.
-    pub fn why_no_unwind_rows(&self, address: u64) -> Option<Miss> {
-        let module = self.map.locate_for_unwinding(address).module?;
-        let why =
-            "the file is not here, and its index has no unwind rows; run `symidx store add --unwind` on it";
-        let lacks_rows = module.indexed().is_some_and(|indexed| !indexed.object().has_unwind_rows());
-        module.miss().cloned().or_else(|| lacks_rows.then(|| Reason::MissingComponent.because(why)))
     }
 
     /// Every symbol, source line or inlined call that matches, module by module.

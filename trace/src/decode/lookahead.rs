@@ -1,7 +1,7 @@
 //! What a line must know before it is decoded, and a later line may say: which kernel, which slide, which build.
 
 use super::answerer::Answerer;
-use super::resolve::{Traced, is_raw_kernel_code};
+use super::resolve::{Program, Traced, is_raw_kernel_code};
 use super::scan::{Fact, Role, Scan, Site};
 use super::scout::{Position, Scout};
 use std::ops::ControlFlow::{Break, Continue};
@@ -18,6 +18,7 @@ pub struct Lookahead {
     identity: Scout,
     slide: Scout,
     sizes: Scout,
+    chain_form: Scout,
     /// Whether a report has begun, and its header is yet to come.
     awaits_header: bool,
     /// Whether a report has begun whose sizes are unchecked.
@@ -32,7 +33,10 @@ impl Lookahead {
         at: &mut Position<'_, impl FnMut() -> Result<(), E>>,
         answerer: &mut Answerer,
     ) -> Result<(), E> {
-        let (Traced::Kernel(boot), scan) = (&mut answerer.traced, &at.scanner.scan) else { return Ok(()) };
+        let (boot, scan) = match &mut answerer.traced {
+            Traced::Kernel(boot) => (boot, &at.scanner.scan),
+            Traced::Program(program) => return self.seek_chain_form(at, program),
+        };
         scan.facts.iter().for_each(|fact| boot.learn(fact, &answerer.warnings));
         boot.read_time(at.scanner.text(at.input.bytes(&at.piece.range)));
         self.awaits_header = (self.awaits_header || scan.opens_report) && scan.facts.is_empty();
@@ -62,6 +66,21 @@ impl Lookahead {
             self.check_sizes(at, answerer)?;
         }
         Ok(())
+    }
+
+    fn seek_chain_form<E>(
+        &mut self,
+        at: &mut Position<'_, impl FnMut() -> Result<(), E>>,
+        program: &mut Program,
+    ) -> Result<(), E> {
+        if !program.learn_chain_form(&at.scanner.scan.sites, at.scanner.text(at.input.bytes(&at.piece.range)))
+        {
+            return Ok(());
+        }
+        self.chain_form.search(at.input, (at.piece, at.scanner), MAX_REACH, &mut at.flush, |scan, text| {
+            program.learn_chain_form(&scan.sites, text);
+            if program.knows_chain_form() { Break(()) } else { Continue(()) }
+        })
     }
 
     fn seek_identity<E>(

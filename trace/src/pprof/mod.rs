@@ -33,6 +33,8 @@ use symidx_symbolizer::{
 mod error;
 mod mappings;
 mod profile;
+#[cfg(feature = "profile")]
+mod samples;
 mod stacks;
 mod wire;
 
@@ -41,7 +43,9 @@ pub use error::Error;
 pub(crate) use profile::{FUNCTION, Function, LOCATION, Location, MAPPING, Mapping, SAMPLE, STRING};
 pub(crate) use profile::{Line, Resolution};
 #[cfg(feature = "profile")]
-pub(crate) use wire::put_field;
+pub(crate) use samples::{Label, Sample, ValueType, Whole};
+#[cfg(feature = "profile")]
+pub(crate) use wire::{may_start_profile, put_field};
 
 /// The most that a profile may hold, once decompressed.
 const MAX_SIZE: u64 = 1 << 30;
@@ -60,6 +64,8 @@ pub struct Options {
     pub callers: Callers,
     /// When the profile's file was written, for a profile that does not say when it was taken.
     pub written_at: Option<SystemTime>,
+    /// Where the profiled machine's files are.
+    pub root: Option<PathBuf>,
     /// Demangle functions' names; true by default. Their system names stay mangled.
     pub demangle: bool,
 }
@@ -73,6 +79,7 @@ impl Options {
             kernel_root: "/".into(),
             callers: Callers::default(),
             written_at: None,
+            root: None,
             demangle: true,
         }
     }
@@ -111,12 +118,22 @@ pub struct Completed {
 /// It adds the functions and strings that those lines need, and sets the `has_`
 /// flags of their mappings. Every other field keeps its bytes, known or not.
 pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Error> {
+    let mut completed = complete(input, options)?;
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(&completed.bytes)?;
+    completed.bytes = encoder.finish()?;
+    Ok(completed)
+}
+
+/// The same, but that the result is not compressed.
+pub(crate) fn complete(input: impl BufRead, options: &Options) -> Result<Completed, Error> {
     let bytes = read(input)?;
     refuse_legacy(&bytes)?;
     let profile = Profile::parse(&bytes)?;
     let provenance = Arc::new(Provenance {
         time: profile.time.or(options.written_at),
         is_local: true,
+        root: options.root.clone(),
         ..Provenance::default()
     });
     let kernel_mappings: HashSet<_> =
@@ -193,10 +210,8 @@ pub fn symbolize(input: impl BufRead, options: &Options) -> Result<Completed, Er
                 && profile.mapping_of(location).is_some_and(|it| it.start == 0)
     };
     let reveals_slide = profile.mappings.iter().any(has_address) || profile.locations.iter().any(is_placed);
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(&filler.additions.apply(&stacks)?)?;
     Ok(Completed {
-        bytes: encoder.finish()?,
+        bytes: filler.additions.apply(&stacks)?,
         reveals_slide,
         has_time: profile.time.is_some(),
         warnings: filler.warnings,

@@ -56,3 +56,13 @@ pub fn put_field(out: &mut Vec<u8>, number: u64, parts: &[&[u8]]) {
     prost::encode_length_delimiter(parts.iter().map(|part| part.len()).sum(), out).expect("a vector grows");
     parts.iter().for_each(|part| out.extend_from_slice(part));
 }
+
+/// Whether `start` reads as the first fields of a profile, and not as text.
+#[cfg(feature = "profile")]
+pub fn may_start_profile(start: &[u8]) -> bool {
+    const MAX_FIELD: u64 = 15;
+    let mut whole = fields(start).map_while(Result::ok).peekable();
+    whole.peek().is_some()
+        && whole.all(|field| field.number <= MAX_FIELD)
+        && start.iter().any(|byte| (1..=8).contains(byte))
+}

@@ -2,32 +2,96 @@
 
 use super::error::Error;
 use super::files::Files;
+use super::frame::{Numbered, RawFrame, RecordedName, Site};
 use super::options::Options;
-use super::recording::{Numbered, RawFrame, RecordedName, Site};
+use super::spelling::spell;
 use symidx_kernel::{Kernel, Layout, Slide, select};
-use symidx_symbolizer::{AddressKind, Place, Reason, Spelling, Warning, WarningKind};
+use symidx_symbolizer::{LinkAddress, Module, Place, Reason, Spelling, Symbol, Text, Warning, WarningKind};
 
-/// Whether the recorder's name is that of the symbol at `place`.
-pub fn agrees(place: Place<'_>, recorded_name: &RecordedName) -> bool {
-    let answer = place.answer(0, AddressKind::Instruction);
-    let (Some(module), Some(symbol)) = (answer.module, answer.symbol) else { return false };
-    let bare = |name: &str| {
-        name.split(['<', '(', '@']).next().unwrap_or_default().rsplit("::").next().map(str::to_owned)
-    };
-    let is_alias = || {
-        module
-            .symbols_named(&recorded_name.name)
-            .is_ok_and(|all| all.iter().any(|it| it.start == symbol.start))
-    };
-    recorded_name.offset.is_none_or(|offset| answer.offset == Some(offset))
-        && (bare(&module.spell(symbol.name, Spelling::Short)) == bare(&recorded_name.name) || is_alias())
+/// What a recorder's name shows of the index that a frame was placed in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    Agrees,
+    /// The index has no name there.
+    Unknown,
+    /// It has another name there, and that one nowhere. The recorder may have had more names for one function.
+    Differs,
+    /// It has that name elsewhere.
+    Contradicts,
 }
 
-/// An index is of another build if its frames' votes add up to less than 0. At 0, nothing is known.
-///
-/// Two builds share some places, and one build has some names that the recorder spells otherwise.
-pub fn vote(place: Place<'_>, recorded_name: &RecordedName) -> i64 {
-    if agrees(place, recorded_name) { 2 } else { -3 }
+impl Finding {
+    /// An index is of another build if its frames' votes add up to less than 0. At 0, nothing is known.
+    pub fn vote(self) -> i64 {
+        match self {
+            Self::Agrees => 2,
+            Self::Unknown => 0,
+            Self::Differs | Self::Contradicts => -3,
+        }
+    }
+}
+
+/// The part of a name that all tools spell alike: `fill` of `Box<int>::fill(long) [clone .cold]`.
+fn own_word(short: &str) -> &str {
+    let last = short.trim_end_matches("::{{closure}}").rsplit("::").next().unwrap_or(short);
+    last.split(['<', '@', '{'])
+        .next()
+        .unwrap_or(last)
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}
+
+/// The symbols that the recorder may have meant by `name`.
+pub fn symbols_called<'a>(module: &'a Module, name: &str) -> Vec<Symbol<'a>> {
+    let plain = module.symbols_named(name.split('@').next().unwrap_or(name)).unwrap_or_default();
+    if plain.is_empty() && name.contains([':', '(', '<']) {
+        return module.symbols_demangled_as(name).unwrap_or_default();
+    }
+    plain
+}
+
+/// Whether the recorder's name is that of a symbol at `link`.
+pub fn agrees(module: &Module, link: u64, recorded: &RecordedName) -> bool {
+    let start = match recorded.offset {
+        Some(offset) => link.checked_sub(offset),
+        None => module.symbol(LinkAddress(link)).ok().flatten().map(|symbol| symbol.start.0),
+    };
+    let Some(start) = start else { return false };
+    let names: Vec<Text<'_>> = match module.indexed() {
+        Some(indexed) => indexed.object().symbols_at(start).flatten().map(|symbol| symbol.name).collect(),
+        None => module
+            .symbol(LinkAddress(start))
+            .into_iter()
+            .flatten()
+            .filter(|it| it.start.0 == start)
+            .map(|it| it.name)
+            .collect(),
+    };
+    let name = &*recorded.function.name;
+    let is_alias = || module.symbols_named(name).is_ok_and(|all| all.iter().any(|it| it.start.0 == start));
+    let is_spelled_otherwise = || {
+        let [short, _] = spell(name);
+        names.iter().any(|&own| own_word(&module.spell(own, Spelling::Short)) == own_word(&short))
+    };
+    !names.is_empty() && (names.iter().any(|own| *own == name) || is_spelled_otherwise() || is_alias())
+}
+
+pub fn compare(place: Place<'_>, recorded: &RecordedName) -> Finding {
+    let Some((module, link)) = place.linked() else { return Finding::Differs };
+    if agrees(module, link.0, recorded) {
+        return Finding::Agrees;
+    }
+    let own = module.symbol(link).ok().flatten();
+    // perf takes a PLT's stubs for parts of `_init`, or names them in the wrong order.
+    let is_stub = |name: &str| name.ends_with("@plt") || name == "_init";
+    if is_stub(&recorded.function.name) || own.is_some_and(|own| is_stub(&own.name.to_string())) {
+        Finding::Unknown
+    } else if symbols_called(module, &recorded.function.name).iter().any(|symbol| symbol.is_code) {
+        Finding::Contradicts
+    } else if own.is_some() {
+        Finding::Differs
+    } else {
+        Finding::Unknown
+    }
 }
 
 const UNKNOWN: &str = "the recording is not of the running kernel: pass a snapshot of its boot with --layout";
@@ -68,7 +132,7 @@ pub fn find_kernel(
     }
     let vote_of = |frame: &RawFrame| match (frame.site, &frame.recorded_name) {
         (Site::Kernel { address, changed_at }, Some(recorded_name)) if !recorded_name.is_final => {
-            vote(kernel.locate(address, changed_at), recorded_name)
+            compare(kernel.locate(address, changed_at), recorded_name).vote()
         }
         _ => 0,
     };

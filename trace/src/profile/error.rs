@@ -16,7 +16,7 @@ pub enum Error {
     /// It has no sample, or none that the filter lets through. The text says what it has.
     #[error("{0}")]
     Empty(String),
-    /// The filter names events that count different things.
+    /// The filter names events that count different things, or two profiles that are compared do.
     #[error("{0}")]
     Unlike(String),
     /// The layout that was given is of another kernel.

@@ -1,6 +1,7 @@
 //! Chooses the one event that a profile shows. Faults and nanoseconds cannot be added up.
 
 use super::error::Error;
+use super::frame::Weight;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -10,9 +11,11 @@ const MAX_LISTED: usize = 20;
 #[derive(Default)]
 pub struct Events(IndexMap<String, Seen, RandomState>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Seen {
     has_samples: bool,
+    /// What its periods count, if the recording says.
+    unit: Option<Box<str>>,
     /// The least and the greatest period of the samples that passed the filter.
     periods: Option<(u64, u64)>,
 }
@@ -23,7 +26,9 @@ pub struct Shown {
     pub is_shown: Vec<bool>,
     /// What they all count.
     pub name: String,
-    pub has_one_period: bool,
+    pub unit: Option<Box<str>>,
+    /// The period of all samples, if they have one.
+    pub period: Option<u64>,
     /// The other events that have samples.
     pub others: String,
 }
@@ -35,7 +40,12 @@ pub fn quantity(name: &str) -> &str {
         [unit, terms, _] if unit.starts_with("cpu_") || unit.starts_with("armv") => {
             terms.split(',').next().filter(|it| !it.contains('=')).unwrap_or(name)
         }
-        [event @ ("cpu-clock" | "task-clock"), ..] => event,
+        // Terms, as in `page-faults/period=9/`, say how it is sampled.
+        [event, terms, _]
+            if event.contains([':', '-']) || terms.contains("period=") && !terms.contains("event=") =>
+        {
+            event
+        }
         _ => name.rsplit_once(':').filter(|(_, end)| is_modifiers(end)).map_or(name, |(start, _)| start),
     }
 }
@@ -56,6 +66,17 @@ impl Events {
         names.iter().for_each(|&name| _ = self.0.entry(name.into()).or_default());
     }
 
+    pub fn set_unit(&mut self, name: &str, unit: &str) {
+        self.0.entry(name.into()).or_default().unit = Some(unit.into());
+    }
+
+    /// Says that every sample that was taken has this period.
+    pub fn set_period(&mut self, name: &str, period: u64) {
+        if let Some(periods) = self.0.get_mut(name).and_then(|seen| seen.periods.as_mut()) {
+            *periods = (period, period);
+        }
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
@@ -73,7 +94,8 @@ impl Events {
     }
 
     /// Notes a sample that has passed the filter.
-    pub fn take(&mut self, number: u32, period: u64) {
+    pub fn take(&mut self, number: u32, weight: Weight) {
+        let period = weight.period / weight.samples.max(1);
         let (least, greatest) = self.0[number as usize].periods.get_or_insert((period, period));
         (*least, *greatest) = (period.min(*least), period.max(*greatest));
     }
@@ -88,6 +110,7 @@ impl Events {
     pub fn choose(&self, were_named: bool) -> Result<Shown, Error> {
         let taken = self.0.iter().filter(|(_, seen)| seen.periods.is_some());
         let name = taken.clone().next().map_or("", |(name, _)| quantity(name));
+        let unit = taken.clone().next().and_then(|(_, seen)| seen.unit.clone());
         // Only the user knows what bpftrace's maps count.
         let is_alike = |other: &str| quantity(other) == name || were_named && other.starts_with('@');
         let others = listed(taken.clone().map(|(name, _)| name).filter(|name| !is_alike(name)));
@@ -101,7 +124,8 @@ impl Events {
         Ok(Shown {
             is_shown: self.0.keys().map(|name| is_alike(name)).collect(),
             name: name.into(),
-            has_one_period: range.is_none_or(|(least, greatest)| least == greatest),
+            unit,
+            period: range.filter(|(least, greatest)| least == greatest).map(|(period, _)| period),
             others,
         })
     }

@@ -1,78 +1,60 @@
-//! Stacks as lines of text, which flame graphs are drawn from.
+//! Stacks as lines of text, which other tools draw flame graphs from.
 
-use super::model::{Call, Location, Profile};
-use super::recording::{Numbered, Weight};
+use super::frame::Numbered;
+use super::model::{Origin, Profile};
+use super::view::{Frame, Style, View, Weights};
 use foldhash::HashMap;
-use std::fmt::Write;
-use symidx_symbolizer::printable;
-
-/// How [`Profile::folded`] writes a frame.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Style {
-    /// Add ` FILE:LINE`.
-    pub lines: bool,
-    /// Keep C++ functions' parameters and template arguments.
-    pub full_names: bool,
-    /// End it with its kind: `_[w]` in a process or `_[k]` in the kernel, or if it is inlined, `_[i]` or `_[j]`.
-    pub kinds: bool,
-}
-
-/// A semicolon would start another frame, and a control character another line.
-fn as_one_frame(text: &str) -> String {
-    printable(text).replace(';', ":")
-}
 
 impl Profile {
     /// Each distinct stack and its [weight](Self::measure), sorted. A stack is the command's name, if that is known,
     /// and then the frames from the outermost, joined by `;`.
-    pub fn folded(&self, style: Style) -> impl Iterator<Item = (String, u64)> {
-        // Many addresses have one text, and merging stacks by the texts' numbers spares writing most of them out.
+    pub fn folded(&self, style: Style) -> impl Iterator<Item = (String, u64)> + use<> {
+        self.view(style).lines().into_iter().map(|(stack, weights)| (stack, weights.now))
+    }
+}
+
+impl View {
+    /// A line for each distinct stack, with its weight. In a comparison, its weight in the base comes before that.
+    pub fn folded(&self) -> String {
+        let mut text = String::new();
+        let mut digits = itoa::Buffer::new();
+        for (stack, Weights { now, base }) in self.lines() {
+            text += &stack;
+            for weight in self.is_comparison.then_some(base).into_iter().chain([now]) {
+                text.extend([" ", digits.format(weight)]);
+            }
+            text.push('\n');
+        }
+        text
+    }
+
+    fn lines(&self) -> Vec<(String, Weights)> {
+        // Many frames have one text, and merging stacks by the texts' numbers spares writing most of them out.
         let mut texts = Numbered::default();
-        let numbers: Vec<_> =
-            self.locations.iter().map(|it| texts.insert_full(self.fold(it, style)).0 as u32).collect();
-        let mut merged = HashMap::<Box<[u32]>, Weight>::default();
+        let numbers = Vec::from_iter(self.frames.iter().map(|it| texts.insert_full(self.fold(it)).0 as u32));
+        let mut merged = HashMap::<Box<[u32]>, Weights>::default();
         let mut key = Vec::new();
         for stack in &self.stacks {
             key.clear();
-            key.push(stack.command);
-            key.extend(stack.locations.iter().rev().map(|&location| numbers[location as usize]));
+            key.extend(self.path(stack).iter().map(|&frame| numbers[frame as usize]));
             match merged.get_mut(&key[..]) {
-                Some(weight) => weight.add(stack.weight),
-                None => drop(merged.insert(key[..].into(), stack.weight)),
+                Some(weights) => *weights = weights.plus(stack.weights),
+                None => drop(merged.insert(key[..].into(), stack.weights)),
             }
         }
-        let write = |(key, weight): (Box<[u32]>, Weight)| {
-            let mut line = as_one_frame(self.text(key[0]));
-            let has_command = !line.is_empty();
-            line.extend(key[1..].iter().map(|&number| &*texts[number as usize]));
-            (if has_command { line } else { line.split_off(1) }, self.measure.weigh(weight))
-        };
-        let mut lines: Vec<_> = merged.into_iter().map(write).collect();
-        lines.sort_unstable();
-        // An inlined call and a real one may read alike.
-        lines.dedup_by(|later, earlier| {
-            let is_same = later.0 == earlier.0;
-            earlier.1 = earlier.1.saturating_add(if is_same { later.1 } else { 0 });
-            is_same
-        });
-        lines.into_iter()
+        let write = |key: &[u32]| Vec::from_iter(key.iter().map(|&it| &*texts[it as usize])).join(";");
+        let mut lines = Vec::from_iter(merged.into_iter().map(|(key, weights)| (write(&key), weights)));
+        lines.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        lines
     }
 
-    /// With a `;` before each call.
-    fn fold(&self, location: &Location, style: Style) -> String {
-        let mut text = String::new();
-        for &Call { short_name, full_name, file, line, is_inlined, .. } in location.calls.iter().rev() {
-            text.push(';');
-            text += &as_one_frame(self.text(if style.full_names { full_name } else { short_name }));
-            if style.lines && file != 0 {
-                let _ = write!(text, " {}:{line}", as_one_frame(self.text(file)));
-            }
-            if style.kinds {
-                text += [["_[w]", "_[i]"], ["_[k]", "_[j]"]][usize::from(location.is_kernel)]
-                    [usize::from(is_inlined)];
-            }
-        }
-        text
+    fn fold(&self, frame: &Frame) -> String {
+        let kind = match frame.origin.filter(|_| self.style.kinds) {
+            Some(Origin::Kernel) => ["_[k]", "_[j]"][usize::from(frame.is_inlined)],
+            Some(_) => ["_[w]", "_[i]"][usize::from(frame.is_inlined)],
+            None => "",
+        };
+        // A semicolon would start another frame.
+        self.text(frame.label).replace(';', ":") + kind
     }
 }

@@ -1,6 +1,6 @@
 //! Sums up which samples have frames without names, in one warning for each cause.
 
-use super::recording::{Numbered, Weight};
+use super::frame::{Numbered, Weight};
 use foldhash::HashMap;
 use std::cmp::Reverse;
 use std::path::Path;

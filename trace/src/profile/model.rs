@@ -1,8 +1,14 @@
 //! A recording with names.
 
-use super::recording::{Numbered, Weight};
+use super::events::Shown;
+use super::frame::{Numbered, Weight, number_of};
+use super::options::Weighing;
 use std::time::Duration;
+use symidx_perf_data::OFF_CPU_EVENT;
 use symidx_symbolizer::Warning;
+
+pub const NANOSECONDS: &str = "ns";
+pub const EVENTS: &str = "events";
 
 /// A recording's distinct stacks, with names.
 #[derive(Debug, Default)]
@@ -16,7 +22,7 @@ pub struct Profile {
 }
 
 /// What a profile's weights are of.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Measure {
     /// The event, without its modifiers; empty if the recording does not say. It is text from the recording.
@@ -25,21 +31,40 @@ pub struct Measure {
     pub is_period: bool,
     /// From the recording's first sample to its last, if it has times.
     pub duration: Option<Duration>,
+    /// What a period counts.
+    pub(super) period_unit: String,
+    /// That of all samples, if they have one.
+    pub(super) period: Option<u64>,
+    pub(super) is_weighing_given: bool,
 }
 
 impl Measure {
-    /// Whether the event's periods are nanoseconds.
-    pub fn is_time(&self) -> bool {
-        matches!(&*self.event, "cpu-clock" | "task-clock")
+    pub(super) fn new(shown: Shown, weighing: Option<Weighing>, duration: Option<Duration>) -> Self {
+        let is_time = matches!(&*shown.name, "cpu-clock" | "task-clock" | OFF_CPU_EVENT)
+            || shown.name.starts_with("sched:sched_stat_");
+        let is_sum = shown.period.is_none() || shown.unit.is_some() || shown.name == OFF_CPU_EVENT;
+        Self {
+            is_period: weighing.map_or(is_sum, |it| it == Weighing::Period),
+            duration,
+            period_unit: shown.unit.as_deref().unwrap_or(if is_time { NANOSECONDS } else { EVENTS }).into(),
+            period: shown.period,
+            is_weighing_given: weighing.is_some(),
+            event: shown.name,
+        }
     }
 
-    /// What a weight counts.
-    pub fn unit(&self) -> &'static str {
-        match self.is_period {
-            true if self.is_time() => "ns",
-            true => "events",
-            false => "samples",
-        }
+    /// Whether the event's periods are nanoseconds.
+    pub fn is_time(&self) -> bool {
+        self.period_unit == NANOSECONDS
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.event == OFF_CPU_EVENT || self.event == "delay"
+    }
+
+    /// What a weight counts. It may be text from the recording.
+    pub fn unit(&self) -> &str {
+        if self.is_period { &self.period_unit } else { "samples" }
     }
 
     pub(super) fn weigh(&self, weight: Weight) -> u64 {
@@ -54,16 +79,28 @@ pub type Text = u32;
 pub struct ModuleName {
     pub path: Text,
     pub build_id: Text,
+    /// Whether its locations have link-time addresses. Without an index, they have offsets in its file.
+    pub is_linked: bool,
+}
+
+/// Whose code a frame is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Origin {
+    #[default]
+    Process,
+    Kernel,
+    Jit,
 }
 
 /// One address, and the calls there.
 #[derive(Debug, Default)]
 pub struct Location {
     pub module: usize,
-    /// A file offset, or a link-time address in the kernel; 0 if unknown.
+    /// 0 if unknown.
     pub address: u64,
-    pub is_kernel: bool,
-    /// Innermost first. There is at least one.
+    pub origin: Origin,
+    pub is_named: bool,
+    /// Innermost first. There is at least one, and all but the last are inlined.
     pub calls: Vec<Call>,
 }
 
@@ -76,7 +113,6 @@ pub struct Call {
     pub line: u32,
     pub column: u32,
     pub start_line: u32,
-    pub is_inlined: bool,
 }
 
 #[derive(Debug)]
@@ -109,11 +145,26 @@ impl Profile {
         &self.warnings
     }
 
+    /// Leaves the inlined calls out, so that their weights are those of the functions that hold them.
+    pub fn hide_inlined_calls(&mut self) {
+        self.locations.iter_mut().for_each(|it| drop(it.calls.drain(..it.calls.len() - 1)));
+    }
+
     pub(super) fn intern(&mut self, text: &str) -> Text {
-        self.strings.get_index_of(text).unwrap_or_else(|| self.strings.insert_full(text.into()).0) as Text
+        number_of(&mut self.strings, text)
     }
 
     pub(super) fn text(&self, text: Text) -> &str {
         &self.strings[text as usize]
     }
+}
+
+/// A module's name without its folders or brackets.
+pub fn short_path(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path).trim_matches(['[', ']'])
+}
+
+/// What a frame is called that is in the module at `path`, and has no name.
+pub fn stand_in_for(path: &str) -> String {
+    format!("[{}]", Some(short_path(path)).filter(|name| !name.is_empty()).unwrap_or("unknown"))
 }

@@ -1,23 +1,26 @@
 //! Gives a recording's frames their names, each once.
 
-use super::agreement::{agrees, find_kernel, vote};
+use super::agreement::{Finding, compare, find_kernel};
 use super::error::Error;
-use super::files::Files;
+use super::files::{Files, JIT};
+use super::frame::{Numbered, RawFrame, RecordedCall, RecordedName, Site};
 use super::losses::{LOST, Loss, Losses};
-use super::model::{Call, Location, ModuleName, Profile, Stack};
+use super::model::{Call, Location, ModuleName, Origin, Profile, Stack, short_path, stand_in_for};
 use super::options::Options;
-use super::recording::{Numbered, RawFrame, RecordedName, Recording, Site};
-use foldhash::HashMap;
+use super::placing::{Offsets, place_frames};
+use super::recording::Recording;
+use super::spelling::{shorten, spell};
 use std::path::Path;
 use symidx_kernel::Kernel;
 use symidx_model::is_exception_entry;
-use symidx_symbolizer::{AddressKind, Answer, Frame, Module, Place, Reason, Spelling, Warning, WarningKind};
+use symidx_symbolizer::process::Backing;
+use symidx_symbolizer::{
+    AddressKind, Answer, BuildId, Frame, Module, Place, Reason, Spelling, Warning, WarningKind,
+};
 
 const KERNEL: &str = "kernel";
-const UNKNOWN: &str = "unknown";
-
-const UNCHECKED: &str = "the text has no name or build ID to check the file here by; give perf.data itself";
-const OTHER_BUILD: &str = "the file here has other names than the text, so it is of another build";
+const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; for --call-graph dwarf, a larger size may help";
+const UNMAPPED: &str = "it is in no mapping that was recorded, as when code without frame pointers is walked by them; try --call-graph dwarf";
 
 struct Namer<'a> {
     files: Files,
@@ -25,8 +28,7 @@ struct Namer<'a> {
     kernel: Result<Kernel, String>,
     /// Whether the user has said which kernel it is. Only then does a name alone give a place in it.
     is_kernel_given: bool,
-    /// For each file that is known only by the recorder's names, their votes on whether it is the file here.
-    verdicts: HashMap<u64, i64>,
+    offsets: Offsets,
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
     losses: Losses,
@@ -42,6 +44,31 @@ struct Named {
     has_interrupted: bool,
 }
 
+/// What the indexes have for a frame.
+struct Found {
+    path: String,
+    build_id: Option<BuildId>,
+    address: u64,
+    is_linked: bool,
+    origin: Origin,
+    /// The error says why there are none.
+    calls: Result<Vec<Call>, String>,
+}
+
+impl Found {
+    fn miss(path: &str, why: impl ToString) -> Self {
+        let calls = Err(why.to_string());
+        Self {
+            path: path.into(),
+            build_id: None,
+            address: 0,
+            is_linked: false,
+            origin: Origin::Process,
+            calls,
+        }
+    }
+}
+
 pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Result<Profile, Error> {
     let Recording { commands, events, frames, stacks, layout, mut warnings, unwinding_failures, .. } =
         recording;
@@ -54,22 +81,20 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
         true => find_kernel(layout, &frames, &files, options, &mut warnings)?,
         false => Err(String::new()),
     };
-    let (verdicts, profile, losses) = Default::default();
+    let (profile, losses) = Default::default();
+    let offsets = place_frames(&frames, &files);
     let named = vec![[None; 2]; frames.len()];
     let mut namer = Namer {
         files,
         kernel,
         is_kernel_given: options.layout.is_some(),
-        verdicts,
+        offsets,
         raw: &frames,
         profile,
         losses,
         named,
     };
     namer.profile.intern("");
-    if namer.files.provenance.has_names {
-        namer.compare_files_with_names();
-    }
 
     for (key, weight) in stacks {
         let mut losses = Vec::new();
@@ -92,7 +117,7 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
     let failures = unwinding_failures.into_iter().filter(|&(file, _)| has_names(namer.files.locate(file, 0)));
     warnings.extend(failures.filter_map(|(file, why)| {
         let path = namer.files.get(file).path.display();
-        Some(Warning::new(WarningKind::Incomplete, format_args!("{path}: stacks end there: {}", why?)))
+        Some(Warning::new(WarningKind::Incomplete, format_args!("{path}: its callers may be lost: {}", why?)))
     }));
     Ok(Profile { warnings, ..namer.profile })
 }
@@ -102,25 +127,6 @@ fn has_names(place: Place<'_>) -> bool {
 }
 
 impl Namer<'_> {
-    /// A file here counts as the one recorded if most of the recorder's names are its own.
-    fn compare_files_with_names(&mut self) {
-        let mut votes = HashMap::<u64, i64>::default();
-        for frame in self.raw {
-            let Site::File { file, offset } = frame.site else { continue };
-            let recorded = self.files.get(file);
-            if recorded.build_id.is_none()
-                && recorded.inode.is_none()
-                && has_names(self.files.locate(file, offset))
-            {
-                let recorded_name =
-                    frame.recorded_name.as_ref().filter(|recorded_name| !recorded_name.is_final);
-                *votes.entry(file).or_default() += recorded_name
-                    .map_or(0, |recorded_name| vote(self.files.locate(file, offset), recorded_name));
-            }
-        }
-        self.verdicts = votes;
-    }
-
     #[inline]
     fn named(&mut self, frame: usize, is_interrupted: bool) -> Named {
         if let Some(known) = self.named[frame][usize::from(is_interrupted)] {
@@ -128,11 +134,11 @@ impl Namer<'_> {
         }
         let raw = &self.raw[frame];
         let (location, loss) =
-            self.name(raw, if is_interrupted { AddressKind::Instruction } else { raw.kind });
+            self.name(frame, if is_interrupted { AddressKind::Instruction } else { raw.kind });
         let outer = location
             .calls
             .last()
-            .filter(|_| location.is_kernel)
+            .filter(|_| location.origin == Origin::Kernel)
             .map(|call| self.profile.text(call.mangled_name));
         let named = Named {
             location: self.profile.locations.len() as u32,
@@ -143,108 +149,133 @@ impl Namer<'_> {
         *self.named[frame][usize::from(is_interrupted)].insert(named)
     }
 
-    fn name(&mut self, raw: &RawFrame, kind: AddressKind) -> (Location, Option<(String, String)>) {
-        let recorded_name = raw.recorded_name.as_deref();
-        let mut path = UNKNOWN.to_owned();
-        let mut build_id = None;
-        let mut address = 0;
-        let mut is_kernel = false;
-        let calls = match raw.site {
-            Site::Lost => {
-                let why = "the recording has only their innermost frames, or they could not be unwound; for --call-graph dwarf, \
-                           a larger size may help";
-                let location = self.location(("", None), 0, false, vec![]);
-                let calls = vec![plain_call(&mut self.profile, LOST)];
-                return (Location { calls, ..location }, Some((LOST.into(), why.into())));
-            }
-            Site::Nowhere => Err("it is in no mapping that was recorded, as when code without frame pointers is walked by them; \
-                                  try --call-graph dwarf"
-                .into()),
+    /// Gives the path and the cause too, if the frame is left without a name.
+    fn name(&mut self, frame: usize, kind: AddressKind) -> (Location, Option<(String, String)>) {
+        let raw = &self.raw[frame];
+        let recorded = raw.recorded_name.as_deref();
+        let found = match raw.site {
+            Site::Lost => Found::miss("", CUT_SHORT),
+            Site::Nowhere => Found::miss("", UNMAPPED),
             Site::SomewhereIn { file: Some(file) } => {
-                path = self.files.get(file).path.to_string_lossy().into();
-                Err("the text does not give its offset; record with call chains, or give perf.data itself".into())
+                self.missed_in(file, "the text has no name for it; give perf.data itself")
             }
             Site::SomewhereIn { file: None } => {
-                path = KERNEL.into();
-                is_kernel = true;
                 let kernel = self.kernel.as_ref().ok().filter(|_| self.is_kernel_given);
-                let place = kernel.zip(recorded_name).and_then(|(kernel, recorded_name)| by_name(kernel, recorded_name, kind));
-                place.map_or(Err("the text does not give its address".into()), |it| calls_at(&mut self.profile, &it.answer(0, kind)))
-            }
-            Site::Kernel { address: given, changed_at } => {
-                path = KERNEL.into();
-                is_kernel = true;
-                self.kernel.as_ref().map_err(String::clone).and_then(|kernel| {
-                    let place = kernel.locate(kind.adjust(given), changed_at);
-                    if let Some(module) = place.module.filter(|module| !module.name().is_empty()) {
-                        path = module.name().into();
-                        build_id = module.build_id().cloned();
+                let place =
+                    kernel.zip(recorded).and_then(|(kernel, recorded)| by_name(kernel, recorded, kind));
+                let missed = Found {
+                    origin: Origin::Kernel,
+                    ..Found::miss(KERNEL, "the text does not give its address")
+                };
+                match place {
+                    Some(place) => {
+                        Found { calls: calls_at(&mut self.profile, &place.answer(0, kind)), ..missed }
                     }
-                    // A run-time address would reveal the slide.
-                    let is_linked = |module: &Module| module.indexed().is_some_and(|it| it.object().machine() != 0);
-                    address = place.linked().filter(|(module, _)| is_linked(module)).map_or(0, |(_, link)| kind.restore(link.0));
-                    if recorded_name.is_some_and(|recorded_name| recorded_name.is_final || !agrees(kernel.locate(given, changed_at), recorded_name)) {
-                        return Err(String::new());
-                    }
-                    let named = calls_at(&mut self.profile, &place.answer(given, kind));
-                    named.map_err(|why| kernel.unavailable().map_or(why, ToString::to_string))
-                })
-            }
-            Site::File { file, offset } => {
-                let recorded = self.files.get(file);
-                let (kind, place) = self.files.locate(file, kind.adjust(offset)).as_frame(kind);
-                path = recorded.path.to_string_lossy().into();
-                address = offset;
-                build_id = recorded.build_id.clone().or_else(|| place.module?.indexed().filter(|it| !it.object().has_content_id())?.build_id());
-                let verdict = self.verdicts.get(&file);
-                let is_doubted = |recorded_name: &RecordedName| recorded_name.is_final || (verdict.is_some() && !agrees(self.files.locate(file, offset), recorded_name));
-                if verdict == Some(&0) && recorded_name.is_none() {
-                    Err(UNCHECKED.into())
-                } else if verdict.is_some_and(|&votes| votes < 0) || recorded_name.is_some_and(is_doubted) {
-                    Err(OTHER_BUILD.into())
-                } else {
-                    calls_at(&mut self.profile, &place.answer(offset, kind))
+                    None => missed,
                 }
             }
+            Site::Kernel { address, changed_at } => self.in_kernel(address, changed_at, kind, recorded),
+            Site::File { file, offset } => self.in_file(file, offset, kind),
+            Site::Printed { file, .. } => match self.offsets.get(&frame) {
+                Some(&Ok(offset)) => self.in_file(file, offset, kind),
+                Some(Err(why)) => self.missed_in(file, why),
+                None => {
+                    self.missed_in(file, why_unnamed(self.files.locate(file, 0).module.map(|it| &**it), None))
+                }
+            },
         };
-        let (calls, loss) = match (calls, recorded_name) {
-            (Ok(calls), _) => (calls, None),
-            (Err(_), Some(recorded_name)) => (
-                vec![Call {
-                    is_inlined: recorded_name.is_inlined,
-                    ..plain_call(&mut self.profile, &recorded_name.name)
-                }],
-                None,
-            ),
-            (Err(why), None) => {
-                let file_name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
-                let shown = format!("[{}]", file_name.trim_matches(['[', ']']));
-                let calls = vec![plain_call(&mut self.profile, &shown)];
-                (calls, Some((if path == UNKNOWN { shown } else { path.clone() }, why)))
+        let Found { path, build_id, address, is_linked, origin, calls } = found;
+        // The recorder may have had the debug info that is missing here.
+        let knows_more = |recorded: &&RecordedName| {
+            let has_lines = calls.as_ref().is_ok_and(|calls| calls[0].line != 0);
+            calls.is_err() || !has_lines && (recorded.function.line != 0 || !recorded.inlined.is_empty())
+        };
+        let (calls, loss) = match (recorded.filter(knows_more), calls) {
+            (Some(recorded), _) => {
+                let calls = recorded.inlined.iter().chain([&recorded.function]);
+                (calls.map(|call| recorded_call(&mut self.profile, call, origin)).collect(), None)
+            }
+            (None, Ok(calls)) => (calls, None),
+            (None, Err(why)) => {
+                let shown = if raw.site == Site::Lost { LOST.into() } else { stand_in_for(&path) };
+                let name = self.profile.intern(&shown);
+                let call = Call { short_name: name, full_name: name, mangled_name: name, ..Call::default() };
+                (vec![call], Some((if path.is_empty() { shown } else { path.clone() }, why)))
             }
         };
-        (self.location((&path, build_id.map(|id| id.to_string())), address, is_kernel, calls), loss)
+        let [path, build_id] =
+            [path, build_id.map(|id| id.to_string()).unwrap_or_default()].map(|it| self.profile.intern(&it));
+        let module = self.profile.modules.insert_full(ModuleName { path, build_id, is_linked }).0;
+        let is_named = loss.is_none() && !self.profile.text(calls[0].short_name).starts_with('[');
+        (Location { module, address, origin, is_named, calls }, loss)
     }
 
-    fn location(
+    fn missed_in(&self, file: u64, why: impl ToString) -> Found {
+        let Backing { path, build_id, .. } = self.files.get(file);
+        let origin = if path == Path::new(JIT) { Origin::Jit } else { Origin::Process };
+        Found { build_id: build_id.clone(), origin, ..Found::miss(&path.to_string_lossy(), why) }
+    }
+
+    fn in_file(&mut self, file: u64, offset: u64, kind: AddressKind) -> Found {
+        let missed = self.missed_in(file, "");
+        let (kind, place) = self.files.locate(file, kind.adjust(offset)).as_frame(kind);
+        let indexed = place.module.and_then(|module| module.indexed());
+        let link = place.address.map_or(0, |link| kind.restore(link.0));
+        Found {
+            build_id: missed
+                .build_id
+                .or_else(|| indexed.filter(|it| !it.object().has_content_id())?.build_id()),
+            address: if indexed.is_some() {
+                link
+            } else if missed.origin == Origin::Jit {
+                0
+            } else {
+                offset
+            },
+            is_linked: indexed.is_some(),
+            calls: calls_at(&mut self.profile, &place.answer(offset, kind)),
+            ..missed
+        }
+    }
+
+    fn in_kernel(
         &mut self,
-        (path, build_id): (&str, Option<String>),
-        address: u64,
-        is_kernel: bool,
-        calls: Vec<Call>,
-    ) -> Location {
-        let module = ModuleName {
-            path: self.profile.intern(path),
-            build_id: self.profile.intern(&build_id.unwrap_or_default()),
+        given: u64,
+        changed_at: Option<u64>,
+        kind: AddressKind,
+        recorded: Option<&RecordedName>,
+    ) -> Found {
+        let mut found = Found { origin: Origin::Kernel, is_linked: true, ..Found::miss(KERNEL, "") };
+        let kernel = match &self.kernel {
+            Ok(kernel) => kernel,
+            Err(why) => return Found { calls: Err(why.clone()), ..found },
         };
-        Location { module: self.profile.modules.insert_full(module).0, address, is_kernel, calls }
+        let place = kernel.locate(kind.adjust(given), changed_at);
+        if let Some(module) = place.module.filter(|module| !module.name().is_empty()) {
+            found.path = module.name().into();
+            found.build_id = module.build_id().cloned();
+        }
+        // A run-time address would reveal the slide.
+        let is_linked = |module: &Module| module.indexed().is_some_and(|it| it.object().machine() != 0);
+        found.address = place
+            .linked()
+            .filter(|(module, _)| is_linked(module))
+            .map_or(0, |(_, link)| kind.restore(link.0));
+        let is_own = |it: &RecordedName| {
+            !it.is_final && compare(kernel.locate(given, changed_at), it) == Finding::Agrees
+        };
+        if recorded.is_none_or(is_own) {
+            let named = calls_at(&mut self.profile, &place.answer(given, kind));
+            found.calls = named.map_err(|why| kernel.unavailable().map_or(why, ToString::to_string));
+        }
+        found
     }
 }
 
 /// The place of `NAME+OFFSET`, if only one of the kernel's functions has that name.
 fn by_name<'a>(kernel: &'a Kernel, recorded_name: &RecordedName, kind: AddressKind) -> Option<Place<'a>> {
     let named = |module| {
-        Module::symbols_named(module, &recorded_name.name)
+        Module::symbols_named(module, &recorded_name.function.name)
             .unwrap_or_default()
             .into_iter()
             .map(move |it| (module, it))
@@ -258,31 +289,54 @@ fn by_name<'a>(kernel: &'a Kernel, recorded_name: &RecordedName, kind: AddressKi
     ))
 }
 
-fn plain_call(profile: &mut Profile, name: &str) -> Call {
-    let [short_name, full_name, mangled_name] = [Spelling::Short, Spelling::Demangled, Spelling::Mangled]
-        .map(|how| profile.intern(&how.spell(name.into())));
-    Call { short_name, full_name, mangled_name, ..Call::default() }
+fn recorded_call(profile: &mut Profile, call: &RecordedCall, origin: Origin) -> Call {
+    let [short, full] =
+        if origin == Origin::Jit { [call.name.clone(), call.name.clone()] } else { spell(&call.name) };
+    let [short_name, full_name, mangled_name, file] =
+        [&short, &full, &call.name, &call.file].map(|it| profile.intern(it));
+    Call {
+        short_name,
+        full_name,
+        mangled_name,
+        file,
+        line: call.line,
+        column: 0,
+        start_line: call.start_line,
+    }
+}
+
+fn why_unnamed(module: Option<&Module>, reason: Option<Reason>) -> String {
+    match (module.and_then(Module::miss), reason) {
+        (Some(miss), _) => miss.to_string(),
+        (_, Some(Reason::UnknownAddress)) => {
+            "no symbol covers it; install the debug package, or set DEBUGINFOD_URLS".into()
+        }
+        (_, Some(Reason::MissingComponent)) if module.is_some() => {
+            "the index has no load segments: run `symidx store add` on the executable too".into()
+        }
+        (_, Some(Reason::Unmapped)) => {
+            "no module is known there; if one was loaded later, pass a snapshot with --layout".into()
+        }
+        (_, reason) => reason.unwrap_or(Reason::MissingSymbols).to_string(),
+    }
+}
+
+/// gcc gives no mangled name to an inlined function that is private to its file, so it has only its own word.
+fn short_of_bare_name(name: &str, frame: &Frame<'_>) -> String {
+    let short = shorten(name);
+    let file = frame.file.filter(|_| short == "operator()").map(|file| file.to_string());
+    match (file.as_deref().map(short_path), frame.start_line) {
+        (None, _) => short.into(),
+        // The compiler wrote it, so no line declares it.
+        (Some(file), None) => format!("{{lambda in {file}}}"),
+        (Some(file), Some(line)) => format!("{{{file}:{line}}}::operator()"),
+    }
 }
 
 /// The error says why there are none.
 fn calls_at(profile: &mut Profile, answer: &Answer<'_>) -> Result<Vec<Call>, String> {
-    let module = match (answer.module, answer.reason) {
-        (Some(module), None) => module,
-        (module, reason) => {
-            return Err(match (module.and_then(Module::miss), reason) {
-                (Some(miss), _) => miss.to_string(),
-                (_, Some(Reason::UnknownAddress)) => {
-                    "no symbol covers it; install the debug package, or set DEBUGINFOD_URLS".into()
-                }
-                (_, Some(Reason::MissingComponent)) if module.is_some() => {
-                    "the index has no load segments: run `symidx store add` on the executable too".into()
-                }
-                (_, Some(Reason::Unmapped)) => {
-                    "no module is known there; if one was loaded later, pass a snapshot with --layout".into()
-                }
-                (_, reason) => reason.unwrap_or(Reason::Unmapped).to_string(),
-            });
-        }
+    let (Some(module), None) = (answer.module, answer.reason) else {
+        return Err(why_unnamed(answer.module, answer.reason));
     };
     let frames: Vec<Frame<'_>> =
         answer.frames().collect::<Result<_, _>>().map_err(|error| error.to_string())?;
@@ -292,16 +346,19 @@ fn calls_at(profile: &mut Profile, answer: &Answer<'_>) -> Result<Vec<Call>, Str
             .function
             .or(answer.symbol.filter(|_| !is_inlined).map(|symbol| symbol.name))
             .unwrap_or("[unknown]".into());
+        let short = module.spell(name, Spelling::Short);
+        let is_bare = module.indexed().is_some() && name == &*short && short.ends_with(['>', ')']);
+        let short_name =
+            if is_bare { profile.intern(&short_of_bare_name(&short, frame)) } else { profile.intern(&short) };
         let mut spell = |text, how| profile.intern(&module.spell(text, how));
         Call {
-            short_name: spell(name, Spelling::Short),
+            short_name,
             full_name: spell(name, Spelling::Demangled),
             mangled_name: spell(name, Spelling::Mangled),
             file: spell(frame.file.unwrap_or_default(), Spelling::Mangled),
             line: frame.line.unwrap_or(0),
             column: frame.column.unwrap_or(0),
             start_line: frame.start_line.unwrap_or(0),
-            is_inlined,
         }
     });
     Some(calls.collect::<Vec<_>>())

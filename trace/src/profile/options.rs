@@ -1,6 +1,5 @@
 //! How to read a recording.
 
-use std::io::{self, Read};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,6 +18,10 @@ pub struct Options {
     pub kernel_root: PathBuf,
     /// Where perf keeps copies of the files that it has recorded; `$PERF_BUILDID_DIR` or `~/.debug` by default.
     pub perf_cache: Option<PathBuf>,
+    /// Where the recorded machine's or container's files are, as for perf's `--symfs`.
+    pub root: Option<PathBuf>,
+    /// Weigh each stack by the time for which its thread then waited.
+    pub off_cpu: bool,
     /// Which samples to take.
     pub filter: Filter,
     /// What a stack weighs. By default that is its samples' periods, or their number if all have one period.
@@ -61,21 +64,15 @@ impl Options {
             layout: None,
             kernel_root: "/".into(),
             perf_cache,
+            root: None,
+            off_cpu: false,
             filter: Filter::default(),
             weighing: None,
             on_read: None,
         }
     }
 
-    pub(super) fn watched<R: Read>(&self, input: R) -> impl Read + use<R> {
-        Watched(input, self.on_read.clone())
-    }
-}
-
-struct Watched<R>(R, Option<Arc<dyn Fn(u64) + Send + Sync>>);
-
-impl<R: Read> Read for Watched<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&size| self.1.iter().for_each(|tell| tell(size as u64)))
+    pub(super) fn report(&self, size: u64) {
+        self.on_read.iter().for_each(|tell| tell(size));
     }
 }

@@ -1,71 +1,19 @@
 //! A recording's distinct stacks, before their frames have names. Every reader fills one.
 
+use super::deferred::{Deferred, Joined};
 use super::error::Error;
-use super::events::{Events, Shown, is_meant};
-use super::options::Filter;
+use super::events::{Events, Shown, is_meant, quantity};
+use super::frame::{Numbered, RawFrame, Unfinished, Weight, number_of};
+use super::options::{Filter, Options};
+use super::waits::Waits;
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 use symidx_kernel::Layout;
-use symidx_symbolizer::{AddressKind, Miss, Warning, WarningKind};
-
-/// Distinct values, each known by its position.
-pub type Numbered<T> = IndexSet<T, RandomState>;
-
-/// Where a frame is, as far as the recording says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Site {
-    /// `changed_at` is when a module last came or went.
-    Kernel { address: u64, changed_at: Option<u64> },
-    /// `file` is the ID of one of the recording's files. In a JIT's memory, the offset is the address.
-    File { file: u64, offset: u64 },
-    /// In that file or in the kernel, at an unknown address.
-    SomewhereIn { file: Option<u64> },
-    /// In no mapping.
-    Nowhere,
-    /// It stands for the callers that a stack has lost.
-    Lost,
-}
-
-/// What the recorder calls a frame.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RecordedName {
-    pub name: String,
-    pub offset: Option<u64>,
-    pub is_inlined: bool,
-    /// The recorder knew more than an index can add: the inlined calls, or a BPF program's name.
-    pub is_final: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RawFrame {
-    pub site: Site,
-    pub kind: AddressKind,
-    pub recorded_name: Option<Box<RecordedName>>,
-}
-
-impl Hash for RawFrame {
-    /// Every frame of every sample is hashed, and its place alone tells nearly all of them apart.
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        match self.site {
-            Site::File { file, offset } => (file, offset).hash(state),
-            Site::Kernel { address, changed_at } => (address, changed_at.unwrap_or(0)).hash(state),
-            site => (site, &self.recorded_name).hash(state),
-        }
-    }
-}
-
-impl RawFrame {
-    pub const LOST: Self = Self::at(Site::Lost, AddressKind::Instruction);
-
-    pub const fn at(site: Site, kind: AddressKind) -> Self {
-        Self { site, kind, recorded_name: None }
-    }
-}
+use symidx_perf_data::{OFF_CPU_EVENT, Switch};
+use symidx_symbolizer::{Miss, Warning, WarningKind};
 
 /// All of a sample but its stack.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,25 +23,25 @@ pub struct Heading<'a> {
     /// The process and the thread.
     pub ids: [Option<u32>; 2],
     pub time: Option<u64>,
+    pub switch: Option<Switch>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Weight {
-    pub samples: u64,
-    /// How much of its event the samples stand for.
-    pub period: u64,
-}
-
-impl Weight {
-    pub fn add(&mut self, other: Self) {
-        self.samples = self.samples.saturating_add(other.samples);
-        self.period = self.period.saturating_add(other.period);
-    }
+/// A sample that has passed the filter.
+#[derive(Clone, Copy)]
+pub struct Taken {
+    pub command: u32,
+    event: u32,
+    thread: u32,
+    /// If its weight is to be the time until its thread runs again.
+    waits_since: Option<u64>,
+    /// If the process's part of its call chain comes later.
+    pub cookie: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct Recording {
     filter: Filter,
+    /// The first is empty.
     pub commands: Numbered<String>,
     pub events: Events,
     pub frames: Numbered<RawFrame>,
@@ -103,60 +51,165 @@ pub struct Recording {
     pub warnings: Vec<Warning>,
     /// For each file in which a stack could not be unwound, why, if that is for lack of any rows.
     pub unwinding_failures: BTreeMap<u64, Option<Miss>>,
+    /// For a profile that has no times, and says it.
+    pub stated_duration: Option<Duration>,
+    waits: Option<Waits>,
+    deferred: Deferred,
     key: Vec<u32>,
-    /// Of all samples, for the message when none is taken.
+    /// Of all samples, taken or not.
     times: Option<RangeInclusive<u64>>,
 }
 
-fn number_of(texts: &mut Numbered<String>, text: &str) -> u32 {
-    texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.into()).0) as u32
-}
-
 impl Recording {
-    pub fn new(filter: &Filter) -> Self {
-        Self { filter: filter.clone(), ..Self::default() }
-    }
-
-    pub fn warn(&mut self, kind: WarningKind, message: impl std::fmt::Display) {
-        self.warnings.push(Warning::new(kind, message));
-    }
-
-    /// Whether the filter lets the sample through. If so, [`add`](Self::add) must follow.
-    pub fn begin(&mut self, heading: Heading<'_>) -> bool {
-        let Filter { events, pids, commands, time } = &self.filter;
-        let event = self.events.number(heading.event);
-        if let Some(now) = heading.time {
-            self.times =
-                Some(self.times.take().map_or(now..=now, |it| now.min(*it.start())..=now.max(*it.end())));
+    pub fn new(options: &Options) -> Self {
+        Self {
+            filter: options.filter.clone(),
+            commands: Numbered::from_iter([String::new()]),
+            waits: options.off_cpu.then(|| Waits::new(options.filter.time.clone())),
+            ..Self::default()
         }
+    }
+
+    pub fn warn_of_loss(&mut self, message: impl std::fmt::Display) {
+        self.warnings.push(Warning::new(WarningKind::Incomplete, message));
+    }
+
+    /// Gives the events in the order in which they were asked for.
+    pub fn declare(&mut self, names: &[&str]) {
+        self.events.declare(names);
+        self.waits.iter_mut().for_each(|waits| _ = waits.choose(names));
+    }
+
+    #[inline]
+    pub fn number(&mut self, frame: RawFrame) -> u32 {
+        self.frames.insert_full(frame).0 as u32
+    }
+
+    fn see(&mut self, now: u64) {
+        self.times =
+            Some(self.times.take().map_or(now..=now, |it| now.min(*it.start())..=now.max(*it.end())));
+    }
+
+    /// `None` unless the filter lets the sample through.
+    pub fn begin(&mut self, heading: Heading<'_>) -> Option<Taken> {
+        let event = self.events.number(heading.event);
+        heading.time.into_iter().for_each(|now| self.see(now));
+        let thread = heading.ids[1].unwrap_or(0);
+        let mut waits_since = None;
+        if let Some(waits) = &mut self.waits {
+            waits.choose(&[heading.event]).filter(|&chosen| chosen == quantity(heading.event))?;
+            if !waits.are_measured() {
+                let now = heading.time?;
+                let thread = heading.ids[1].or(heading.switch.map(|it| it.previous))?;
+                let ended = heading.switch.and_then(|switch| waits.switch(switch, thread, now));
+                self.settle(ended);
+                // The idle task waits for nothing.
+                if thread == 0 || heading.switch.is_some_and(|switch| switch.has_ended) {
+                    return None;
+                }
+                waits_since = Some((thread, now));
+            }
+        }
+        let Filter { events, pids, commands, time } = &self.filter;
+        let is_in_time = |time: &RangeInclusive<u64>| heading.time.is_some_and(|now| time.contains(&now));
         let is_taken = (events.is_empty() || events.iter().any(|wanted| is_meant(heading.event, wanted)))
             && (pids.is_empty() || heading.ids.iter().flatten().any(|id| pids.contains(id)))
             && (commands.is_empty() || commands.iter().any(|command| command == heading.command))
-            && time.as_ref().is_none_or(|time| heading.time.is_some_and(|now| time.contains(&now)));
-        if is_taken {
-            self.key.clear();
-            self.key.extend([number_of(&mut self.commands, heading.command), event]);
-        }
-        is_taken
+            && (waits_since.is_some() || time.as_ref().is_none_or(is_in_time));
+        is_taken.then(|| Taken {
+            command: number_of(&mut self.commands, heading.command),
+            event,
+            thread: waits_since.map_or(thread, |(thread, _)| thread),
+            waits_since: waits_since.map(|(_, now)| now),
+            cookie: None,
+        })
     }
 
-    /// Takes the stack of the sample that was begun, leaf first.
-    pub fn add(&mut self, frames: &mut Vec<RawFrame>, weight: Weight) {
-        self.events.take(self.key[1], weight.period / weight.samples.max(1));
-        if frames.is_empty() {
-            frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction));
+    /// Takes a sample's stack, leaf first.
+    pub fn add(&mut self, taken: Taken, frames: impl IntoIterator<Item = RawFrame>, weight: Weight) {
+        let mut key = std::mem::take(&mut self.key);
+        key.clear();
+        key.extend([taken.command, taken.event]);
+        key.extend(frames.into_iter().map(|frame| self.number(frame)));
+        self.add_key(taken, key, weight);
+    }
+
+    /// The same, with frames that have their [numbers](Self::number).
+    pub fn add_numbered(&mut self, taken: Taken, frames: &[u32], weight: Weight) {
+        let mut key = std::mem::take(&mut self.key);
+        key.clear();
+        key.extend([taken.command, taken.event].iter().chain(frames));
+        self.add_key(taken, key, weight);
+    }
+
+    fn add_key(
+        &mut self,
+        Taken { thread, waits_since, cookie, .. }: Taken,
+        mut key: Vec<u32>,
+        weight: Weight,
+    ) {
+        match self.waits.as_mut().zip(waits_since) {
+            Some((waits, since)) => waits.leave(Unfinished { key, weight, thread, cookie }, since),
+            None if cookie.is_some() => self.settle(Some(Unfinished { key, weight, thread, cookie })),
+            None => {
+                self.events.take(key[1], weight);
+                self.count(&mut key, weight);
+                self.key = key;
+            }
         }
-        self.key.extend(frames.drain(..).map(|frame| self.frames.insert_full(frame).0 as u32));
-        match self.stacks.get_mut(&self.key[..]) {
+    }
+
+    /// Takes a sample that has its weight.
+    fn settle(&mut self, sample: Option<Unfinished>) {
+        let Some(sample) = sample else { return };
+        self.events.take(sample.key[1], sample.weight);
+        let joined = self.deferred.hold(sample);
+        self.count_joined(joined);
+    }
+
+    fn count_joined(&mut self, joined: impl IntoIterator<Item = Joined>) {
+        for (mut key, weight, is_whole) in joined {
+            key.extend((!is_whole).then(|| self.number(RawFrame::LOST)));
+            self.count(&mut key, weight);
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, key: &mut Vec<u32>, weight: Weight) {
+        if key.len() == 2 {
+            key.push(self.number(RawFrame::NOWHERE));
+        }
+        match self.stacks.get_mut(&key[..]) {
             Some(known) => known.add(weight),
-            None => drop(self.stacks.insert(self.key[..].into(), weight)),
+            None => drop(self.stacks.insert(key[..].into(), weight)),
         }
+    }
+
+    /// Takes the numbered frames that a thread's samples with this cookie lack.
+    pub fn add_deferred(&mut self, thread: u32, cookie: u64, frames: Vec<u32>) {
+        let joined = self.deferred.join(thread, cookie, frames);
+        self.count_joined(joined);
+    }
+
+    /// A thread takes a processor.
+    pub fn resume(&mut self, thread: u32, time: u64) {
+        let Some(waits) = &mut self.waits else { return };
+        let ended = waits.resume(thread, time);
+        self.see(time);
+        self.settle(ended);
+    }
+
+    pub fn exit(&mut self, thread: u32) {
+        self.waits.iter_mut().for_each(|waits| waits.exit(thread));
     }
 
     /// From its first sample to its last, within the time that the filter takes.
     pub fn duration(&self) -> Option<Duration> {
-        let (all, wanted) = (self.times.as_ref()?, self.filter.time.clone().unwrap_or(0..=u64::MAX));
-        Some(Duration::from_nanos(all.end().min(wanted.end()).checked_sub(*all.start().max(wanted.start()))?))
+        let wanted = self.filter.time.clone().unwrap_or(0..=u64::MAX);
+        let within = |all: &RangeInclusive<u64>| {
+            all.end().min(wanted.end()).checked_sub(*all.start().max(wanted.start()))
+        };
+        self.times.as_ref().and_then(within).map(Duration::from_nanos).or(self.stated_duration)
     }
 
     /// Keeps the stacks of one event.
@@ -165,6 +218,14 @@ impl Recording {
             let why: String = self.warnings.iter().map(|warning| format!("; {warning}")).collect();
             return Err(Error::Empty(format!("it has no samples{why}")));
         };
+        let is_off_cpu = self.waits.is_some();
+        if let Some(waits) = self.waits.take() {
+            let (rest, loss) = waits.finish(self.times.as_ref().map_or(0, |times| *times.end()))?;
+            rest.into_iter().for_each(|sample| self.settle(Some(sample)));
+            loss.into_iter().for_each(|loss| self.warn_of_loss(loss));
+        }
+        let unjoined = std::mem::take(&mut self.deferred).finish();
+        self.count_joined(unjoined);
         if self.stacks.is_empty() {
             let seconds = |time: &u64| format!("{}.{:06}", time / 1_000_000_000, time / 1000 % 1_000_000);
             let times = self
@@ -174,14 +235,15 @@ impl Recording {
             let times = times.unwrap_or("with no times".into());
             return Err(Error::Empty(format!("no sample passes the filter; it has {events}, {times}")));
         }
-        let shown = self.events.choose(!self.filter.events.is_empty())?;
+        let mut shown = self.events.choose(!self.filter.events.is_empty())?;
+        if is_off_cpu {
+            shown.name = OFF_CPU_EVENT.into();
+        }
         if !shown.others.is_empty() {
             self.stacks.retain(|key, _| shown.is_shown[key[1] as usize]);
             let Shown { name, others, .. } = &shown;
-            self.warn(
-                WarningKind::LeftOut,
-                format_args!("this shows {name}; --event picks another: {others}"),
-            );
+            let message = format_args!("this shows {name}; --event picks another: {others}");
+            self.warnings.push(Warning::new(WarningKind::LeftOut, message));
         }
         Ok(shown)
     }

@@ -22,6 +22,7 @@ pub struct Elf<'a> {
     pub machine: elf::Machine,
     pub is_relocatable: bool,
     pub is_position_independent: bool,
+    pub entry: u64,
     pub sections: Vec<Section<'a>>,
     pub segments: Vec<Segment>,
     /// The contents of `PT_DYNAMIC`, if there is no section table.
@@ -172,6 +173,7 @@ impl<'a> Elf<'a> {
         Ok(Self {
             input,
             path: input.path(),
+            entry: header.e_entry(endian).into(),
             bytes,
             endian,
             is_64,

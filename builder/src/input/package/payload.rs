@@ -55,8 +55,7 @@ fn any_decoder<'c>(unread: &'c Cell<&[u8]>) -> io::Result<Box<dyn Read + 'c>> {
         [0x5d, 0, 0, ..] => {
             Box::new(XzDecoder::new_stream(source, Stream::new_lzma_decoder(MAX_DECODER_MEMORY)?))
         }
-        [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
-        _ => decoder(source)?.unwrap_or_else(|| Box::new(Watched(unread))),
+        _ => decoder(source)?.unwrap_or_else(|plain| Box::new(plain)),
     })
 }
 

@@ -1,6 +1,6 @@
 //! One function's lines and inlined calls.
 
-use super::table::{Pclntab, string_at};
+use super::table::{PcValues, Pclntab, string_at};
 use super::version::Version;
 use crate::model::layers::{self, Layer};
 use crate::model::names::Name;
@@ -12,9 +12,6 @@ use symidx_format::limits::MAX_DEPTH;
 /// Positions among a function's per-PC tables and its data pointers.
 const INLINE_INDEX_TABLE: u64 = 2;
 const INLINE_TREE_DATA: u64 = 3;
-
-/// A value for each address of a function.
-type PcValues = Vec<Layer<i32>>;
 
 /// An entry of a function's tree of inlined calls.
 struct InlinedCall<'a> {
@@ -77,32 +74,8 @@ impl<'a> FunctionReader<'_, 'a> {
         Some(())
     }
 
-    /// Decodes a table of (value change, PC change) pairs.
     fn pc_values(&self, offset: u64) -> Option<PcValues> {
-        let mut bytes = self.table.pc_values.get(offset as usize..)?;
-        let mut varint = || {
-            let length = bytes.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
-            Some(
-                bytes
-                    .split_off(..length)?
-                    .iter()
-                    .rev()
-                    .fold(0u32, |value, byte| value << 7 | u32::from(byte & 0x7f)),
-            )
-        };
-        let (mut values, mut pc, mut value) = (Vec::new(), self.range.start, -1i32);
-        while offset != 0 && pc < self.range.end {
-            let change = varint()?;
-            if change == 0 && pc != self.range.start {
-                break;
-            }
-            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
-            let end = pc.checked_add(u64::from(varint()?) * self.table.quantum)?.min(self.range.end);
-            values.push(Layer::new(pc..end, value));
-            pc = end;
-        }
-        values.retain(|layer| layer.start < layer.end);
-        Some(values)
+        self.table.pc_values(offset, &self.range)
     }
 
     fn locations(&mut self) -> Option<Vec<Layer<Location>>> {
@@ -135,7 +108,7 @@ impl<'a> FunctionReader<'_, 'a> {
     /// Each address's index in the tree of inlined calls, and the tree if it can be reached.
     fn inline_tables(&self) -> Option<(PcValues, Option<&'a [u8]>)> {
         let table = self.table;
-        let first_table = if table.version >= Version::Go120 { 10 } else { 9 };
+        let first_table = table.fixed_field_count();
         let (table_count, data_count) = (self.field(6)?, table.field(self.record, first_table * 4 - 1, 1)?);
         if table_count <= INLINE_INDEX_TABLE || data_count <= INLINE_TREE_DATA {
             return Some((Vec::new(), None));

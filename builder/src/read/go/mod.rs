@@ -1,10 +1,4 @@
-//! Go's `.gopclntab`, which survives stripping: functions, lines and inlined calls.
-
-mod function;
-mod memory;
-mod module_data;
-mod table;
-mod version;
+//! Go's `.gopclntab`, which survives stripping: functions, lines, inlined calls and the sizes of frames.
 
 use crate::error::{Cause, Error};
 use crate::input::elf::Elf;
@@ -15,8 +9,15 @@ use foldhash::HashMap;
 use function::FunctionReader;
 use memory::Memory;
 use module_data::ModuleData;
+use std::ops::Range;
 use table::Pclntab;
 use version::Version;
+
+mod function;
+mod memory;
+mod module_data;
+mod table;
+mod version;
 
 /// Reads the file's table, if it has one.
 ///
@@ -57,6 +58,30 @@ pub fn read(
         warnings.damage(malformed(), format_args!("{bad_count} of the functions in it are left out"))?;
     }
     Ok(Some(code))
+}
+
+/// Calls `visit` with each run of code, how far it has moved the stack pointer, and whether it starts a stack.
+pub fn each_frame_size(file: &Elf<'_>, mut visit: impl FnMut(Range<u64>, i32, bool)) -> Option<()> {
+    const SIZES_FIELD: u64 = 3;
+    const TOP_FRAME: u64 = 1;
+    const WRITES_STACK_POINTER: u64 = 2;
+    let (memory, module, bytes) = find_table(file)?;
+    let version = Version::of_magic(file.integer(bytes.get(..4)?))?;
+    let table = Pclntab::parse(&memory, module.as_ref(), version, bytes)?;
+    let mut covered = 0;
+    for index in 0..table.function_count {
+        let (range, record) = table.function(index).filter(|(range, _)| covered <= range.start)?;
+        covered = range.end;
+        let flags = table.field(record, table.fixed_field_count() * 4 - 3, 1)?;
+        // One that switches stacks has no rule.
+        if flags & (TOP_FRAME | WRITES_STACK_POINTER) != WRITES_STACK_POINTER {
+            let sizes = table.pc_values(table.field(record, SIZES_FIELD * 4, 4)?, &range)?;
+            for size in sizes.iter().filter(|size| (0..1 << 30).contains(&size.value)) {
+                visit(size.start..size.end, size.value, flags & TOP_FRAME != 0);
+            }
+        }
+    }
+    Some(())
 }
 
 /// The size of the file's table; 0 if it has none.

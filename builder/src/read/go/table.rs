@@ -4,7 +4,11 @@ use super::memory::Memory;
 use super::module_data::{ModuleData, TextSection};
 use super::version::Version;
 use crate::input::elf::Elf;
+use crate::model::layers::Layer;
 use std::ops::Range;
+
+/// A value for each address of a function.
+pub type PcValues = Vec<Layer<i32>>;
 
 pub struct Pclntab<'a> {
     pub file: &'a Elf<'a>,
@@ -18,7 +22,7 @@ pub struct Pclntab<'a> {
     function_names: &'a [u8],
     pub unit_files: &'a [u8],
     pub file_names: &'a [u8],
-    pub pc_values: &'a [u8],
+    pc_values: &'a [u8],
     functions: &'a [u8],
     /// At least one.
     text: Vec<TextSection>,
@@ -86,6 +90,39 @@ impl<'a> Pclntab<'a> {
     pub fn function_name(&self, offset: u64) -> Option<&'a [u8]> {
         let is_start = offset == 0 || self.function_names.get(offset as usize - 1) == Some(&0);
         string_at(self.function_names, offset).filter(|_| is_start)
+    }
+
+    /// Decodes a table of (value change, PC change) pairs.
+    pub fn pc_values(&self, offset: u64, range: &Range<u64>) -> Option<PcValues> {
+        let mut bytes = self.pc_values.get(offset as usize..)?;
+        let mut varint = || {
+            let length = bytes.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
+            Some(
+                bytes
+                    .split_off(..length)?
+                    .iter()
+                    .rev()
+                    .fold(0u32, |value, byte| value << 7 | u32::from(byte & 0x7f)),
+            )
+        };
+        let (mut values, mut pc, mut value) = (Vec::new(), range.start, -1i32);
+        while offset != 0 && pc < range.end {
+            let change = varint()?;
+            if change == 0 && pc != range.start {
+                break;
+            }
+            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
+            let end = pc.checked_add(u64::from(varint()?) * self.quantum)?.min(range.end);
+            values.push(Layer::new(pc..end, value));
+            pc = end;
+        }
+        values.retain(|layer| layer.start < layer.end);
+        Some(values)
+    }
+
+    /// How many 4-byte fields each function's record starts with. The last is its kind, its flags, a gap and a count.
+    pub fn fixed_field_count(&self) -> u64 {
+        if self.version >= Version::Go120 { 10 } else { 9 }
     }
 
     pub fn field(&self, bytes: &[u8], offset: u64, size: u64) -> Option<u64> {

@@ -82,6 +82,12 @@ impl<'r> Interpreter<'r> {
             .map_err(|error| Cause::Malformed(format!("malformed .eh_frame: {error}")))
     }
 
+    /// Its address is unknown, so the rows are only right relative to each other.
+    pub fn lone_eh_frame(&mut self, bytes: &[u8]) {
+        let bases = BaseAddresses::default().set_eh_frame(1 << 32);
+        let _ = self.section(&eh_frame(bytes, self.vendor()), &bases, Origin::EhFrame);
+    }
+
     pub fn debug_frame(&mut self, file: &Elf<'_>) -> Result<(), Cause> {
         let Some(section) = file.debug_section(".debug_frame") else { return Ok(()) };
         let mut bytes = relocate::contents(file, section, &relocate::symbols(file)?)?;

@@ -1,9 +1,4 @@
-//! Flattens `.eh_frame` and `.debug_frame` into rows with deduplicated rules.
-
-mod cfi;
-mod expression;
-mod rows;
-mod stubs;
+//! Flattens `.eh_frame`, `.debug_frame` and Go's table into rows with deduplicated rules.
 
 use crate::error::{At, Cause, Error};
 use crate::input::elf::Elf;
@@ -12,7 +7,14 @@ use crate::model::layers::{self, Layer};
 use crate::warning::{WarningKind, Warnings};
 use object::elf;
 use rows::UnwindRows;
-use symidx_format::unwind::Architecture;
+use std::ops::Range;
+use symidx_format::unwind::{Architecture, Rule};
+
+mod cfi;
+mod expression;
+mod go;
+mod rows;
+mod stubs;
 
 /// The rows of `main`. `debug` is its debug file, or itself.
 pub fn read(main: &Elf<'_>, debug: &Elf<'_>, warnings: &mut Warnings<'_>) -> Result<Unwind, Error> {
@@ -31,6 +33,10 @@ pub fn read(main: &Elf<'_>, debug: &Elf<'_>, warnings: &mut Warnings<'_>) -> Res
     interpreter.debug_frame(holder).at(holder.path)?;
     if let Some(text) = interpreter.warning() {
         warnings.add(WarningKind::PartialUnwindRows, text);
+    }
+    // `.debug_frame` says the same.
+    if holder.debug_section(".debug_frame").is_none() {
+        go::add(main, architecture, &mut rows);
     }
 
     let is_left_behind = main.section(".eh_frame").is_some_and(|section| section.kind == elf::SHT_NOBITS);
@@ -51,6 +57,16 @@ pub fn read(main: &Elf<'_>, debug: &Elf<'_>, warnings: &mut Warnings<'_>) -> Res
         stubs::add(main, architecture, &mut rows);
     }
     Ok(rows.finish())
+}
+
+/// The rows in the `.eh_frame` that a jitdump has for one function, by offset in that function. Damage gives none.
+pub fn jit_unwind_rows(eh_frame: &[u8], machine: u16) -> Vec<(Range<u64>, Rule)> {
+    let Some(architecture) = Architecture::of_machine(machine) else { return Vec::new() };
+    let mut rows = UnwindRows::default();
+    cfi::Interpreter::new(architecture, &[Layer::new(0..u64::MAX, ())], &mut rows).lone_eh_frame(eh_frame);
+    let Unwind { rules, rows } = rows.finish();
+    let start = rows.first().map_or(0, |first| first.start);
+    rows.iter().map(|row| (row.start - start..row.end - start, rules[row.value as usize])).collect()
 }
 
 fn code_ranges(file: &Elf<'_>) -> Vec<Layer<()>> {

@@ -1,9 +1,9 @@
 //! Rules for code that comes without unwind info, read off its instructions.
 //!
 //! No linker describes an aarch64 PLT, and lld and mold describe none at all. The
-//! aarch64 vDSO and musl leave out their signal trampolines.
+//! aarch64 vDSO and musl leave out their signal trampolines, and glibc's loader its entry on x86-64.
 
-use super::rows::{Origin, UnwindRows};
+use super::rows::{Origin, UnwindRows, derived_rule};
 use crate::input::elf::{Elf, Section};
 use crate::model::layers::{self, Layer};
 use object::elf::{EM_AARCH64, EM_X86_64};
@@ -34,6 +34,7 @@ pub fn add(file: &Elf<'_>, architecture: Architecture, rows: &mut UnwindRows) {
                 [(range.start - section.address) as usize..(range.end - section.address) as usize];
             if covered.is_none() {
                 add_trampolines(range.start, code, architecture, rows);
+                add_loader_entry(file.entry, range, code, rows);
             }
         });
     }
@@ -41,26 +42,19 @@ pub fn add(file: &Elf<'_>, architecture: Architecture, rows: &mut UnwindRows) {
 
 /// Stops at the first instruction that no known linker puts in a PLT.
 fn add_plt(section: &Section<'_>, architecture: Architecture, rows: &mut UnwindRows) {
-    let mut rule = Rule::default();
-    rule.is_derived = true;
-    let (decode, base): (fn(&[u8]) -> _, _) = match architecture.link_register() {
-        Some(register) => {
-            rule.return_register = register;
-            (aarch64_instruction, 0)
-        }
-        None => {
-            rule.return_register = gimli::X86_64::RA.0 as u8;
-            rule.return_address = Saved::AtCfa(-8);
-            (x86_64_instruction, 8)
-        }
-    };
+    let is_x86_64 = architecture == Architecture::X86_64;
+    let decode = if is_x86_64 { x86_64_instruction } else { aarch64_instruction };
     // Stubs push their number before they jump to a header that starts with a push of its own.
-    let mut depth: i32 = if base == 8 && section.data.starts_with(&[0xff, 0x35]) { 8 } else { 0 };
+    let mut depth: i32 = if is_x86_64 && section.data.starts_with(&[0xff, 0x35]) { 8 } else { 0 };
     let (mut address, mut rest) = (section.address, section.data);
     while let Some((length, effect)) = decode(rest).filter(|&(length, _)| length <= rest.len() && depth < 64)
     {
-        rule.cfa = Cfa::Register { register: architecture.stack_pointer(), offset: base + depth };
-        rows.add(Origin::Instructions, 0, address..address + length as u64, rule);
+        rows.add(
+            Origin::Instructions,
+            0,
+            address..address + length as u64,
+            derived_rule(architecture, depth),
+        );
         address += length as u64;
         rest = &rest[length..];
         depth = match effect {
@@ -130,5 +124,16 @@ fn add_trampolines(address: u64, code: &[u8], architecture: Architecture, rows: 
         let lead = code[..start.wrapping_sub(address) as usize].last();
         let has_lead = lead.is_some_and(|&byte| machine == EM_AARCH64 || byte == 0x90);
         rows.add(Origin::Instructions, 0, start.saturating_sub(has_lead.into())..end, rule);
+    }
+}
+
+/// It passes its stack pointer to a function, and then runs the program's initializers. It has no caller.
+fn add_loader_entry(entry: u64, range: Range<u64>, code: &[u8], rows: &mut UnwindRows) {
+    const MOVE_RSP_AND_CALL: &[u8] = &[0x48, 0x89, 0xe7, 0xe8];
+    const MAX_SIZE: u64 = 128;
+    if range.contains(&entry) && code[(entry - range.start) as usize..].starts_with(MOVE_RSP_AND_CALL) {
+        let mut rule = derived_rule(Architecture::X86_64, 0);
+        rule.return_address = Saved::Undefined;
+        rows.add(Origin::Instructions, 0, entry..range.end.min(entry.saturating_add(MAX_SIZE)), rule);
     }
 }

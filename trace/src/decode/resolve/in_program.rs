@@ -2,6 +2,7 @@
 
 use super::description::Outcome;
 use super::question::{PAGE_SIZE, Question};
+use crate::chain_form::shows_run_time;
 use crate::decode::scan::{Reading, Role, Site};
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_base::output::is_same_file;
 use symidx_base::text::parse_hex;
-use symidx_model::ElfFile;
+use symidx_model::{ElfFile, Segment};
 use symidx_symbolizer::{AddressKind, FileOffset, LinkAddress, Module, Place, Reason, Space, WarningKind};
 
 /// A file or a process.
@@ -22,16 +23,57 @@ pub struct Program {
     elf: Option<ElfFile>,
     /// Whether a frame has not fitted. One that cannot be checked then gets no line either.
     is_doubted: Cell<bool>,
+    /// Whether perf's call chains have run-time addresses, and not offsets, once the text has shown it.
+    has_run_time_chains: Option<bool>,
 }
 
 impl Program {
     pub fn new(space: Space) -> Self {
-        Self { space, path: None, elf: None, is_doubted: Cell::new(false) }
+        Self { space, path: None, elf: None, is_doubted: Cell::new(false), has_run_time_chains: None }
     }
 
     pub fn set_path(&mut self, path: &Path) {
         self.elf = ElfFile::open(path);
         self.path = Some(path.into());
+    }
+
+    /// The file that a frame of perf's names, and its address.
+    fn chain_frame<'t>(site: &Site, text: &'t [u8]) -> Option<(&'t str, u64)> {
+        str::from_utf8(&text[site.file.clone()?]).ok().zip(site.address).filter(|_| site.role == Role::Sample)
+    }
+
+    /// Whether `address` is in the code of `module` as an offset, and whether it is as a fixed address.
+    fn readings(module: &Module, address: u64) -> [bool; 2] {
+        let Some(indexed) = module.indexed() else { return [false; 2] };
+        let is_fixed = indexed.object().elf_kind().is_some_and(|kind| !kind.is_position_independent);
+        let code = || indexed.segments().into_iter().filter(Segment::is_code);
+        [
+            code().any(|it| it.address_of(address).is_some()),
+            is_fixed && code().any(|it| it.offset_of(address).is_some()),
+        ]
+    }
+
+    fn own_readings(&self, path: &str, address: u64) -> [bool; 2] {
+        let module = self.space.modules().iter().find(|module| self.is_file(module, path));
+        module.map_or([false; 2], |module| Self::readings(module, address))
+    }
+
+    /// Takes in what a line shows of the form of perf's call chains. Returns whether a frame of it needs to know more.
+    pub fn learn_chain_form(&mut self, sites: &[Site], text: &[u8]) -> bool {
+        let mut is_needed = false;
+        for (path, address) in sites.iter().filter_map(|site| Self::chain_frame(site, text)) {
+            if self.has_run_time_chains.is_none() {
+                let [as_offset, as_address] = self.own_readings(path, address);
+                is_needed |= as_offset && as_address;
+                self.has_run_time_chains =
+                    shows_run_time(path, address).or((as_offset != as_address).then_some(as_address));
+            }
+        }
+        is_needed && self.has_run_time_chains.is_none()
+    }
+
+    pub fn knows_chain_form(&self) -> bool {
+        self.has_run_time_chains.is_some()
     }
 
     /// Whether `path` may be the module's file. An index has the name of the copy that it was made from.
@@ -87,8 +129,13 @@ pub fn seek_in_program<'a>(question: &Question<'_>, program: &'a Program) -> Out
             return Err(Reason::BuildIdMismatch);
         }
     }
-    // In a call chain, perf prints a user frame's offset in its file.
-    let is_file_offset = file.is_some() && site.role == Role::Sample;
+    // A text whose frames all fit both ways would hardly have missed the start of the code, if they were offsets.
+    let is_run_time = || {
+        program
+            .has_run_time_chains
+            .unwrap_or_else(|| site.address.is_some_and(|it| Program::readings(first, it)[1]))
+    };
+    let is_file_offset = file.is_some() && site.role == Role::Sample && !is_run_time();
     let locate = |address| match first.address_of_file_offset(FileOffset(address)) {
         _ if site.is_from_glibc() => Place::within(first, Ok(LinkAddress(address))),
         Ok(linked) if is_file_offset => Place::within(first, Ok(linked)),

@@ -1,6 +1,7 @@
 //! What was loaded where on the recorded machine, as of the latest record.
 
-use crate::profile::recording::{RawFrame, RecordedName, Site};
+use super::jit_code::JitCode;
+use crate::profile::frame::{RawFrame, RecordedCall, RecordedName, Site};
 use foldhash::HashMap;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -18,6 +19,7 @@ pub struct Program {
     pub mappings: Mappings,
     /// Opened when a stack is unwound, and dropped when the mappings change.
     pub space: OnceCell<Space>,
+    pub jit: JitCode,
 }
 
 #[derive(Default)]
@@ -29,6 +31,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// It has been seen to run its new program.
+    pub fn end_exec(&mut self) {
+        self.before_exec = None;
+    }
+
     /// The program that has `address`, and its mapping there.
     #[inline]
     pub fn find(&self, address: u64) -> Option<(&Program, &Mapping)> {
@@ -59,6 +66,10 @@ impl Machine {
         self.threads.get(&tid)?.name.clone()
     }
 
+    pub fn process_of(&self, tid: u32) -> Option<u32> {
+        Some(self.threads.get(&tid)?.pid)
+    }
+
     fn set_thread(&mut self, pid: u32, tid: u32, name: Option<Rc<str>>) {
         self.processes.entry(pid).or_default().threads += 1;
         let old = self.threads.insert(tid, Thread { pid, name, has_exited: false });
@@ -78,13 +89,13 @@ impl Machine {
         self.set_thread(pid, tid, self.name_of(if is_synthesized { tid } else { parent_tid }));
         if pid != parent_pid && !is_synthesized {
             // Whatever had this PID before is gone.
-            let mappings = self
-                .processes
-                .get(&parent_pid)
-                .map(|parent| parent.program.mappings.clone())
-                .unwrap_or_default();
+            let inherited = self.processes.get(&parent_pid).map(|Process { program, .. }| Program {
+                mappings: program.mappings.clone(),
+                space: OnceCell::new(),
+                jit: program.jit.inherited(),
+            });
             let process = self.processes.entry(pid).or_default();
-            process.program = Program { mappings, space: OnceCell::new() };
+            process.program = inherited.unwrap_or_default();
             process.before_exec = None;
         }
     }
@@ -94,11 +105,6 @@ impl Machine {
         if let Some(process) = self.processes.get_mut(&pid).filter(|_| is_exec) {
             process.before_exec = Some(std::mem::take(&mut process.program).into());
         }
-    }
-
-    /// The process has been seen to run its new program.
-    pub fn end_exec(&mut self, pid: u32) {
-        self.processes.get_mut(&pid).into_iter().for_each(|process| process.before_exec = None);
     }
 
     pub fn map(&mut self, pid: u32, mapping: Mapping) {
@@ -132,9 +138,8 @@ impl Machine {
             .range(..=kind.adjust(address))
             .next_back()
             .filter(|(_, (end, _))| kind.adjust(address) < *end);
-        let recorded_name = code.map(|(_, (_, name))| {
-            RecordedName { name: name.clone(), offset: None, is_inlined: false, is_final: true }.into()
-        });
+        let recorded_name =
+            code.map(|(_, (_, name))| RecordedName::settled(RecordedCall::named(name), Vec::new()));
         RawFrame { site: Site::Kernel { address, changed_at: self.kernel_changed_at }, kind, recorded_name }
     }
 }

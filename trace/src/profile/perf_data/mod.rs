@@ -1,48 +1,67 @@
 //! Applies the records of perf.data, in the order of their times.
 
-mod machine;
-mod stacks;
-
 use super::error::Error;
-use super::files::Files;
+use super::files::{Files, JIT};
+use super::frame::{RawFrame, Weight};
 use super::options::Options;
-use super::recording::{Heading, RawFrame, Recording, Weight};
+use super::recording::{Heading, Recording};
 use machine::Machine;
 use stacks::{Architecture, Walk};
 use std::ffi::OsStr;
-use std::fs::File;
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::time::Duration;
 use symidx_model::kernel_module_name;
-use symidx_perf_data::{Event, Mmap, Record, Sample};
-use symidx_symbolizer::WarningKind;
-use symidx_symbolizer::process::{Backing, BackingKind, Mapping};
+use symidx_perf_data::{Clock, Event, Fields, Header, Input, Mmap, OFF_CPU_EVENT, Record, Sample};
+use symidx_symbolizer::process::{Backing, BackingKind, MappedFile, Mapping, read_jit_dump};
+use wall_clock::WallClock;
+
+mod jit_code;
+mod machine;
+mod stacks;
+mod wall_clock;
+
+/// perf takes at most this long after its last sample to list the build IDs.
+const MAX_ENDING_TIME: Duration = Duration::from_secs(60);
 
 struct Reader<'a> {
     files: &'a mut Files,
     recording: &'a mut Recording,
     architecture: Option<String>,
+    clock: Clock,
+    wall_clock: WallClock,
+    /// Whether perf may still be recording.
+    is_piped: bool,
+    /// The files that were mapped before perf started, until a record has a time.
+    untimed: Vec<Arc<MappedFile>>,
     machine: Machine,
     frames: Vec<RawFrame>,
 }
 
-/// `start` has been read from `file`.
 pub(super) fn read(
-    start: &[u8],
-    file: File,
+    input: Input<'_>,
     options: &Options,
     files: &mut Files,
     recording: &mut Recording,
 ) -> Result<(), Error> {
-    let mut reader =
-        Reader { files, recording, architecture: None, machine: Machine::default(), frames: Vec::new() };
+    let mut reader = Reader {
+        is_piped: files.provenance.time.is_none(),
+        files,
+        recording,
+        architecture: None,
+        clock: Clock::default(),
+        wall_clock: WallClock::default(),
+        untimed: Vec::new(),
+        machine: Machine::default(),
+        frames: Vec::new(),
+    };
     let apply = |record: Record<'_>| {
         reader.apply(record);
         ControlFlow::Continue(())
     };
-    for loss in symidx_perf_data::read(start, file, |file| options.watched(file), apply)? {
-        recording.warn(WarningKind::Incomplete, loss);
+    for loss in symidx_perf_data::read(input, &|size| options.report(size), apply)? {
+        recording.warn_of_loss(loss);
     }
     Ok(())
 }
@@ -51,24 +70,37 @@ impl Reader<'_> {
     fn apply(&mut self, record: Record<'_>) {
         self.recording.layout.read_perf_record(&record);
         match record {
-            Record::Header { architecture, release, hostname } => {
-                let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname").ok();
-                let provenance = Arc::make_mut(&mut self.files.provenance);
-                provenance.is_local = hostname.zip(own_name).is_none_or(|(name, own)| name == own.trim_end());
-                provenance.release = release.map(str::to_owned);
-                self.architecture = architecture.map(str::to_owned);
-            }
+            Record::Header(header) => self.start(&header),
             Record::BuildId { path, id } => self.files.identify(OsStr::from_bytes(path).as_ref(), &id),
             Record::Mmap(mmap) => self.map(mmap),
             Record::Comm { ids, name, is_exec } => self.machine.rename(ids, name, is_exec),
             Record::Fork { ids, parent_ids, is_synthesized } => {
                 self.machine.fork(ids, parent_ids, is_synthesized)
             }
-            Record::Exit { tid } => self.machine.exit(tid),
+            Record::Exit { tid } => {
+                self.machine.exit(tid);
+                self.recording.exit(tid);
+            }
+            Record::Resume { tid, time } => self.recording.resume(tid, time),
+            Record::DeferredChain { ids, cookie, chain } => self.deferred_chain(ids, cookie, chain),
             Record::KernelSymbol { start, size, name } => self.machine.set_generated_code(start, size, name),
-            Record::Events(names) => self.recording.events.declare(&names),
+            Record::Events(names) => self.recording.declare(&names),
             Record::Sample(sample, event, name) => self.sample(sample, event, name),
         }
+    }
+
+    fn start(&mut self, header: &Header<'_>) {
+        let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname").ok();
+        let is_here = header.hostname.zip(own_name).map(|(name, own)| name == own.trim_end());
+        self.architecture = header.architecture.map(str::to_owned);
+        self.clock = header.clock;
+        self.wall_clock = WallClock::new(header, is_here == Some(true));
+        let provenance = Arc::make_mut(&mut self.files.provenance);
+        provenance.is_local = is_here != Some(false);
+        provenance.release = header.release.map(str::to_owned);
+        let last = header.last_time.filter(|&time| time != 0 && provenance.is_local);
+        let ended = last.and_then(|time| self.wall_clock.by(time)?.checked_add(MAX_ENDING_TIME));
+        provenance.time = provenance.time.into_iter().chain(ended).min();
     }
 
     fn map(&mut self, Mmap { pid, start, size, offset, path, build_id, inode, time }: Mmap<'_>) {
@@ -79,45 +111,73 @@ impl Reader<'_> {
             return;
         };
         let Some(range) = start.checked_add(size).map(|end| start..end) else { return };
-        let mut backing = Backing::new(path, &range, build_id, Some(inode));
+        let mut backing = Backing::new(path, &range, build_id, inode);
         // A memfd cannot be reached any more, and some runtimes keep their code in one.
         let is_jit = backing.kind == BackingKind::Anonymous
             || backing.build_id.is_none() && path.starts_with(b"/memfd:");
         if is_jit {
-            backing = Backing::new(b"[jit]", &range, None, Some(Default::default()));
+            backing = Backing::new(JIT.as_bytes(), &range, None, Some(Default::default()));
         }
-        let file = self.files.add(backing, Some(pid)).clone();
-        self.machine.map(
-            pid,
-            Mapping { range, offset: if is_jit { start } else { offset }, is_executable: true, file },
-        );
+        let needs_time = backing.kind == BackingKind::File && inode.is_some();
+        let mapped_by = time.filter(|_| needs_time).and_then(|time| self.wall_clock.by(time));
+        let file = self.files.add(backing, Some(pid), mapped_by);
+        if file.first_extent.set(offset..offset.saturating_add(size)).is_ok() && needs_time && time.is_none()
+        {
+            self.untimed.push(file.clone());
+        }
+        let mapping =
+            Mapping { range, offset: if is_jit { start } else { offset }, is_executable: true, file };
+        self.machine.map(pid, mapping.clone());
+        if mapping.file.is_jit_dump() {
+            self.follow_jit_dump(pid, mapping);
+        }
+    }
+
+    fn follow_jit_dump(&mut self, pid: u32, mapping: Mapping) {
+        // What a running compiler has yet to write is read at the end, when times are of no help.
+        let is_unfinished = self.is_piped && self.files.is_running(pid);
+        let dump = (!is_unfinished).then(|| read_jit_dump(&self.files.provenance, pid, &mapping)).flatten();
+        if let Some((dump, process)) = dump.zip(self.machine.processes.get_mut(&pid)) {
+            process.program.jit.follow(dump, self.clock == Clock::Monotonic, self.files);
+        }
+        self.files.add_jit_dump(pid, mapping);
     }
 
     fn sample(&mut self, sample: &Sample<'_>, event: &Event, name: &str) {
-        if let Some(pid) = sample.pid.filter(|_| sample.is_in_kernel == Some(false)) {
-            self.machine.end_exec(pid);
+        if let Some(time) = sample.time.filter(|_| !self.untimed.is_empty()) {
+            let time = self.wall_clock.by(time);
+            self.untimed.drain(..).for_each(|file| _ = time.map(|time| file.mapped_by.set(time)));
+        }
+        let mut ids = [sample.pid, sample.tid];
+        if name == OFF_CPU_EVENT && sample.pid.and_then(|id| self.machine.process_of(id)) == sample.tid {
+            ids.reverse();
+        }
+        let [pid, tid] = ids;
+        if let Some(process) = pid.and_then(|pid| self.machine.processes.get_mut(&pid)) {
+            process.program.jit.advance(sample.time);
+            if sample.is_in_kernel == Some(false) {
+                process.end_exec();
+            }
         }
         // These are perf's names for the idle task, and for a thread of which nothing was recorded.
         let unnamed = |tid: u32| if tid == 0 { "swapper".into() } else { format!(":{}", tid as i32).into() };
-        let command = sample.tid.map(|tid| self.machine.name_of(tid).unwrap_or_else(|| unnamed(tid)));
+        let command = tid.map(|tid| self.machine.name_of(tid).unwrap_or_else(|| unnamed(tid)));
         let command = command.as_deref().unwrap_or_default();
-        if self.recording.begin(Heading {
-            command,
-            event: name,
-            ids: [sample.pid, sample.tid],
-            time: sample.time,
-        }) {
-            let mut walk = Walk {
-                machine: &self.machine,
-                files: self.files,
-                architecture: Architecture::of(self.architecture.as_deref(), event.register_mask),
-                event,
-                frames: &mut self.frames,
-                failures: &mut self.recording.unwinding_failures,
-            };
-            walk.run(sample);
-            self.recording
-                .add(&mut self.frames, Weight { samples: 1, period: sample.period.unwrap_or(event.period) });
-        }
+        let heading = Heading { command, event: name, ids, time: sample.time, switch: sample.switch };
+        let Some(mut taken) = self.recording.begin(heading) else { return };
+        let architecture = Architecture::of(self.architecture.as_deref(), event.register_mask);
+        taken.cookie = self.walk(pid).run(sample, event, architecture);
+        let weight = Weight { samples: 1, period: sample.period.unwrap_or(event.period) };
+        self.recording.add(taken, self.frames.drain(..), weight);
+    }
+
+    fn deferred_chain(&mut self, [pid, tid]: [u32; 2], cookie: u64, chain: Fields<'_>) {
+        self.walk(Some(pid)).deferred(chain);
+        let frames = self.frames.drain(..).map(|frame| self.recording.number(frame)).collect();
+        self.recording.add_deferred(tid, cookie, frames);
+    }
+
+    fn walk(&mut self, pid: Option<u32>) -> Walk<'_> {
+        Walk::new(&self.machine, self.files, pid, &mut self.frames, &mut self.recording.unwinding_failures)
     }
 }

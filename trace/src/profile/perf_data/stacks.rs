@@ -1,13 +1,13 @@
 //! From a sample to its frames: by its call chain, by the processor's stack of calls, or by unwinding.
 
-use super::machine::{Machine, Process};
+use super::machine::{Machine, Process, Program};
 use crate::profile::files::Files;
-use crate::profile::recording::{RawFrame, Site};
+use crate::profile::frame::{RawFrame, Site};
 use std::collections::BTreeMap;
 use symidx_perf_data::{Event, Fields, Sample};
 use symidx_reader::unwind::{Registers, StackCopy, Stop};
-use symidx_symbolizer::process::Mapping;
-use symidx_symbolizer::{AddressKind, Addresses, Miss};
+use symidx_symbolizer::process::{BackingKind, Mapping};
+use symidx_symbolizer::{AddressKind, Addresses, Miss, Space};
 
 /// The marks in a call chain, which say whose addresses follow.
 const FIRST_MARK: u64 = -4095i64 as u64;
@@ -17,6 +17,8 @@ const USER_MARK: u64 = -512i64 as u64;
 const DEFERRED_MARK: u64 = -640i64 as u64;
 /// `kernel.perf_event_max_stack`, unless it was changed.
 const USUAL_MAX_DEPTH: usize = 127;
+/// perf's number for aarch64's x30.
+const LINK_REGISTER: u32 = 30;
 /// For each DWARF number, perf's for that register of x86-64.
 const X86_64_NUMBERS: [u32; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 
@@ -32,79 +34,111 @@ impl Architecture {
     pub fn of(name: Option<&str>, register_mask: u64) -> Self {
         match (name, register_mask) {
             (Some("x86_64"), _) | (None, 0xff_0fff | 0xff_01ff) => Self::X86_64,
-            (Some("aarch64" | "arm64"), _) | (None, 0x1_ffff_ffff | 0x4001_ffff_ffff) => Self::Aarch64,
+            (Some("aarch64" | "arm64"), _) | (None, 0x4000_0000 | 0x1_ffff_ffff | 0x4001_ffff_ffff) => {
+                Self::Aarch64
+            }
             _ => Self::Other,
         }
     }
 
     fn registers(self, mask: u64, values: Fields<'_>) -> Option<Registers> {
-        let mut by_number = [None; 64];
-        (0..64)
-            .filter(|bit| mask >> bit & 1 != 0)
-            .zip(values.each_word())
-            .for_each(|(bit, it)| by_number[bit] = Some(it));
-        let get = |number: u32| by_number[number as usize];
+        let get = |number| register(mask, values, number);
         let with = |all: Registers, (dwarf, number)| get(number).map_or(all, |value| all.with(dwarf, value));
         match self {
             Self::X86_64 => {
                 Some((0..).zip(X86_64_NUMBERS).fold(Registers::x86_64(get(8)?, get(7)?, get(6)?), with))
             }
             Self::Aarch64 => {
-                Some((0..).zip(0..29).fold(Registers::aarch64(get(32)?, get(31)?, get(29)?, get(30)?), with))
+                let first = Registers::aarch64(get(32)?, get(31)?, get(29)?, get(LINK_REGISTER)?);
+                Some((0..).zip(0..29).fold(first, with))
             }
             Self::Other => None,
         }
     }
 }
 
+/// `values` has one for each bit of `mask`.
+fn register(mask: u64, values: Fields<'_>, number: u32) -> Option<u64> {
+    let position = (mask & ((1 << number) - 1)).count_ones();
+    values.word_at(position as usize).filter(|_| mask >> number & 1 != 0)
+}
+
 /// Finds the frames of one sample.
 pub struct Walk<'a> {
-    pub machine: &'a Machine,
-    pub files: &'a Files,
-    pub architecture: Architecture,
-    pub event: &'a Event,
-    /// They are appended here, leaf first.
-    pub frames: &'a mut Vec<RawFrame>,
-    pub failures: &'a mut BTreeMap<u64, Option<Miss>>,
-}
-
-/// Places a process's addresses. Most frames are in the mapping of the one before.
-struct UserFrames<'a> {
+    machine: &'a Machine,
+    files: &'a Files,
+    pid: Option<u32>,
     process: Option<&'a Process>,
+    /// Most frames are in the file of the one before.
     last: Option<&'a Mapping>,
+    /// They are appended here, leaf first.
+    frames: &'a mut Vec<RawFrame>,
+    failures: &'a mut BTreeMap<u64, Option<Miss>>,
 }
 
-impl UserFrames<'_> {
-    #[inline]
-    fn at(&mut self, address: u64, kind: AddressKind) -> RawFrame {
-        // For a return address, it is the call that must be mapped.
-        let wanted = kind.adjust(address);
-        let mapping = self.last.filter(|last| last.range.contains(&wanted)).or_else(|| {
-            let process = self.process?;
-            self.last = process.program.mappings.at(wanted);
-            self.last.or_else(|| Some(process.find(wanted)?.1))
-        });
-        let site = mapping.map(|it| Site::File { file: it.file.id(), offset: it.offset_of(address) });
-        RawFrame::at(site.unwrap_or(Site::Nowhere), kind)
+impl<'a> Walk<'a> {
+    pub fn new(
+        machine: &'a Machine,
+        files: &'a Files,
+        pid: Option<u32>,
+        frames: &'a mut Vec<RawFrame>,
+        failures: &'a mut BTreeMap<u64, Option<Miss>>,
+    ) -> Self {
+        let process = pid.and_then(|pid| machine.processes.get(&pid));
+        Self { machine, files, pid, process, last: None, frames, failures }
     }
-}
 
-impl Walk<'_> {
-    pub fn run(&mut self, sample: &Sample<'_>) {
-        let process = sample.pid.and_then(|pid| self.machine.processes.get(&pid));
-        let mut user = UserFrames { process, last: None };
+    #[inline]
+    fn mapping_at(&mut self, address: u64) -> Option<&'a Mapping> {
+        self.last.filter(|last| last.range.contains(&address)).or_else(|| {
+            let process = self.process?;
+            let own = process.program.mappings.at(address);
+            self.last = own.filter(|mapping| mapping.file.kind != BackingKind::Anonymous);
+            self.last.or_else(|| process.program.jit.at(address)).or_else(|| Some(process.find(address)?.1))
+        })
+    }
+
+    /// Returns whether it is in a mapping.
+    #[inline]
+    fn push(&mut self, address: u64, kind: AddressKind) -> bool {
+        // For a return address, it is the call that must be mapped.
+        let mapping = self.mapping_at(kind.adjust(address));
+        let site = mapping.map(|it| Site::File { file: it.file.id(), offset: it.offset_of(address) });
+        self.frames.push(RawFrame::at(site.unwrap_or(Site::Nowhere), kind));
+        site.is_some()
+    }
+
+    #[inline]
+    fn push_from_chain(&mut self, address: u64, depth: usize) {
+        // A walk by frame pointers often ends with a 0.
+        if address != 0 || depth == 0 {
+            self.push(address, Addresses::Stack.kind(depth));
+        }
+    }
+
+    /// The process's part of a chain, which has come on its own.
+    pub fn deferred(&mut self, chain: Fields<'_>) {
+        let addresses = chain.each_word().filter(|&address| address < FIRST_MARK);
+        addresses.enumerate().for_each(|(depth, address)| self.push_from_chain(address, depth));
+    }
+
+    /// Returns the cookie of the chain that is to follow, if one is.
+    pub fn run(&mut self, sample: &Sample<'_>, event: &Event, architecture: Architecture) -> Option<u64> {
         let has_own_user_part =
             sample.calls.is_some() || sample.registers.is_some() && sample.stack.is_some();
         let own_mark = sample
             .is_in_kernel
             .map_or(FIRST_MARK, |is_in_kernel| if is_in_kernel { KERNEL_MARK } else { USER_MARK });
+        let link = sample.registers.filter(|&(is_64, _)| is_64 && architecture == Architecture::Aarch64);
+        let link = link.and_then(|(_, values)| register(event.register_mask, values, LINK_REGISTER));
         let mut chain = sample.chain.into_iter().flat_map(Fields::each_word).peekable();
         let lone = sample.ip.filter(|_| chain.peek().is_none());
+        let mut chain = chain.chain(lone).peekable();
         let mut mark = own_mark;
         let mut depth = 0;
         let mut total = 0;
         let mut user_ip = None;
-        for address in chain.chain(lone) {
+        while let Some(address) = chain.next() {
             if address >= FIRST_MARK {
                 mark = address;
                 depth = 0;
@@ -115,11 +149,15 @@ impl Walk<'_> {
                     self.frames.push(self.machine.kernel_frame(address, Addresses::Stack.kind(depth)))
                 }
                 USER_MARK if has_own_user_part => _ = user_ip.get_or_insert(address),
-                // A walk by frame pointers often ends with this.
-                USER_MARK if address == 0 && depth > 0 => {}
-                USER_MARK => self.frames.push(user.at(address, Addresses::Stack.kind(depth))),
-                DEFERRED_MARK => return self.frames.push(RawFrame::LOST),
-                _ => self.frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction)),
+                USER_MARK => {
+                    self.push_from_chain(address, depth);
+                    let caller = link
+                        .filter(|_| depth == 0 && lone.is_none())
+                        .and_then(|it| self.leaf_s_caller(address, it));
+                    caller.filter(|it| chain.peek() != Some(it)).map(|it| self.push(it, AddressKind::Return));
+                }
+                DEFERRED_MARK => return Some(address),
+                _ => self.frames.push(RawFrame::NOWHERE),
             }
             depth += 1;
             total += 1;
@@ -130,59 +168,73 @@ impl Walk<'_> {
                 // A call's source is the call itself. The latest call's target is in the function that is running.
                 let sources = calls.each_word().step_by(3);
                 let addresses = user_ip.or_else(|| calls.each_word().nth(1)).into_iter().chain(sources);
-                self.frames.extend(addresses.map(|address| user.at(address, AddressKind::Instruction)));
+                addresses.for_each(|address| _ = self.push(address, AddressKind::Instruction));
                 // The smallest of these stacks has 16 entries, and the largest 32.
                 !matches!(calls.each_word().count() / 3, 16 | 32)
             }
             (_, Some(((is_64, values), stack))) => {
-                match self.architecture.registers(self.event.register_mask, values) {
-                    Some(registers) if is_64 => self.unwind(sample.pid, process, registers, stack),
+                match architecture.registers(event.register_mask, values) {
+                    Some(registers) if is_64 => self.unwind(registers, stack),
                     _ => {
-                        self.frames.extend(user_ip.map(|address| user.at(address, AddressKind::Instruction)));
+                        user_ip.map(|address| self.push(address, AddressKind::Instruction));
                         false
                     }
                 }
             }
             // A raised limit is not recorded, so a longer chain is whole.
-            _ => total != if self.event.max_depth == 0 { USUAL_MAX_DEPTH } else { self.event.max_depth },
+            _ => total != if event.max_depth == 0 { USUAL_MAX_DEPTH } else { event.max_depth },
         };
         self.frames.extend((!is_whole).then_some(RawFrame::LOST));
+        None
+    }
+
+    fn program_at(&self, address: u64) -> Option<(&'a Program, &'a Space)> {
+        let (program, _) = self.process?.find(address)?;
+        Some((program, program.space.get_or_init(|| self.files.open(self.pid, program.mappings.clone()))))
+    }
+
+    /// On aarch64, a function that has no frame record yet has its return address in the link register alone.
+    fn leaf_s_caller(&mut self, pc: u64, link: u64) -> Option<u64> {
+        let (program, space) = self.program_at(pc)?;
+        // With no stack to read, only such a rule leads on.
+        match space.unwind(Registers::aarch64(pc, 0, 0, link), |_| None).nth(1)? {
+            Ok(caller) => Some(caller.pc).filter(|_| caller.is_return_address),
+            Err(Stop::NoRule) => {
+                self.note_failure(program, space, pc);
+                None
+            }
+            Err(_) => None,
+        }
+    }
+
+    fn note_failure(&mut self, program: &Program, space: &Space, address: u64) {
+        if let Some(mapping) = program.mappings.at(address) {
+            self.failures.entry(mapping.file.id()).or_insert_with(|| space.why_no_unwind_rows(address));
+        }
     }
 
     /// Returns whether it reached the outermost frame.
-    fn unwind(
-        &mut self,
-        pid: Option<u32>,
-        process: Option<&Process>,
-        registers: Registers,
-        bytes: &[u8],
-    ) -> bool {
-        let Some((program, _)) = process.and_then(|process| process.find(registers.program_counter())) else {
-            self.frames.push(RawFrame::at(Site::Nowhere, AddressKind::Instruction));
+    fn unwind(&mut self, registers: Registers, bytes: &[u8]) -> bool {
+        let Some((program, space)) = self.program_at(registers.program_counter()) else {
+            self.frames.push(RawFrame::NOWHERE);
             return false;
         };
-        let space = program.space.get_or_init(|| self.files.open(pid, program.mappings.clone()));
         let stack = StackCopy { address: registers.stack_pointer(), bytes };
-        let mut user = UserFrames { process, last: None };
-        let mut last = 0;
-        for (depth, frame) in space.unwind(registers, |address| stack.word(address)).enumerate() {
-            match frame {
-                Ok(frame) if depth < stack.max_frames() + 2 => {
-                    let kind =
-                        if frame.is_return_address { AddressKind::Return } else { AddressKind::Instruction };
-                    self.frames.push(user.at(frame.pc, kind));
-                    last = frame.lookup_address();
-                }
-                stop => {
-                    if let Some(mapping) = program.mappings.at(last).filter(|_| stop == Err(Stop::NoRule)) {
-                        self.failures
-                            .entry(mapping.file.id())
-                            .or_insert_with(|| space.why_no_unwind_rows(last));
-                    }
-                    return false;
-                }
-            }
-        }
-        true
+        let mut without_row = Vec::new();
+        let jit_rule = |address| {
+            without_row.push(address);
+            program.jit.unwind_rule(address)
+        };
+        let mut frames = space.unwind_with_frame_pointers(registers, |address| stack.word(address), jit_rule);
+        let is_whole = frames.by_ref().enumerate().all(|(depth, frame)| {
+            let Some(frame) = frame.ok().filter(|_| depth < stack.max_frames() + 2) else { return false };
+            let kind = if frame.is_return_address { AddressKind::Return } else { AddressKind::Instruction };
+            // What is in no mapping is no return address.
+            let is_mapped = self.push(frame.pc, kind);
+            self.frames.pop_if(|_| !is_mapped).is_none()
+        });
+        drop(frames);
+        without_row.into_iter().for_each(|address| self.note_failure(program, space, address));
+        is_whole
     }
 }

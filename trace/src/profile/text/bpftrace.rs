@@ -1,8 +1,10 @@
 //! bpftrace's maps whose keys hold stacks: `@NAME[KEY, ⏎FRAME⏎FRAME⏎, …]: COUNT`.
 
-use super::frame::{Printed, is_kernel_address};
+use super::frame::{Printed, source_place};
+use super::sites::Sites;
 use crate::profile::files::Files;
-use crate::profile::recording::{Heading, RawFrame, RecordedName, Recording, Site, Weight};
+use crate::profile::frame::{Form, RawFrame, RecordedCall, Site, Weight};
+use crate::profile::recording::{Heading, Recording};
 use crate::stack_owner::is_kernel_root;
 use symidx_base::text::parse_hex;
 use symidx_symbolizer::{Addresses, BuildId};
@@ -21,6 +23,8 @@ struct Entry {
     /// Each leaf first.
     stacks: Vec<Vec<RawFrame>>,
     is_in_stack: bool,
+    /// The calls that are inlined in the next frame.
+    inlined: Vec<RecordedCall>,
 }
 
 impl Maps {
@@ -68,36 +72,35 @@ impl Entry {
         let Some(stack) = self.stacks.last_mut() else { return };
         let kind = Addresses::Stack.kind(stack.len());
         if let Some((id, offset)) = build_id_and_offset(text) {
-            let file = files.add_named(&id.to_string(), Some(id));
+            let file = files.add_named(&id.to_string(), Some(id)).id();
             return stack.push(RawFrame::at(Site::File { file, offset }, kind));
         }
         // With debug info, it prints `NAME+OFFSET@FILE:LINE`, and before that each call as `[inlined] NAME@FILE:LINE`.
-        let is_place = |(_, place): &(&str, &str)| {
-            place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok())
-        };
-        let text = text.split_once('@').filter(is_place).map_or(text, |(frame, _)| frame);
+        let sourced = text.split_once('@').and_then(|(frame, place)| Some((frame, source_place(place)?)));
+        let (text, (file, line)) = sourced.unwrap_or((text, ("", 0)));
+        let call = |name| RecordedCall { file: file.into(), line, ..RecordedCall::named(name) };
         if let Some(name) = text.strip_prefix("[inlined] ") {
-            let name = RecordedName { name: name.into(), offset: None, is_inlined: true, is_final: true };
-            return stack.push(RawFrame { site: Site::Nowhere, kind, recorded_name: Some(name.into()) });
+            return self.inlined.push(call(name));
         }
-        // An address is a run-time one, which means something here only in the kernel.
-        let printed =
-            Printed::after_address(text).filter(|it| it.address > Some(0xffff) || text.starts_with("0x"));
+        let printed = Printed::after_address(text).filter(|it| {
+            it.address > Some(0xffff) || text.starts_with("0x") || it.name.is_none() && it.address == Some(0)
+        });
         let printed = printed.unwrap_or_else(|| Printed::named(text));
-        let site = match (printed.address, printed.file) {
-            (Some(address), _) if is_kernel_address(address) => Site::Kernel { address, changed_at: None },
-            (_, Some(path)) => Site::SomewhereIn { file: Some(files.add_named(path, None)) },
-            _ => Site::Nowhere,
-        };
         let mut recorded_name = printed.recorded_name();
-        let has_calls = stack.last().and_then(|it| it.recorded_name.as_ref()).is_some_and(|it| it.is_inlined);
-        recorded_name.iter_mut().for_each(|name| name.is_final = has_calls);
-        stack.push(RawFrame { site, kind, recorded_name });
+        if let Some((recorded, name)) = recorded_name.as_mut().zip(printed.name) {
+            recorded.function = call(name);
+            recorded.inlined = std::mem::take(&mut self.inlined);
+        }
+        // A walk by frame pointers often ends with a 0.
+        if printed.address != Some(0) {
+            let site = Sites::default().site_of(&printed, Form::RunTime, files);
+            stack.push(RawFrame { site, kind, recorded_name });
+        }
     }
 
     fn finish(mut self, count: u64, recording: &mut Recording) {
         let is_kernel = |frame: &RawFrame| {
-            let name = frame.recorded_name.as_ref().map_or("", |recorded_name| &recorded_name.name);
+            let name = frame.recorded_name.as_ref().map_or("", |recorded| &recorded.function.name);
             matches!(frame.site, Site::Kernel { .. }) || is_kernel_root(name.as_bytes())
         };
         // The kernel's stack is the inner one, wherever the key has it.
@@ -111,16 +114,21 @@ impl Entry {
             || recording.events.has(&self.map)
             || self.words.len() <= 1 && self.map == "@";
         let pid = self.words.iter().find_map(|word| word.parse().ok());
-        let heading =
-            Heading { command: &self.words.join(" "), event: &self.map, ids: [pid, None], time: None };
-        if is_of_stacks && recording.begin(heading) {
-            recording.add(&mut self.stacks.concat(), Weight { samples: count, period: count });
+        let heading = Heading {
+            command: &self.words.join(" "),
+            event: &self.map,
+            ids: [pid, None],
+            ..Heading::default()
+        };
+        if let Some(taken) = is_of_stacks.then(|| recording.begin(heading)).flatten() {
+            recording.add(taken, self.stacks.into_iter().flatten(), Weight { samples: count, period: count });
         }
     }
 }
 
 /// What `ustack(build_id)` prints.
 fn build_id_and_offset(text: &str) -> Option<(BuildId, u64)> {
-    let (id, offset) = text.split_once([' ', '+']).filter(|(id, _)| id.len() == 40)?;
+    let (id, offset) =
+        text.split_at_checked(40).filter(|(id, _)| id.bytes().all(|it| it.is_ascii_hexdigit()))?;
     Some((BuildId::from_padded_hex(id)?, parse_hex(offset.trim_start_matches([' ', '+']))?))
 }

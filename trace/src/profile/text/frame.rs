@@ -1,7 +1,7 @@
 //! A frame as perf prints it, and as bpftrace does: `ADDRESS NAME+OFFSET (FILE)`, less any of its parts.
 
-use crate::profile::recording::RecordedName;
-use symidx_base::text::parse_hex;
+use crate::profile::frame::{RecordedCall, RecordedName};
+use symidx_base::text::{parse_hex, parse_number};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Printed<'a> {
@@ -10,6 +10,8 @@ pub struct Printed<'a> {
     pub offset: Option<u64>,
     /// perf's `inlined` is one too.
     pub file: Option<&'a str>,
+    /// `perf script -F +dsoff` adds it to the file.
+    pub file_offset: Option<u64>,
 }
 
 pub fn is_kernel_address(address: u64) -> bool {
@@ -31,30 +33,43 @@ impl<'a> Printed<'a> {
             (*at == 0 || text[..*at].ends_with(' '))
                 && (text[at + 1..].starts_with(['/', '['])
                     || &text[at + 1..] == "inlined)"
-                    || text[at + 1..].starts_with("bpf_"))
+                    || ["bpf_", "vmlinux"].iter().any(|start| text[at + 1..].starts_with(start)))
         };
-        let start = text.match_indices('(').map(|(at, _)| at).find(is_file).filter(|_| text.ends_with(')'));
-        let (name, file) =
-            start.map_or((text, None), |at| (text[..at].trim_end(), Some(&text[at + 1..text.len() - 1])));
-        let number = |digits: &str| digits.strip_prefix("0x").map_or_else(|| digits.parse().ok(), parse_hex);
-        let split = name.rsplit_once('+').and_then(|(name, offset)| Some((name, Some(number(offset)?))));
+        // Registers or an instruction's bytes may follow the file.
+        let start = text.match_indices('(').map(|(at, _)| at).find(is_file);
+        let (name, file) = match start.zip(text.rfind(')')).filter(|(start, end)| start < end) {
+            Some((start, end)) => (text[..start].trim_end(), &text[start + 1..end]),
+            None => (text, ""),
+        };
+        let in_file =
+            file.rsplit_once("+0x").and_then(|(file, offset)| Some((file, Some(parse_hex(offset)?))));
+        let (file, file_offset) = in_file.unwrap_or((file, None));
+        let split =
+            name.rsplit_once('+').and_then(|(name, offset)| Some((name, Some(parse_number(offset)?))));
         let (name, offset) = split.unwrap_or((name, None));
         let is_known = |text: &&str| !text.is_empty() && *text != "[unknown]";
-        let name =
-            Some(name).filter(is_known).filter(|name| !(name.starts_with("0x") && parse_hex(name).is_some()));
+        let name = Some(name)
+            .filter(is_known)
+            .filter(|name| *name != "0" && !(name.starts_with("0x") && parse_hex(name).is_some()));
         Self {
             address: None,
             name,
             offset,
-            file: file.filter(is_known).map(|file| file.trim_end_matches(" (deleted)")),
+            file: Some(file).filter(is_known).map(|file| file.trim_end_matches(" (deleted)")),
+            file_offset,
         }
     }
 
     pub fn recorded_name(&self) -> Option<Box<RecordedName>> {
-        self.name.map(|name| {
-            RecordedName { name: name.into(), offset: self.offset, is_inlined: false, is_final: false }.into()
-        })
+        let function = RecordedCall::named(self.name?);
+        Some(RecordedName { function, offset: self.offset, ..RecordedName::default() }.into())
     }
+}
+
+/// Reads `FILE:LINE`.
+pub fn source_place(text: &str) -> Option<(&str, u32)> {
+    let (file, line) = text.trim().rsplit_once(':')?;
+    Some((file, line.parse().ok()?))
 }
 
 #[cfg(test)]
@@ -77,7 +92,7 @@ mod tests {
         ] {
             assert_eq!(
                 Printed::after_address(text),
-                Some(Printed { address: Some(0x1f), name, offset, file })
+                Some(Printed { address: Some(0x1f), name, offset, file, file_offset: None })
             );
         }
         assert_eq!(Printed::after_address("  file.c:12"), None);

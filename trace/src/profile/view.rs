@@ -1,0 +1,267 @@
+//! A profile's stacks as they are to be shown, alone or beside those of an earlier one.
+
+use super::error::Error;
+use super::frame::{Numbered, Weight, number_of};
+use super::model::{Measure, Origin, Profile, short_path};
+use foldhash::HashMap;
+use std::fmt::Write;
+use std::ops::Range;
+use symidx_symbolizer::printable;
+
+/// How a frame is written.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Style {
+    /// Add ` FILE:LINE`.
+    pub lines: bool,
+    /// Keep C++ functions' parameters and template arguments.
+    pub full_names: bool,
+    /// In folded stacks, end it with its kind: `_[w]` in a process or `_[k]` in the kernel, or if it is inlined, `_[i]` or `_[j]`.
+    pub kinds: bool,
+    /// Start each stack from its innermost frame, so that a function's callers fan out from it.
+    pub reverse: bool,
+}
+
+/// Stacks to be written as [text](Self::folded), a [graph](Self::flame_graph) or a [table](Self::top).
+#[derive(Debug)]
+pub struct View {
+    pub(super) style: Style,
+    pub(super) measure: Measure,
+    pub(super) samples: u64,
+    pub(super) is_comparison: bool,
+    /// Safe to print. The first is empty.
+    pub(super) texts: Numbered<String>,
+    pub(super) frames: Numbered<Frame>,
+    /// The frames of all stacks, from each one's root.
+    paths: Vec<u32>,
+    pub(super) stacks: Vec<Stack>,
+}
+
+/// Each text is a position in the view's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Frame {
+    /// All that a folded stack shows of it.
+    pub label: u32,
+    pub name: u32,
+    pub module: u32,
+    pub file: u32,
+    pub line: u32,
+    pub start_line: u32,
+    /// `None` for a command's name.
+    pub origin: Option<Origin>,
+    pub is_inlined: bool,
+    pub is_named: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Stack {
+    path: Range<usize>,
+    pub weights: Weights,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Weights {
+    pub now: u64,
+    pub base: u64,
+}
+
+impl Weights {
+    pub fn plus(self, other: Self) -> Self {
+        Self { now: self.now.saturating_add(other.now), base: self.base.saturating_add(other.base) }
+    }
+
+    pub fn change(self) -> f64 {
+        self.now as f64 - self.base as f64
+    }
+}
+
+impl Profile {
+    /// Its stacks, to be written out.
+    pub fn view(&self, style: Style) -> View {
+        self.view_by(self.measure.clone(), style)
+    }
+
+    fn view_by(&self, measure: Measure, style: Style) -> View {
+        let mut view = View {
+            style,
+            measure: measure.clone(),
+            samples: self.samples(),
+            is_comparison: false,
+            texts: Numbered::from_iter([String::new()]),
+            frames: Numbered::default(),
+            paths: Vec::new(),
+            stacks: Vec::new(),
+        };
+        view.add(self, |command| command, |weight| Weights { now: measure.weigh(weight), base: 0 });
+        view
+    }
+
+    /// Its stacks beside those of `base`. They are matched by their names, so the two may be of different builds.
+    ///
+    /// It fails if they count different things.
+    pub fn compared_with(&self, base: &Self, style: Style) -> Result<View, Error> {
+        let [own, other] = [&self.measure, &base.measure];
+        let is_alike = own.event == other.event
+            || own.is_time() && other.is_time() && own.is_waiting() == other.is_waiting();
+        let is_unnamed = own.event.is_empty() || other.event.is_empty();
+        if !is_alike && !is_unnamed || is_alike && own.period_unit != other.period_unit {
+            let why = format!("it has {}, which cannot be compared with {}", other.event, own.event);
+            return Err(Error::Unlike(why));
+        }
+        // At two rates, samples are not alike. Folded stacks do not say what their weights are.
+        let is_period = own.is_period || !is_unnamed && !own.is_weighing_given && own.period != other.period;
+        let measure = Measure { is_period, ..own.clone() };
+        let mut view = View { is_comparison: true, ..self.view_by(measure.clone(), style) };
+        // Two builds of a program often have two names.
+        let [new, old] = [self, base].map(Self::main_command);
+        let is_renamed =
+            !self.has_command(old) && !base.has_command(new) && !old.is_empty() && !new.is_empty();
+        let rename = |command| if is_renamed && command == old { new } else { command };
+        view.add(base, rename, |weight| Weights { now: 0, base: measure.weigh(weight) });
+        Ok(view)
+    }
+
+    fn main_command(&self) -> &str {
+        let mut samples = HashMap::<u32, Weight>::default();
+        self.stacks.iter().for_each(|stack| samples.entry(stack.command).or_default().add(stack.weight));
+        self.text(
+            samples
+                .into_iter()
+                .max_by_key(|(command, weight)| (weight.samples, *command))
+                .map_or(0, |it| it.0),
+        )
+    }
+
+    fn has_command(&self, command: &str) -> bool {
+        self.stacks.iter().any(|stack| self.text(stack.command) == command)
+    }
+}
+
+impl View {
+    fn add<'a>(
+        &mut self,
+        profile: &'a Profile,
+        rename: impl Fn(&'a str) -> &'a str,
+        weigh: impl Fn(Weight) -> Weights,
+    ) {
+        let Style { lines, full_names, reverse, .. } = self.style;
+        let mut own_texts = vec![None; profile.strings.len()];
+        // From the outermost.
+        let mut frames_of = Vec::with_capacity(profile.locations.len());
+        for location in &profile.locations {
+            let module = self.intern(short_path(profile.text(profile.modules[location.module].path)));
+            let frames = location.calls.iter().rev().enumerate().map(|(depth, call)| {
+                let mut intern = |text: u32| {
+                    *own_texts[text as usize].get_or_insert_with(|| self.intern(profile.text(text)))
+                };
+                let name = intern(if full_names { call.full_name } else { call.short_name });
+                let file = intern(call.file);
+                let with_line = (lines && file != 0)
+                    .then(|| format!("{} {}:{}", self.text(name), self.text(file), call.line));
+                let frame = Frame {
+                    label: with_line.map_or(name, |label| self.intern(&label)),
+                    name,
+                    module,
+                    file,
+                    line: call.line,
+                    start_line: call.start_line,
+                    origin: Some(location.origin),
+                    is_inlined: depth > 0,
+                    is_named: location.is_named,
+                };
+                self.frames.insert_full(frame).0 as u32
+            });
+            frames_of.push(Vec::from_iter(frames));
+        }
+        let mut commands = HashMap::default();
+        for stack in &profile.stacks {
+            let start = self.paths.len();
+            let command = *commands.entry(stack.command).or_insert_with(|| {
+                let name = self.intern(rename(profile.text(stack.command)));
+                (name != 0).then(|| {
+                    self.frames.insert_full(Frame { label: name, name, ..Frame::default() }).0 as u32
+                })
+            });
+            self.paths.extend(command);
+            stack
+                .locations
+                .iter()
+                .rev()
+                .for_each(|&it| self.paths.extend_from_slice(&frames_of[it as usize]));
+            if reverse {
+                self.paths[start..].reverse();
+            }
+            self.stacks.push(Stack { path: start..self.paths.len(), weights: weigh(stack.weight) });
+        }
+    }
+
+    fn intern(&mut self, text: &str) -> u32 {
+        number_of(&mut self.texts, &printable(text))
+    }
+
+    /// Scales the base to the same total, so that shares are compared and not amounts.
+    pub fn normalize(&mut self) {
+        let Weights { now, base } = self.total();
+        let scale = now as f64 / base.max(1) as f64;
+        // Rounding each stack alone would drop the many small ones.
+        let mut carried = 0.0;
+        for stack in self.stacks.iter_mut().filter(|stack| stack.weights.base > 0) {
+            carried += stack.weights.base as f64 * scale;
+            stack.weights.base = carried.round() as u64;
+            carried -= stack.weights.base as f64;
+        }
+    }
+
+    pub(super) fn text(&self, text: u32) -> &str {
+        &self.texts[text as usize]
+    }
+
+    pub(super) fn frame(&self, frame: u32) -> &Frame {
+        &self.frames[frame as usize]
+    }
+
+    pub(super) fn path(&self, stack: &Stack) -> &[u32] {
+        &self.paths[stack.path.clone()]
+    }
+
+    pub(super) fn total(&self) -> Weights {
+        self.stacks.iter().fold(Weights::default(), |sum, stack| sum.plus(stack.weights))
+    }
+
+    /// A weight with its unit.
+    pub(super) fn amount(&self, weight: u64) -> String {
+        match self.measure.unit() {
+            _ if self.measure.is_period && self.measure.is_time() => {
+                let (size, unit) = [(1e9, "s"), (1e6, "ms")]
+                    .into_iter()
+                    .find(|it| weight as f64 >= it.0)
+                    .unwrap_or((1e3, "µs"));
+                format!("{:.2} {unit}", weight as f64 / size)
+            }
+            unit => format!("{weight} {}", printable(unit)),
+        }
+    }
+
+    /// Such as `cycles: 90000 events in 12 samples over 1.50 s`.
+    pub(super) fn summary(&self) -> String {
+        let Measure { event, is_period, duration, .. } = &self.measure;
+        let total = self.total();
+        let mut text = if event.is_empty() { String::new() } else { format!("{}: ", printable(event)) };
+        text += &self.amount(total.now);
+        if *is_period {
+            let _ = write!(text, " in {} samples", self.samples);
+        }
+        if let Some(duration) = duration {
+            let _ = write!(text, " over {:.2} s", duration.as_secs_f64());
+        }
+        if self.is_comparison {
+            let change = percent(total.change(), total.base);
+            let _ = write!(text, ", against {} in the base ({change:+.1}%)", self.amount(total.base));
+        }
+        text
+    }
+}
+
+pub(super) fn percent(part: f64, whole: u64) -> f64 {
+    100.0 * part / whole.max(1) as f64
+}
