@@ -15,10 +15,12 @@ use symidx_symbolizer::kernel::Layout;
 use symidx_symbolizer::source::SourceReader;
 use symidx_trace::profile::{self, Options, Style, Weighing};
 
+const DEFAULT_RECORDING: &str = "perf.data";
+
 #[derive(clap::Args)]
 pub struct Profile {
     /// perf.data, the text of `perf script` or bpftrace, folded stacks, or a pprof profile; - for standard input
-    #[arg(default_value = "perf.data")]
+    #[arg(default_value = DEFAULT_RECORDING)]
     recording: PathBuf,
     /// What to write [default: by the ending of -o, or else folded]
     #[arg(long)]
@@ -249,6 +251,9 @@ impl Profile {
         };
         let read = read();
         messages::clear_progress();
+        if read.is_err() && path == Path::new(DEFAULT_RECORDING) && !path.exists() {
+            bail!("no {DEFAULT_RECORDING} here: name a recording, or - for standard input");
+        }
         let mut profile = read.context(name_of(path))?;
         if self.no_inline {
             profile.hide_inlined_calls();

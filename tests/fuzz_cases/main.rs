@@ -38,6 +38,7 @@ replay_each!(
     demangle,
     pprof,
     profile,
+    jit_dump,
     requests,
     queries,
     dump,

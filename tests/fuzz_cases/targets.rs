@@ -300,11 +300,24 @@ pub fn profile(bytes: &[u8]) {
     options.perf_cache = None;
     options.indexer.mode = Mode::StoreOnly;
     options.layout = (bytes.len() % 2 == 1).then(|| BOOT.clone());
+    options.off_cpu = bytes.len() % 3 == 1;
     if let Ok(profile) = symidx_trace::profile::read(file, &options) {
         let stacks = profile.folded(Default::default()).inspect(|(stack, _)| assert!(!stack.contains('\n')));
-        assert_eq!(stacks.fold(0, |sum: u64, (_, samples)| sum.saturating_add(samples)), profile.samples());
+        assert_eq!(stacks.fold(0, |sum: u64, (_, weight)| sum.saturating_add(weight)), profile.total());
         black_box(profile.to_pprof().unwrap());
+        let mut view = profile.compared_with(&profile, Default::default()).unwrap();
+        view.normalize();
+        black_box((view.top(None), view.flame_graph("")));
     }
+}
+
+/// A jitdump gives functions that do not overlap.
+pub fn jit_dump(bytes: &[u8]) {
+    let Some(dump) = symidx_model::JitDump::parse(bytes) else { return };
+    for table in [dump.latest(), dump.unrivalled()] {
+        assert!(table.ranges.windows(2).all(|it| it[0].start.saturating_add(it[0].extent) <= it[1].start));
+    }
+    dump.eh_frames.values().for_each(|it| drop(black_box(symidx_builder::jit_unwind_rows(it, dump.machine))));
 }
 
 /// Any line may be put to a drop-in. One without markup stays whole.

@@ -1,8 +1,13 @@
 //! `symidx profile`, on constructed recordings of real programs. The system tests have real ones.
 
+mod formats;
+mod jit;
+mod outputs;
 mod perf_data;
 mod recorder;
+mod stacks;
 mod text;
+mod waits;
 
 use symidx_test_support::{Sandbox, hex};
 

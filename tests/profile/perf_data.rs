@@ -2,13 +2,13 @@ use crate::recorder::{KERNEL_MARK, Recorder, USER_MARK};
 use crate::{Places, compile, profile};
 use symidx_test_support::Sandbox;
 
-const BASE: u64 = 0x5500_0000;
+pub const BASE: u64 = 0x5500_0000;
 
-fn chain(places: &Places) -> [u64; 3] {
+pub fn chain(places: &Places) -> [u64; 3] {
     [USER_MARK, BASE + places.leaf, BASE + places.after_call]
 }
 
-fn map(recorder: &mut Recorder, sandbox: &Sandbox, pid: u32, file: &str) {
+pub fn map(recorder: &mut Recorder, sandbox: &Sandbox, pid: u32, file: &str) {
     recorder.map(pid, BASE, sandbox.path(file).to_str().unwrap(), &sandbox.build_id(file));
 }
 
@@ -168,4 +168,50 @@ fn a_chain_as_deep_as_the_kernel_allows_is_marked() {
             && warning.contains("1 of 3 samples start at [truncated]"),
         "{warning}"
     );
+}
+
+#[test]
+fn a_folder_s_files_are_merged_by_time() {
+    let sandbox = Sandbox::default();
+    let (one, two) = (compile(&sandbox, "one", "alpha"), compile(&sandbox, "two", "omega"));
+    let mut recorder = Recorder::default();
+    let mut parts = [Vec::new(), Vec::new()];
+    // Each processor has the mappings that the other's samples need.
+    for (round, (file, places)) in [("one", &one), ("two", &two), ("one", &one)].into_iter().enumerate() {
+        map(&mut recorder, &sandbox, 1, file);
+        parts[round % 2].extend(recorder.take_records());
+        recorder.sample(1, &chain(places), &[]);
+        parts[1 - round % 2].extend(recorder.take_records());
+    }
+    recorder.time = 0;
+    recorder.exec(1, "app");
+    sandbox.write("perf.data/data", recorder.as_file());
+    sandbox.write("perf.data/data.0", &parts[0]).write("perf.data/data.1", &parts[1]);
+    assert_eq!(sandbox.sh("symidx profile"), "app;outer;alpha;step 2\napp;outer;omega;step 1\n");
+}
+
+#[test]
+fn a_file_keeps_its_names_if_it_is_linked_and_loses_them_if_it_is_written() {
+    let sandbox = Sandbox::default();
+    let (places, mut recorder) = (compile(&sandbox, "app", "alpha"), Recorder::default());
+    recorder.map(1, BASE, sandbox.path("app").to_str().unwrap(), sandbox.sh("stat -c '#%i' app").trim());
+    recorder.sample(1, &chain(&places), &[]);
+    sandbox.write("perf.data", recorder.as_file());
+    assert_eq!(
+        sandbox.sh("sleep 0.02; ln app other; chmod 700 app; symidx profile"),
+        ":1;outer;alpha;step 1\n"
+    );
+    assert_eq!(sandbox.sh("echo >>app; symidx profile"), ":1;[app];[app] 1\n");
+}
+
+#[test]
+fn files_are_found_under_a_root_whose_links_stay_within_it() {
+    let sandbox = Sandbox::default();
+    let (places, mut recorder) = (compile(&sandbox, "app", "alpha"), Recorder::default());
+    recorder.map(1, BASE, "/bin/service", &sandbox.build_id("app"));
+    recorder.sample(1, &chain(&places), &[]);
+    sandbox.sh("install -D app root/usr/bin/service; ln -s /usr/bin root/bin");
+    assert_eq!(profile(&sandbox, recorder.as_file(), "").0, ":1;[service];[service] 1\n");
+    assert_eq!(profile(&sandbox, recorder.as_file(), "--root root").0, ":1;outer;alpha;step 1\n");
+    assert!(sandbox.fails("symidx profile recording --root absent").contains("--root absent: No such"));
 }

@@ -38,7 +38,11 @@ fn perf_s_own_names_stand_if_the_file_here_has_others() {
     let folded = |names| profile(&sandbox, script(&sandbox, &places, names), "").0;
     assert_eq!(folded(["omega+0x0", "[unknown]"]), "my app;[app];omega;vfs_read 1\n");
     assert_eq!(folded(["alpha+0x8", "main+0x8"]), "my app;main;alpha;vfs_read 1\n");
-    assert_eq!(folded(["[unknown]", "[unknown]"]), "my app;[app];[app];vfs_read 1\n");
+    // One function that has moved outweighs any number that have not.
+    let agreeing =
+        script(&sandbox, &Places { after_call: places.leaf + 1, ..places }, ["alpha+0x0", "alpha+0x1"]);
+    let text = agreeing + &script(&sandbox, &places, ["alpha+0x0", "main+0x5"]);
+    assert!(!profile(&sandbox, text, "").0.contains("step"));
 }
 
 #[test]
@@ -187,4 +191,84 @@ fn a_layout_of_another_boot_than_the_recording_is_refused() {
     };
     assert_eq!(run(0xffff_ffff_8200_0000), "a;work 1\n");
     assert!(run(0xffff_ffff_81e0_0000).contains("the layout is of another boot"));
+}
+
+#[test]
+fn a_text_without_names_is_checked_by_its_calls_and_no_text_takes_a_newer_file() {
+    let sandbox = Sandbox::default();
+    let places = compile(&sandbox, "app", "alpha");
+    let folded = |places| profile(&sandbox, script(&sandbox, places, ["[unknown]"; 2]), "").0;
+    let moved = Places { after_call: places.leaf + 1, ..places };
+    assert_eq!(folded(&moved), "my app;[app];[app];vfs_read 1\n");
+    assert_eq!(folded(&places), "my app;outer;alpha;step;vfs_read 1\n");
+    sandbox.write("text", script(&sandbox, &places, ["alpha+0x0", "main+0x0"]));
+    assert_eq!(
+        sandbox.sh("touch -d '1 minute ago' text; symidx profile text"),
+        "my app;main;alpha;vfs_read 1\n"
+    );
+    assert_eq!(sandbox.sh("symidx profile text --root /"), "my app;outer;alpha;step;vfs_read 1\n");
+}
+
+#[test]
+fn run_time_addresses_are_placed_by_names_by_offsets_or_by_mappings() {
+    const BIAS: u64 = 0x55e6_f5bc_d000;
+    let sandbox = Sandbox::default();
+    let Places { leaf, after_call } = compile(&sandbox, "app", "alpha");
+    let [own, caller] = ["alpha", "main"].map(|name| BIAS + sandbox.nm("app", name));
+    let path = sandbox.path("app").display().to_string();
+    let mapping =
+        format!("app 7 1.0: PERF_RECORD_MMAP2 7/7: [{:#x}(0x9000) @ 0 fe:00 1 1]: r-xp {path}\n", own - leaf);
+    let chain = |first: &str, second: &str| {
+        format!("app 7 1.5: cycles:\n\t{own:x} {first}\n\t{caller:x} {second}\n\n")
+    };
+    let unnamed = format!("[unknown] ({path})");
+    for text in [
+        chain(&format!("alpha+0x0 ({path})"), &unnamed),
+        chain(&format!("alpha ({path})"), &format!("main ({path})")),
+        chain(&format!("({path}+{leaf:#x})"), &format!("({path}+{after_call:#x})")),
+        mapping + &chain(&unnamed, &unnamed),
+    ] {
+        assert_eq!(profile(&sandbox, &text, "").0, "app;outer;alpha;step 1\n", "{text}");
+    }
+    let flat = format!("             app {own:16x} alpha ({path})\n").repeat(2);
+    assert_eq!(profile(&sandbox, flat, "").0, "app;alpha;step 2\n");
+    assert_eq!(
+        profile(&sandbox, format!(" {own:16x} a\n {own:16x} a\n {caller:16x} b\n"), "").0,
+        "a 2\nb 1\n"
+    );
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn in_a_large_program_at_a_fixed_address_the_other_frames_show_what_an_address_is() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "a.c",
+        "void hot(void) {}\nvoid large(void) { __asm__(\".fill 0x500000, 1, 0x90\"); }\nint main(void) {}\n",
+    );
+    sandbox.sh("cc -g -O0 -no-pie a.c -o app");
+    let frame = format!(
+        "app 7 1.5: 1 cycles: \n\t{:16x} [unknown] ({})\n",
+        sandbox.nm("app", "hot"),
+        sandbox.path("app").display()
+    );
+    for (library, expected) in [("", "hot"), ("7f000002724a", "hot"), ("2724a", "large")] {
+        let caller = if library.is_empty() {
+            String::new()
+        } else {
+            format!("\t{library:>16} start+0x1 (/absent/libc.so.6)\n")
+        };
+        let folded = profile(&sandbox, format!("{frame}{caller}\n"), "").0;
+        assert!(folded.ends_with(&format!(";{expected} 1\n")), "{folded}");
+        assert!(sandbox.sh("symidx decode app <recording").contains(&format!("({expected}")), "{library}");
+    }
+}
+
+#[test]
+fn a_recorder_s_names_and_inlined_calls_are_spelled_and_kept() {
+    let sandbox = Sandbox::default();
+    let text = "a 7 1.5: cycles:\n\t11 get<int>+0x1\n  b.h:3 (inlined)\n\t11 Box<int>::fill(long)+0x1 (/absent)\n  a.cc:9\n\
+                \t22 a::T$LT$K$GT$::f::h0123456789abcdef+0x2 (/absent)\n\t33 read@@GLIBC_2.2.5+0x3 (/absent)\n\n";
+    assert_eq!(profile(&sandbox, text, "--lines").0, "a;read;a::T<K>::f;Box::fill a.cc:9;get b.h:3 1\n");
+    assert_eq!(profile(&sandbox, text, "--no-inline").0, "a;read;a::T<K>::f;Box::fill 1\n");
 }

@@ -6,6 +6,8 @@ for minor in 20 21 22 23 25; do conda_packages "go-1.$minor" "go-nocgo=1.$minor"
 conda_packages go-programs terraform actionlint grpcurl rclone kubernetes-client docker-compose temporalio-cli traefik
 unpack_packages age caddy containerd direnv fzf gh git-lfs hugo prometheus-node-exporter restic runc shfmt
 
+conda_packages nodejs-newest nodejs
+
 install_packages qemu-system-ppc qemu-system-misc
 # shellcheck disable=SC2154 # setup.sh sets booted_files.
 {

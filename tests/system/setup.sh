@@ -16,7 +16,7 @@ packages=(
   # Traces and drop-ins.
   gawk linux-perf bpftrace trace-cmd babeltrace2 libbabeltrace2-dev libgoogle-perftools4 golang-github-google-pprof-dev
   # Flame graphs.
-  chromium
+  chromium nodejs procps
   # The BPF example.
   libbpf-dev libjansson-dev libexpat1
   # Packaging and the release.
@@ -46,6 +46,11 @@ pip_packages maturin-1.17.0-mypy-2.5.0 maturin==1.17.0 mypy==2.5.0
 # Go 1.24 is the last release that ships `go tool addr2line` ready built.
 conda_packages go-1.24 go-nocgo=1.24
 conda_packages go-newest go-nocgo
+
+# perf 6.12 and the newest, and a Python that writes a jitdump.
+unpack_program perf-trixie trixie linux-perf perf
+unpack_program perf-backports trixie-backports linux-perf perf
+conda_packages python-3.13 python=3.13
 
 # Of these kernels' debug files, the tests need the image's and those of the modules that they load.
 booted_files='*/vmlinux* */xfs.ko* */overlay.ko* */nf_tables.ko* */loop.ko* */veth.ko* */tun.ko*'

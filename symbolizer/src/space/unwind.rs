@@ -38,7 +38,11 @@ impl Space {
                 return Ok(Some(frame_pointer_rule(architecture)));
             };
             let is_lost = std::mem::take(&mut is_stack_pointer_lost) && !rule.is_outermost();
-            Ok(if is_lost { by_frame_pointer(rule, architecture) } else { Some(rule) })
+            Ok(if is_lost {
+                by_frame_pointer(rule, architecture)
+            } else {
+                Some(as_popped(rule, architecture))
+            })
         })
     }
 
@@ -78,6 +82,16 @@ fn frame_pointer_rule(architecture: Architecture) -> Rule {
     rule.frame_pointer = Saved::AtCfa(-16);
     rule.return_address = Saved::AtCfa(-8);
     rule.is_return_address_signed = architecture == Architecture::Aarch64;
+    rule
+}
+
+/// A compiler need not say that an epilogue has restored the frame pointer, and a copy of a stack lacks what was popped.
+fn as_popped(mut rule: Rule, architecture: Architecture) -> Rule {
+    if let (Cfa::Register { register, offset }, Saved::AtCfa(saved)) = (rule.cfa, rule.frame_pointer)
+        && (register, offset, saved) == (architecture.stack_pointer(), 8, -16)
+    {
+        rule.frame_pointer = Saved::Same;
+    }
     rule
 }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use symidx_test_support::{Sandbox, corpus, guest};
 
+mod versions;
+
 type Stacks = BTreeMap<Vec<String>, u64>;
 
 const KERNEL: &str = corpus::KERNEL_6_12;
@@ -134,18 +136,23 @@ fn weights_are_perf_s_for_a_frequency_and_for_each_member_of_a_group() {
 
 #[test]
 #[ignore = "longer suite"]
-fn an_arm64_guest_s_copied_stacks_are_unwound() {
+fn an_arm64_guest_s_copied_stacks_and_frame_pointers_give_whole_stacks() {
     let sandbox = Sandbox::default();
     sandbox.sh(&format!(
         r#"mkdir -p guest/{{bin,lib,work}}; cp '{0}/usr/bin/perf' guest/bin
            cp -a '{0}'/{{,usr/}}lib/aarch64-linux-gnu/*.so* guest/lib
            aarch64-linux-gnu-gcc -g -O2 -fomit-frame-pointer "$REPO/tests/system/profile/work.c" -o guest/work/program
+           aarch64-linux-gnu-gcc -g -O2 -fno-inline "$REPO/tests/system/profile/leaves.c" -o guest/work/leaves
+           aarch64-linux-gnu-gcc -O2 -fno-inline -fno-asynchronous-unwind-tables -fno-unwind-tables -mno-omit-leaf-frame-pointer \
+             "$REPO/tests/system/profile/leaves.c" -o guest/work/bare
            symidx store add --unwind guest/work guest/lib/{{libc.so.6,ld-linux-aarch64.so.1}}"#,
         corpus::package("perf-arm64")
     ));
     let script =
         "perf record -e cpu-clock -F 997 --call-graph dwarf,4096 -o dwarf.data -- /work/program briefly
-                  perf script --no-inline -i dwarf.data >dwarf.txt";
+                  perf script --no-inline -i dwarf.data >dwarf.txt
+         perf record -e cpu-clock:u -F 997 --call-graph dwarf,4096 -o bare.data -- /work/bare
+         perf record -e cpu-clock:u -F 997 -g --buildid-all -o pointers.data -- /work/leaves";
     guest::boot(&sandbox, "kernel-bookworm-arm64", "", script);
     let stacks = parse_folded(&sandbox.sh("PERF_BUILDID_DIR=none symidx profile out/dwarf.data"));
     assert_eq!(total(&stacks).to_string(), sandbox.sh("grep -c '^[^[:space:]]' out/dwarf.txt").trim());
@@ -156,6 +163,25 @@ fn an_arm64_guest_s_copied_stacks_are_unwound() {
             && whole <= samples_with(&stacks, "program;_start"),
         "{stacks:?}"
     );
+    let bare = parse_folded(&sandbox.sh("PERF_BUILDID_DIR=none symidx profile out/bare.data"));
+    let whole = samples_with(&bare, "bare;_start");
+    assert!(
+        samples_with(&bare, "main;heavy;leaf") > total(&bare) / 2 && whole >= samples_with(&bare, "leaf"),
+        "{bare:?}"
+    );
+
+    let pointers = parse_folded(&sandbox.sh("PERF_BUILDID_DIR=none symidx profile out/pointers.data"));
+    let called = ["main;heavy;leaf", "main;light;leaf"].map(|frames| samples_with(&pointers, frames));
+    assert!(called[1] > 0 && called[0] + called[1] == samples_with(&pointers, "leaf"), "{pointers:?}");
+    // Only the guest's perf can unwind a leaf there, so it is run under QEMU.
+    sandbox.write("perf", "#!/bin/sh\nexec qemu-aarch64 -L guest guest/bin/perf \"$@\" --symfs guest\n");
+    let report = sandbox.sh(
+        r#"chmod +x perf; export PERF_BUILDID_DIR=none
+           symidx profile out/pointers.data --no-inline --full-names --weight samples >folded
+           symidx profile out/pointers.data --no-inline --full-names --format top |
+             python3 "$REPO/tests/system/profile/against_report.py" ./perf out/pointers.data cpu-clock folded"#,
+    );
+    println!("{report}");
 }
 
 #[test]
@@ -187,5 +213,27 @@ fn a_flame_graph_zooms_and_searches_in_chromium_and_its_names_stay_text() {
         seen,
         Some("before 40, zoomed 100 50 true, after 40, Matched: 20.0% true false, hostile true undefined"),
         "{page}"
+    );
+}
+
+#[test]
+fn perf_s_names_for_templates_fit_and_a_lambda_is_called_one() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "a.cc",
+        "volatile long v;
+         template <class T> struct Box { __attribute__((noipa)) void fill() { []() __attribute__((always_inline)) { v++; }(); } };
+         namespace { template <class F> __attribute__((noipa)) void call(F f) { f(); } }
+         int main() { Box<int>().fill(); call([] { v++; }); }",
+    );
+    sandbox.sh("c++ -g -O1 -fcf-protection=none -fuse-ld=bfd a.cc -o app");
+    let folded = sandbox.sh(
+        r#"nm -C app | sed -nE 's/^(\S+) . (.*(Box|call)<.*)/\1 \2/p' | sed 's/fill()/fill/' |
+             while read -r address name; do printf 'app 7 1.5: cycles:\n\t%s %s+0x0 (%s)\n\n' $address "$name" $PWD/app; done |
+             symidx profile -"#,
+    );
+    assert_eq!(
+        folded,
+        "app;(anonymous namespace)::call;{lambda in a.cc} 1\napp;Box::fill;Box::fill::{lambda#1}::operator() 1\n"
     );
 }

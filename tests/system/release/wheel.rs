@@ -39,7 +39,6 @@ fn the_wheel_installs_decodes_and_has_its_notices() {
     for notice in ["== pyo3 ", "== gimli ", "-- capstone/LICENSE_LLVM.TXT", "Rust Standard Library"] {
         assert!(notices.contains(notice), "{notice}");
     }
-    assert!(!notices.contains("== inferno "));
     let paths = sandbox.run(&format!("grep -rlF '{FOLDER}' {installed}"));
     assert_eq!(paths.status.code(), Some(1), "{}", String::from_utf8_lossy(&paths.stdout));
 }

@@ -19,7 +19,7 @@ use symidx_symbolizer::{
 };
 
 const KERNEL: &str = "kernel";
-const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; for --call-graph dwarf, a larger size may help";
+const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; try a larger size with --call-graph dwarf, or raise kernel.perf_event_max_stack";
 const UNMAPPED: &str = "it is in no mapping that was recorded, as when code without frame pointers is walked by them; try --call-graph dwarf";
 
 struct Namer<'a> {

@@ -85,7 +85,12 @@ impl<'r> Interpreter<'r> {
     /// Its address is unknown, so the rows are only right relative to each other.
     pub fn lone_eh_frame(&mut self, bytes: &[u8]) {
         let bases = BaseAddresses::default().set_eh_frame(1 << 32);
-        let _ = self.section(&eh_frame(bytes, self.vendor()), &bases, Origin::EhFrame);
+        let mut bytes = bytes.to_vec();
+        // V8 says that no function has an `L`, which gimli refuses. As another `R`, that is read and then overridden.
+        if let Some([b'z', letter @ b'L', b'R', 0, _, _, _, 2, 0xff]) = bytes.get_mut(9..18) {
+            *letter = b'R';
+        }
+        let _ = self.section(&eh_frame(&bytes, self.vendor()), &bases, Origin::EhFrame);
     }
 
     pub fn debug_frame(&mut self, file: &Elf<'_>) -> Result<(), Cause> {

@@ -1,7 +1,8 @@
 //! Rules for code that comes without unwind info, read off its instructions.
 //!
 //! No linker describes an aarch64 PLT, and lld and mold describe none at all. The
-//! aarch64 vDSO and musl leave out their signal trampolines, and glibc's loader its entry on x86-64.
+//! aarch64 vDSO and musl leave out their signal trampolines, and on x86-64 glibc leaves out a part of `clone`
+//! and its loader's entry.
 
 use super::rows::{Origin, UnwindRows, derived_rule};
 use crate::input::elf::{Elf, Section};
@@ -34,6 +35,7 @@ pub fn add(file: &Elf<'_>, architecture: Architecture, rows: &mut UnwindRows) {
                 [(range.start - section.address) as usize..(range.end - section.address) as usize];
             if covered.is_none() {
                 add_trampolines(range.start, code, architecture, rows);
+                add_clone(range.start, code, rows);
                 add_loader_entry(file.entry, range, code, rows);
             }
         });
@@ -135,5 +137,13 @@ fn add_loader_entry(entry: u64, range: Range<u64>, code: &[u8], rows: &mut Unwin
         let mut rule = derived_rule(Architecture::X86_64, 0);
         rule.return_address = Saved::Undefined;
         rows.add(Origin::Instructions, 0, entry..range.end.min(entry.saturating_add(MAX_SIZE)), rule);
+    }
+}
+
+/// `clone` has no rule from its system call on, since the child's would be wrong. Samples are nearly always the parent's.
+fn add_clone(address: u64, code: &[u8], rows: &mut UnwindRows) {
+    // syscall; test %rax, %rax; jl error; je child; ret
+    if let [0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, _, 0x74, 0x01, 0xc3, ..] = code {
+        rows.add(Origin::Instructions, 0, address..address + 10, derived_rule(Architecture::X86_64, 0));
     }
 }

@@ -106,5 +106,9 @@ fn read_stacks(input: impl BufRead, files: &mut Files, recording: &mut Recording
     } else {
         recording.warn_of_loss("the text was cut off: its whole samples are used");
     }
+    if script.has_samples && !script.has_frames {
+        let why = "its samples have no addresses; record with -g, or run perf script with -F +ip,+sym,+dso";
+        return Err(Error::Empty(why.into()));
+    }
     Ok(script.has_frames || maps.has_frames)
 }

@@ -17,6 +17,8 @@ const DEFERRED: &str = "DEFERRED CALLCHAIN [cookie: ";
 #[derive(Default)]
 pub struct Script {
     pub has_frames: bool,
+    /// Whether any line has been a heading with a thread, a time and an event.
+    pub has_samples: bool,
     /// The heading of the sample that is being read.
     heading: String,
     is_in_sample: bool,
@@ -140,6 +142,7 @@ impl Script {
         let cookie =
             self.chain.pop_if(|last| self.lines[last.line as usize].contains(COOKIE)).map(|it| it.address);
         let Parsed { heading, period, place } = heading::parse(&line);
+        self.has_samples |= heading.ids[0].and(heading.time).is_some() && !heading.event.is_empty();
         let own_place = place.filter(|_| self.chain.is_empty() && cookie.is_none());
         if let Some(cookie) =
             line.split_once(DEFERRED).and_then(|(_, it)| parse_hex(it.trim_end().strip_suffix(']')?))
