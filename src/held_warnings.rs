@@ -37,6 +37,8 @@ impl HeldWarnings {
     pub fn summed_up(&self) -> Vec<Warning> {
         let (mut bare, mut others): (Vec<_>, Vec<_>) =
             lock(&self.0).drain(..).partition(|warning| warning.kind == WarningKind::NoDebugInfo);
+        // No package has its debug info.
+        bare.retain(|warning| path_in(warning) != "[vdso]");
         if bare.len() > 1 {
             let name =
                 |warning| Path::new(path_in(warning)).file_name().unwrap_or_default().to_string_lossy();

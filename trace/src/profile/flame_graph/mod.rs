@@ -20,6 +20,9 @@ const MIN_WIDTH: f64 = 1.5;
 /// So are the rows whose boxes fill a smaller share of the width than this.
 const MIN_FILL: f64 = 0.015;
 
+/// No smaller share of the base gets the full colour, so that mere noise stays pale.
+const MIN_FULL_CHANGE: f64 = 0.1;
+
 type Color = [u8; 3];
 
 const PROGRAM: Color = [104, 193, 128];
@@ -86,7 +89,7 @@ struct Graph<'a> {
     tree: Tree,
     total: u64,
     rows: usize,
-    /// The greatest change in any box.
+    /// The change that gets the full colour.
     max_change: f64,
 }
 
@@ -94,7 +97,8 @@ impl View {
     /// An SVG file. In a comparison, the widths are the later profile's, and the colours show the changes.
     pub fn flame_graph(&self, title: &str) -> String {
         let tree = Tree::of(self);
-        let max_change = tree.nodes.iter().map(|node| node.weights.change().abs()).fold(1.0, f64::max);
+        let least = (MIN_FULL_CHANGE * self.total().base as f64).max(1.0);
+        let max_change = tree.nodes.iter().map(|node| node.weights.change().abs()).fold(least, f64::max);
         let mut graph = Graph { view: self, total: self.total().now.max(1), tree, rows: 0, max_change };
         let mut fills = Vec::new();
         for node in graph.tree.nodes.iter().filter(|node| graph.width_of(node) >= MIN_WIDTH) {
