@@ -18,13 +18,15 @@ pub use stream::PIPE_HEADER_SIZE;
 pub use switch::{SWITCH_EVENT, Switch};
 
 use input::{Opened, Part};
-use linux_perf_data::linux_perf_event_reader::{AttrFlags, RawData, RawEventRecord, SamplingPolicy};
+use linux_perf_data::linux_perf_event_reader::{
+    AttrFlags, HardwareEventId, PerfEventType, RawData, RawEventRecord, SamplingPolicy, SoftwareCounterType,
+};
 use linux_perf_data::{
     AttributeDescription, Feature, PerfFile, PerfFileReader, PerfFileRecord, UserRecordType,
 };
 use records::Parser;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use stream::{Notes, WholeRecords};
@@ -98,9 +100,7 @@ pub fn read(
     if let count @ 1.. = parser.damaged_records {
         losses.push(format!("{count} records are damaged"));
     }
-    if let count @ 1.. = parser.lost_records {
-        losses.push(format!("perf lost {count} records as it ran; try a lower -F or a larger -m"));
-    }
+    losses.extend(describe_lost_records(parser.lost_records));
     Ok(losses)
 }
 
@@ -111,7 +111,9 @@ fn describe_events(own: &PerfFile, described: &PerfFile, positions: &[usize], no
         let position = positions.get(position).copied().unwrap_or(position);
         let name = described.event_attributes().get(position).and_then(|event| event.name.clone());
         Event {
-            name: name.unwrap_or_else(|| format!("event{position}")),
+            name: name
+                .or_else(|| usual_name(own.attr.type_).map(Into::into))
+                .unwrap_or_else(|| format!("event{position}")),
             max_depth: own.attr.sample_max_stack.into(),
             period: if let SamplingPolicy::Period(period) = own.attr.sampling_policy {
                 period.get()
@@ -123,7 +125,32 @@ fn describe_events(own: &PerfFile, described: &PerfFile, positions: &[usize], no
             is_inherited: own.attr.flags.contains(AttrFlags::INHERIT),
         }
     };
-    own.event_attributes().iter().enumerate().map(describe).collect()
+    let mut events = Vec::from_iter(own.event_attributes().iter().enumerate().map(describe));
+    // An event that was asked for twice counts everything twice.
+    let mut times = HashMap::new();
+    for event in &mut events {
+        let time = *times.entry(event.name.clone()).and_modify(|time| *time += 1).or_insert(1);
+        if time > 1 {
+            event.name = format!("{}#{time}", event.name);
+        }
+    }
+    events
+}
+
+/// For a recording that has lost the names at its end.
+fn usual_name(event: PerfEventType) -> Option<&'static str> {
+    Some(match event {
+        PerfEventType::Hardware(HardwareEventId::CpuCycles, _) => "cycles",
+        PerfEventType::Software(SoftwareCounterType::CpuClock) => "cpu-clock",
+        PerfEventType::Software(SoftwareCounterType::TaskClock) => "task-clock",
+        PerfEventType::Software(SoftwareCounterType::PageFaults) => "page-faults",
+        _ => return None,
+    })
+}
+
+/// What to tell the user if perf could not keep up.
+pub fn describe_lost_records(count: u64) -> Option<String> {
+    (count > 0).then(|| format!("perf lost {count} records as it ran; try a lower -F or a larger -m"))
 }
 
 /// Each reader gives its records in the order of their times. Those of several are merged.

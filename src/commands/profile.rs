@@ -10,9 +10,9 @@ use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use symidx_symbolizer::Warning;
 use symidx_symbolizer::kernel::Layout;
 use symidx_symbolizer::source::SourceReader;
+use symidx_symbolizer::{Warning, WarningKind};
 use symidx_trace::profile::{self, Options, Style, Weighing};
 
 const DEFAULT_RECORDING: &str = "perf.data";
@@ -185,6 +185,11 @@ impl Profile {
         // What cost samples their names is said first.
         let mut warnings = profile.warnings().to_vec();
         if let Some((name, base)) = &base {
+            if profile.measure().event.is_empty() != base.measure().event.is_empty() && !self.normalize {
+                let doubt =
+                    "only one recording says what its weights count; if the rates differ, give --normalize";
+                warnings.push(Warning::new(WarningKind::Mismatch, doubt));
+            }
             warnings.extend(
                 base.warnings()
                     .iter()

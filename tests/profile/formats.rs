@@ -84,3 +84,15 @@ fn pprof_s_output_has_link_time_addresses_and_reads_back_alike() {
     assert!(bytes.windows(5).any(|it| it == address));
     assert_eq!(bytes.windows(5).find(|it| matches!(it, [0x1a, _, 0x08, _, 0x18])).unwrap()[3], 2);
 }
+
+#[test]
+fn a_difference_and_a_report_are_no_recordings() {
+    let sandbox = Sandbox::default();
+    sandbox
+        .write("difference", "a;b;c 1 2\na 3 0\n")
+        .write("report", "# Total Lost Samples: 0\n8.59% a;b 1\n");
+    assert!(sandbox.fails("symidx profile difference").contains("each line has two weights"));
+    assert!(sandbox.fails("symidx profile report").contains("the output of perf report"));
+    let with_lines = "a line 1;b line 2;c line 3 4\n";
+    assert!(profile(&sandbox, with_lines, "").0.ends_with("3 4\n"));
+}

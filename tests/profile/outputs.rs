@@ -109,3 +109,23 @@ fn an_output_s_name_gives_its_format_or_an_error() {
     }
     assert!(sandbox.fails("symidx profile").contains("no perf.data here"));
 }
+
+#[test]
+fn a_folded_base_is_matched_with_a_command_s_name_or_without() {
+    let sandbox = Sandbox::default();
+    let bytes = recorded(&sandbox);
+    for (base, expected) in [(":1;", ":1;"), ("renamed;", ":1;"), ("", "")] {
+        sandbox.write("base", format!("{base}outer;alpha;step 2\n"));
+        let (folded, warning) = profile(&sandbox, &bytes, "--base base");
+        assert_eq!(folded, format!("{expected}outer;alpha;step 2 1\n"));
+        assert!(warning.contains("--normalize"), "{warning}");
+    }
+    assert!(sandbox.fails("symidx profile recording --base base --lines").contains("without --lines"));
+}
+
+#[test]
+fn two_functions_on_one_line_have_a_row_each() {
+    let text = "@[\n  f+1@a.c:1\n]: 2\n@[\n  g+1@a.c:1\n]: 1\n";
+    let rows = squeezed(&profile(&Sandbox::default(), text, "--format top --lines").0);
+    assert_eq!(rows[2..], ["66.67% 2 66.67% 2 - f a.c:1", "33.33% 1 33.33% 1 - g a.c:1"]);
+}

@@ -139,7 +139,7 @@ fn one_event_is_shown_and_weighed_by_its_periods() {
     );
     assert!(warning.contains("this shows cycles; --event picks another: faults"), "{warning}");
     let error = sandbox.write("text", text).fails("symidx profile text -e cycles -e faults");
-    assert!(error.contains("cycles cannot be added to faults"), "{error}");
+    assert!(error.contains("faults cannot be added to cpu_core/cycles/"), "{error}");
 }
 
 #[test]
@@ -271,4 +271,98 @@ fn a_recorder_s_names_and_inlined_calls_are_spelled_and_kept() {
                 \t22 a::T$LT$K$GT$::f::h0123456789abcdef+0x2 (/absent)\n\t33 read@@GLIBC_2.2.5+0x3 (/absent)\n\n";
     assert_eq!(profile(&sandbox, text, "--lines").0, "a;read;a::T<K>::f;Box::fill a.cc:9;get b.h:3 1\n");
     assert_eq!(profile(&sandbox, text, "--no-inline").0, "a;read;a::T<K>::f;Box::fill 1\n");
+}
+
+#[test]
+fn events_that_overlap_are_not_added_up() {
+    let sandbox = Sandbox::default();
+    let text = |events: &str| {
+        String::from_iter(
+            events
+                .split(' ')
+                .zip('a'..)
+                .map(|(event, name)| format!("app 7 1.5: 1 {event}: \n\t1140 {name}+0x4 (/absent)\n\n")),
+        )
+    };
+    for (events, flags, expected, warning) in [
+        ("cycles:k cycles", "", "a", "this shows cycles:k; --event picks another: cycles"),
+        ("cycles:k cycles", "-e cycles", "b", ""),
+        (
+            "cycles:u cycles:uk cycles:kP",
+            "",
+            "a c",
+            "this shows cycles:u, cycles:kP; --event picks another: cycles:uk",
+        ),
+        ("cpu-clock/freq=9/ cpu-clock/freq=99/", "", "a", "picks another: cpu-clock/freq=99/"),
+        ("cpu_core/cycles/u cpu_core/cycles/k cpu_atom/cycles/", "", "a b c", ""),
+    ] {
+        let (folded, said) = profile(&sandbox, text(events), flags);
+        assert_eq!(
+            folded,
+            String::from_iter(expected.split(' ').map(|name| format!("app;{name} 1\n"))),
+            "{events}"
+        );
+        assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{said}");
+    }
+    let error =
+        sandbox.write("text", text("cycles:k cycles")).fails("symidx profile text -e cycles -e cycles:k");
+    assert!(error.contains("cycles:k cannot be added to cycles"), "{error}");
+}
+
+#[test]
+fn a_thread_s_name_may_look_like_any_other_field() {
+    let sandbox = Sandbox::default();
+    for rest in [" ", "  1298 ", " 14578.563095: ", "     250000 ", " cpu-clock: "] {
+        let names = ["n", "#io", "Worker 1", "tmux: server"];
+        let text =
+            String::from_iter(names.map(|name| format!("{name}{rest}\n\t{:16x} f (/absent)\n\n", 0x1140)));
+        assert_eq!(
+            profile(&sandbox, text, "").0,
+            "#io;f 1\nWorker 1;f 1\nn;f 1\ntmux: server;f 1\n",
+            "{rest}"
+        );
+    }
+    let error = sandbox.fails("symidx profile recording --pid 5");
+    assert!(error.contains("it has cpu-clock; no times; threads such as n (no ID), #io"), "{error}");
+}
+
+#[test]
+fn a_map_that_is_printed_again_is_added_only_if_it_was_cleared() {
+    let sandbox = Sandbox::default();
+    let run = |prints: &[&[(&str, u32)]]| {
+        let entry = |(name, count): &(&str, u32)| format!("@[\n    {name}+1\n    7\n]: {count}\n");
+        let text =
+            String::from_iter(prints.iter().map(|print| String::from_iter(print.iter().map(entry)) + "\n"));
+        let (folded, warnings) = profile(&sandbox, text, "");
+        (folded.replace("[unknown];", ""), warnings.contains("only its last print is used"))
+    };
+    assert_eq!(run(&[&[("f", 1), ("f", 2)], &[("g", 1), ("f", 5)]]), ("f 5\ng 1\n".into(), true));
+    assert_eq!(run(&[&[("f", 3)], &[("g", 1), ("f", 2)]]), ("f 5\ng 1\n".into(), false));
+    assert_eq!(run(&[&[("f", 3)], &[("g", 4)]]), ("f 3\ng 4\n".into(), false));
+}
+
+#[test]
+fn lost_records_and_missing_files_are_explained() {
+    let text =
+        "a 7 1.4: PERF_RECORD_LOST lost 8\na 7 1.5: cycles:\n\t401140\n\na 7 1.6: PERF_RECORD_LOST lost 5\n";
+    let warnings = profile(&Sandbox::default(), text, "").1;
+    assert!(warnings.contains("perf lost 13 records") && warnings.contains("-F +sym,+dso"), "{warnings}");
+}
+
+#[test]
+fn a_stray_frame_in_data_shows_no_other_build() {
+    let sandbox = Sandbox::default();
+    let places = compile(&sandbox, "app", "alpha");
+    let stray = Places { after_call: sandbox.nm("app", "sink"), ..places };
+    assert!(
+        profile(&sandbox, script(&sandbox, &stray, ["alpha+0x0", "sink+0x0"]), "").0.contains("alpha;step")
+    );
+}
+
+#[test]
+fn a_system_call_has_its_native_name() {
+    let sandbox = Sandbox::default();
+    sandbox.write("kallsyms", "ffffffff81000000 T _stext\nffffffff81000100 T __ia32_sys_getpid\nffffffff81000100 T __x64_sys_getpid\nffffffff81000200 T __ia32_sys_read\nffffffff81000280 T __x64_sys_read\nffffffff81000300 T _etext\n");
+    let text = "a 7 1.5: cycles:\n\tffffffff81000104\n\tffffffff81000204\n\n";
+    assert_eq!(profile(&sandbox, text, "--layout kallsyms").0, "a;__ia32_sys_read;__x64_sys_getpid 1\n");
 }

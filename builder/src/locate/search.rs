@@ -152,7 +152,7 @@ impl<'a> Search<'a> {
     pub fn advice(&self) -> String {
         let places: Vec<_> = self.looked.iter().map(|path| path.display().to_string()).collect();
         if places.is_empty() {
-            return "it has no build ID or debug link to search by; build it with -g, or pass --debug-file"
+            return "it has no build ID or debug link to search by; build it with -g, or give `symidx store add` its --debug-file"
                 .into();
         }
         let (by_id, by_link): (Vec<_>, Vec<_>) =

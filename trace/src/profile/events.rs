@@ -29,8 +29,8 @@ pub struct Shown {
     pub unit: Option<Box<str>>,
     /// The period of all samples, if they have one.
     pub period: Option<u64>,
-    /// The other events that have samples.
-    pub others: String,
+    /// It names the other events that have samples.
+    pub remark: Option<String>,
 }
 
 /// What an event counts: `cycles` for `cycles:u`, and for `cpu_core/cycles/P` on a processor with two kinds of core.
@@ -48,6 +48,18 @@ pub fn quantity(name: &str) -> &str {
         }
         _ => name.rsplit_once(':').filter(|(_, end)| is_modifiers(end)).map_or(name, |(start, _)| start),
     }
+}
+
+/// Whether nothing is counted by both: they are of two kinds of core, or of the kernel and of the process.
+fn are_disjoint(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|name| {
+        let (start, end) =
+            name.rsplit_once(['/', ':']).filter(|_| quantity(name) != name).unwrap_or_default();
+        let unit = start.split_once('/').map(|(unit, _)| unit).filter(|unit| *unit != quantity(name));
+        (unit, String::from_iter(end.matches(['u', 'k', 'h'])))
+    });
+    a.0.zip(b.0).is_some_and(|(a, b)| a != b)
+        || !a.1.is_empty() && !b.1.is_empty() && !a.1.contains(|level| b.1.contains(level))
 }
 
 /// Whether a user who wrote `wanted` may mean the event `name`.
@@ -77,10 +89,6 @@ impl Events {
         }
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
-    }
-
     pub fn name(&self, number: u32) -> &str {
         self.0.get_index(number as usize).map_or("", |(name, _)| name)
     }
@@ -106,27 +114,41 @@ impl Events {
         names.peek().is_some().then(|| listed(names))
     }
 
-    /// The first that was taken, and those that count the same. If they `were_named` by the user, that must be all.
-    pub fn choose(&self, were_named: bool) -> Result<Shown, Error> {
-        let taken = self.0.iter().filter(|(_, seen)| seen.periods.is_some());
-        let name = taken.clone().next().map_or("", |(name, _)| quantity(name));
-        let unit = taken.clone().next().and_then(|(_, seen)| seen.unit.clone());
-        // Only the user knows what bpftrace's maps count.
-        let is_alike = |other: &str| quantity(other) == name || were_named && other.starts_with('@');
-        let others = listed(taken.clone().map(|(name, _)| name).filter(|name| !is_alike(name)));
-        if were_named && !others.is_empty() {
-            return Err(Error::Unlike(format!(
-                "{name} cannot be added to {others}; give --event one of them"
-            )));
+    /// The first that was taken, and those that count the same elsewhere. All that the user `named` must be among them.
+    pub fn choose(&self, named: &[String]) -> Result<Shown, Error> {
+        let mut taken = Vec::from_iter(self.0.iter().filter(|(_, seen)| seen.periods.is_some()));
+        taken.sort_by_key(|(name, _)| !named.contains(name));
+        let name = taken.first().map_or("", |(name, _)| quantity(name));
+        let mut chosen: Vec<(&String, &Seen)> = Vec::new();
+        let mut others = Vec::new();
+        for (other, seen) in taken {
+            let is_alike = quantity(other) == name;
+            // Only the user knows what bpftrace's maps count.
+            if is_alike && chosen.len() < MAX_LISTED && chosen.iter().all(|(it, _)| are_disjoint(it, other))
+                || !named.is_empty() && other.starts_with('@')
+            {
+                chosen.push((other, seen));
+            } else if named.contains(other) || !named.is_empty() && !is_alike {
+                let first = chosen[0].0;
+                return Err(Error::Unlike(format!(
+                    "{first} cannot be added to {other}; give --event one of them"
+                )));
+            } else if !named.contains(chosen[0].0) {
+                others.push(other);
+            }
         }
-        let periods = taken.filter(|(name, _)| is_alike(name)).filter_map(|(_, seen)| seen.periods);
-        let range = periods.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let range =
+            chosen.iter().filter_map(|(_, seen)| seen.periods).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let has_namesake = others.iter().any(|other| quantity(other) == name);
         Ok(Shown {
-            is_shown: self.0.keys().map(|name| is_alike(name)).collect(),
+            is_shown: self.0.keys().map(|name| chosen.iter().any(|(it, _)| *it == name)).collect(),
             name: name.into(),
-            unit,
+            unit: chosen.first().and_then(|(_, seen)| seen.unit.clone()),
             period: range.filter(|(least, greatest)| least == greatest).map(|(period, _)| period),
-            others,
+            remark: (!others.is_empty()).then(|| {
+                let shown = if has_namesake { listed(chosen.iter().map(|it| it.0)) } else { name.into() };
+                format!("this shows {shown}; --event picks another: {}", listed(others.into_iter()))
+            }),
         })
     }
 }

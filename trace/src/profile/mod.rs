@@ -36,6 +36,7 @@ mod perf_data;
 mod text;
 mod view;
 
+mod comparison;
 mod flame_graph;
 mod folded;
 mod input;

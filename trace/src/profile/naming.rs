@@ -15,12 +15,13 @@ use symidx_kernel::Kernel;
 use symidx_model::is_exception_entry;
 use symidx_symbolizer::process::Backing;
 use symidx_symbolizer::{
-    AddressKind, Answer, BuildId, Frame, Module, Place, Reason, Spelling, Warning, WarningKind,
+    AddressKind, Answer, BuildId, Frame, Module, Place, Reason, Spelling, Text, Warning, WarningKind,
 };
 
 const KERNEL: &str = "kernel";
 const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; try a larger size with --call-graph dwarf, or raise kernel.perf_event_max_stack";
 const UNMAPPED: &str = "it is in no mapping that was recorded, as when code without frame pointers is walked by them; try --call-graph dwarf";
+const FILELESS: &str = "the text does not say which file it is in; use bpftrace's ustack(build_id), or run perf script with -F +sym,+dso";
 
 struct Namer<'a> {
     files: Files,
@@ -28,6 +29,8 @@ struct Namer<'a> {
     kernel: Result<Kernel, String>,
     /// Whether the user has said which kernel it is. Only then does a name alone give a place in it.
     is_kernel_given: bool,
+    /// Whether it is a text in which no frame has a file.
+    lacks_files: bool,
     offsets: Offsets,
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
@@ -84,7 +87,11 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
     let (profile, losses) = Default::default();
     let offsets = place_frames(&frames, &files);
     let named = vec![[None; 2]; frames.len()];
+    let has_file = |it: &RawFrame| {
+        matches!(it.site, Site::File { .. } | Site::Printed { .. } | Site::SomewhereIn { file: Some(_) })
+    };
     let mut namer = Namer {
+        lacks_files: files.provenance.has_names && !frames.iter().any(has_file),
         files,
         kernel,
         is_kernel_given: options.layout.is_some(),
@@ -155,7 +162,7 @@ impl Namer<'_> {
         let recorded = raw.recorded_name.as_deref();
         let found = match raw.site {
             Site::Lost => Found::miss("", CUT_SHORT),
-            Site::Nowhere => Found::miss("", UNMAPPED),
+            Site::Nowhere => Found::miss("", if self.lacks_files { FILELESS } else { UNMAPPED }),
             Site::SomewhereIn { file: Some(file) } => {
                 self.missed_in(file, "the text has no name for it; give perf.data itself")
             }
@@ -317,7 +324,9 @@ fn why_unnamed(module: Option<&Module>, reason: Option<Reason>) -> String {
         (_, Some(Reason::Unmapped)) => {
             "no module is known there; if one was loaded later, pass a snapshot with --layout".into()
         }
-        (_, reason) => reason.unwrap_or(Reason::MissingSymbols).to_string(),
+        (_, Some(Reason::InvalidFileOffset)) => "the address is not in the file's code".into(),
+        (_, None | Some(Reason::MissingSymbols)) => "it has no symbols".into(),
+        (_, Some(reason)) => reason.to_string(),
     }
 }
 
@@ -331,6 +340,14 @@ fn short_of_bare_name(name: &str, frame: &Frame<'_>) -> String {
         (Some(file), None) => format!("{{lambda in {file}}}"),
         (Some(file), Some(line)) => format!("{{{file}:{line}}}::operator()"),
     }
+}
+
+/// A system call without arguments has one function for both widths, and the kernel lists the 32-bit name first.
+fn native_system_call<'a>(module: &'a Module, spelled: &str) -> Option<Text<'a>> {
+    let call = spelled.strip_prefix("__ia32_")?;
+    let [own, native] =
+        ["ia32", "x64"].map(|width| module.symbols_named(&format!("__{width}_{call}")).ok()?.pop());
+    native.zip(own).filter(|(native, own)| native.start == own.start).map(|(native, _)| native.name)
 }
 
 /// The error says why there are none.
@@ -347,6 +364,8 @@ fn calls_at(profile: &mut Profile, answer: &Answer<'_>) -> Result<Vec<Call>, Str
             .or(answer.symbol.filter(|_| !is_inlined).map(|symbol| symbol.name))
             .unwrap_or("[unknown]".into());
         let short = module.spell(name, Spelling::Short);
+        let native = native_system_call(module, &short);
+        let (name, short) = native.map_or((name, short), |name| (name, module.spell(name, Spelling::Short)));
         let is_bare = module.indexed().is_some() && name == &*short && short.ends_with(['>', ')']);
         let short_name =
             if is_bare { profile.intern(&short_of_bare_name(&short, frame)) } else { profile.intern(&short) };

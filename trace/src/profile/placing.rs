@@ -162,7 +162,8 @@ impl File<'_> {
         let Some(offset) = name.offset.filter(|_| !name.function.name.ends_with("@plt")) else {
             return false;
         };
-        let symbols = symbols_called(self.module, &name.function.name);
+        let mut symbols = symbols_called(self.module, &name.function.name);
+        symbols.retain(|symbol| symbol.is_code);
         let fits =
             |symbol: &Symbol<'_>| address.wrapping_sub(offset).wrapping_sub(symbol.start.0) % PAGE_SIZE == 0;
         !symbols.is_empty() && (self.is_fixed || address < FAR || !symbols.iter().any(fits))

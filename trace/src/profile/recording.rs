@@ -15,6 +15,8 @@ use symidx_kernel::Layout;
 use symidx_perf_data::{OFF_CPU_EVENT, Switch};
 use symidx_symbolizer::{Miss, Warning, WarningKind};
 
+const MAX_REFUSED: usize = 6;
+
 /// All of a sample but its stack.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Heading<'a> {
@@ -58,6 +60,8 @@ pub struct Recording {
     key: Vec<u32>,
     /// Of all samples, taken or not.
     times: Option<RangeInclusive<u64>>,
+    /// The first few threads, while the filter has taken none.
+    refused: Numbered<String>,
 }
 
 impl Recording {
@@ -116,6 +120,14 @@ impl Recording {
             && (pids.is_empty() || heading.ids.iter().flatten().any(|id| pids.contains(id)))
             && (commands.is_empty() || commands.iter().any(|command| command == heading.command))
             && (waits_since.is_some() || time.as_ref().is_none_or(is_in_time));
+        if !is_taken
+            && self.stacks.is_empty()
+            && self.refused.len() < MAX_REFUSED
+            && pids.len() + commands.len() > 0
+        {
+            let id = heading.ids[1].or(heading.ids[0]).map_or("no ID".into(), |id| id.to_string());
+            self.refused.insert(format!("{} ({id})", heading.command));
+        }
         is_taken.then(|| Taken {
             command: number_of(&mut self.commands, heading.command),
             event,
@@ -231,20 +243,22 @@ impl Recording {
             let times = self
                 .times
                 .as_ref()
-                .map(|it| format!("from {} to {} s", seconds(it.start()), seconds(it.end())));
-            let times = times.unwrap_or("with no times".into());
-            return Err(Error::Empty(format!("no sample passes the filter; it has {events}, {times}")));
+                .map(|it| format!("times from {} to {} s", seconds(it.start()), seconds(it.end())));
+            let threads = Vec::from_iter(self.refused.iter().map(String::as_str)).join(", ");
+            let threads = Some(format!("threads such as {threads}")).filter(|_| !self.refused.is_empty());
+            let facts =
+                [Some(events).filter(|it| !it.is_empty()), times.or(Some("no times".into())), threads];
+            let facts = Vec::from_iter(facts.into_iter().flatten()).join("; ");
+            return Err(Error::Empty(format!("no sample passes the filter; it has {facts}")));
         }
-        let mut shown = self.events.choose(!self.filter.events.is_empty())?;
+        let mut shown = self.events.choose(&self.filter.events)?;
         if is_off_cpu {
             shown.name = OFF_CPU_EVENT.into();
         }
-        if !shown.others.is_empty() {
+        if shown.is_shown.contains(&false) {
             self.stacks.retain(|key, _| shown.is_shown[key[1] as usize]);
-            let Shown { name, others, .. } = &shown;
-            let message = format_args!("this shows {name}; --event picks another: {others}");
-            self.warnings.push(Warning::new(WarningKind::LeftOut, message));
         }
+        self.warnings.extend(shown.remark.iter().map(|remark| Warning::new(WarningKind::LeftOut, remark)));
         Ok(shown)
     }
 }

@@ -18,7 +18,7 @@ struct Row {
 }
 
 impl View {
-    /// A row for each function, or with [`lines`](super::Style::lines) for each line, the heaviest by itself first. In a
+    /// A row for each function, or with [`lines`](super::Style::lines) for each of its lines, the heaviest by itself first. In a
     /// comparison, the greatest change comes first. With `sources`, a row's text follows it.
     pub fn top(&self, mut sources: Option<&mut SourceReader>) -> String {
         let total = self.total();
@@ -45,7 +45,9 @@ impl View {
             cells.iter().zip(&widths).for_each(|(cell, width)| _ = write!(text, " {cell:>width$} "));
             let _ = write!(text, " {module:module_width$}  {name}");
         };
-        let mut text = format!("# {}\n", self.summary());
+        let unit =
+            if self.measure.is_period && self.measure.is_time() { "; the weights are in ns" } else { "" };
+        let mut text = format!("# {}{unit}\n", self.summary());
         line(&mut text, '#', titles, "module", if self.style.lines { "line" } else { "function" });
         for (row, cells) in rows.iter().zip(&table) {
             let frame = self.frame(row.frame);
@@ -74,10 +76,10 @@ impl View {
     }
 
     fn rows(&self) -> Vec<Row> {
-        let key_of = |frame: &Frame| match self.style.lines && frame.file != 0 {
-            true => (frame.file, frame.line, true),
+        let key_of = |frame: &Frame| {
             // The files of two builds may have different names.
-            false => (frame.name, if self.is_comparison { 0 } else { frame.module }, false),
+            let has_line = frame.label != frame.name;
+            (frame.label, if self.is_comparison || has_line { 0 } else { frame.module })
         };
         let mut positions = HashMap::default();
         let mut rows = Vec::new();

@@ -1,7 +1,6 @@
 //! A profile's stacks as they are to be shown, alone or beside those of an earlier one.
 
-use super::error::Error;
-use super::frame::{Numbered, Weight, number_of};
+use super::frame::{Numbered, number_of};
 use super::model::{Measure, Origin, Profile, short_path};
 use foldhash::HashMap;
 use std::fmt::Write;
@@ -78,71 +77,36 @@ impl Weights {
 impl Profile {
     /// Its stacks, to be written out.
     pub fn view(&self, style: Style) -> View {
-        self.view_by(self.measure.clone(), style)
+        let mut view = View::new(self, self.measure.clone(), style);
+        let stacks = self.stacks.iter().map(|stack| {
+            let weights = Weights { now: self.measure.weigh(stack.weight), base: 0 };
+            (self.text(stack.command), &stack.locations[..], weights)
+        });
+        view.add(self, stacks);
+        view
     }
+}
 
-    fn view_by(&self, measure: Measure, style: Style) -> View {
-        let mut view = View {
+impl View {
+    /// It has no stacks yet.
+    pub(super) fn new(profile: &Profile, measure: Measure, style: Style) -> Self {
+        Self {
             style,
-            measure: measure.clone(),
-            samples: self.samples(),
+            measure,
+            samples: profile.samples(),
             is_comparison: false,
             texts: Numbered::from_iter([String::new()]),
             frames: Numbered::default(),
             paths: Vec::new(),
             stacks: Vec::new(),
-        };
-        view.add(self, |command| command, |weight| Weights { now: measure.weigh(weight), base: 0 });
-        view
-    }
-
-    /// Its stacks beside those of `base`. They are matched by their names, so the two may be of different builds.
-    ///
-    /// It fails if they count different things.
-    pub fn compared_with(&self, base: &Self, style: Style) -> Result<View, Error> {
-        let [own, other] = [&self.measure, &base.measure];
-        let is_alike = own.event == other.event
-            || own.is_time() && other.is_time() && own.is_waiting() == other.is_waiting();
-        let is_unnamed = own.event.is_empty() || other.event.is_empty();
-        if !is_alike && !is_unnamed || is_alike && own.period_unit != other.period_unit {
-            let why = format!("it has {}, which cannot be compared with {}", other.event, own.event);
-            return Err(Error::Unlike(why));
         }
-        // At two rates, samples are not alike. Folded stacks do not say what their weights are.
-        let is_period = own.is_period || !is_unnamed && !own.is_weighing_given && own.period != other.period;
-        let measure = Measure { is_period, ..own.clone() };
-        let mut view = View { is_comparison: true, ..self.view_by(measure.clone(), style) };
-        // Two builds of a program often have two names.
-        let [new, old] = [self, base].map(Self::main_command);
-        let is_renamed =
-            !self.has_command(old) && !base.has_command(new) && !old.is_empty() && !new.is_empty();
-        let rename = |command| if is_renamed && command == old { new } else { command };
-        view.add(base, rename, |weight| Weights { now: 0, base: measure.weigh(weight) });
-        Ok(view)
     }
 
-    fn main_command(&self) -> &str {
-        let mut samples = HashMap::<u32, Weight>::default();
-        self.stacks.iter().for_each(|stack| samples.entry(stack.command).or_default().add(stack.weight));
-        self.text(
-            samples
-                .into_iter()
-                .max_by_key(|(command, weight)| (weight.samples, *command))
-                .map_or(0, |it| it.0),
-        )
-    }
-
-    fn has_command(&self, command: &str) -> bool {
-        self.stacks.iter().any(|stack| self.text(stack.command) == command)
-    }
-}
-
-impl View {
-    fn add<'a>(
+    /// Each stack is a command and some of the profile's locations.
+    pub(super) fn add<'a>(
         &mut self,
-        profile: &'a Profile,
-        rename: impl Fn(&'a str) -> &'a str,
-        weigh: impl Fn(Weight) -> Weights,
+        profile: &Profile,
+        stacks: impl Iterator<Item = (&'a str, &'a [u32], Weights)>,
     ) {
         let Style { lines, full_names, reverse, .. } = self.style;
         let mut own_texts = vec![None; profile.strings.len()];
@@ -174,24 +138,20 @@ impl View {
             frames_of.push(Vec::from_iter(frames));
         }
         let mut commands = HashMap::default();
-        for stack in &profile.stacks {
+        for (command, locations, weights) in stacks {
             let start = self.paths.len();
-            let command = *commands.entry(stack.command).or_insert_with(|| {
-                let name = self.intern(rename(profile.text(stack.command)));
+            let command = *commands.entry(command).or_insert_with(|| {
+                let name = self.intern(command);
                 (name != 0).then(|| {
                     self.frames.insert_full(Frame { label: name, name, ..Frame::default() }).0 as u32
                 })
             });
             self.paths.extend(command);
-            stack
-                .locations
-                .iter()
-                .rev()
-                .for_each(|&it| self.paths.extend_from_slice(&frames_of[it as usize]));
+            locations.iter().rev().for_each(|&it| self.paths.extend_from_slice(&frames_of[it as usize]));
             if reverse {
                 self.paths[start..].reverse();
             }
-            self.stacks.push(Stack { path: start..self.paths.len(), weights: weigh(stack.weight) });
+            self.stacks.push(Stack { path: start..self.paths.len(), weights });
         }
     }
 

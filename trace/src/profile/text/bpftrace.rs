@@ -1,11 +1,13 @@
 //! bpftrace's maps whose keys hold stacks: `@NAME[KEY, ⏎FRAME⏎FRAME⏎, …]: COUNT`.
 
 use super::frame::{Printed, source_place};
+use super::prints::{Key, Prints};
 use super::sites::Sites;
 use crate::profile::files::Files;
-use crate::profile::frame::{Form, RawFrame, RecordedCall, Site, Weight};
-use crate::profile::recording::{Heading, Recording};
+use crate::profile::frame::{Form, RawFrame, RecordedCall, Site};
+use crate::profile::recording::Recording;
 use crate::stack_owner::is_kernel_root;
+use indexmap::IndexMap;
 use symidx_base::text::parse_hex;
 use symidx_symbolizer::{Addresses, BuildId};
 
@@ -13,6 +15,9 @@ use symidx_symbolizer::{Addresses, BuildId};
 pub struct Maps {
     pub has_frames: bool,
     entry: Option<Entry>,
+    printed: IndexMap<String, Prints>,
+    /// The position of the one that is being printed.
+    current: usize,
 }
 
 #[derive(Default)]
@@ -41,6 +46,7 @@ impl Maps {
             self.entry = Some(Entry { map: map.into(), ..Entry::default() });
             key = rest;
         } else if !self.is_in_entry() {
+            self.end_print();
             return false;
         }
         let Some(entry) = &mut self.entry else { return false };
@@ -58,9 +64,35 @@ impl Maps {
         // A histogram or an average is no count.
         let count = end.and_then(|(_, count)| count.trim().parse().ok());
         if let Some((entry, count)) = self.entry.take_if(|_| end.is_some()).zip(count) {
-            entry.finish(count, recording);
+            self.count(entry, count, recording);
         }
         true
+    }
+
+    fn count(&mut self, mut entry: Entry, count: u64, recording: &mut Recording) {
+        let is_of_stacks = !entry.stacks.is_empty()
+            || self.printed.contains_key(&entry.map)
+            || entry.words.len() <= 1 && entry.map == "@";
+        if !is_of_stacks {
+            return;
+        }
+        let prints = self.printed.entry(std::mem::take(&mut entry.map));
+        let position = prints.index();
+        prints.or_default().add(entry.into_key(recording), count);
+        if position != self.current {
+            self.end_print();
+            self.current = position;
+        }
+    }
+
+    pub fn end_print(&mut self) {
+        self.printed.get_index_mut(self.current).into_iter().for_each(|(_, prints)| prints.end_print());
+    }
+
+    /// Returns whether it had any frames.
+    pub fn finish(self, recording: &mut Recording) -> bool {
+        self.printed.into_iter().for_each(|(map, prints)| prints.finish(&map, recording));
+        self.has_frames
     }
 }
 
@@ -83,7 +115,9 @@ impl Entry {
             return self.inlined.push(call(name));
         }
         let printed = Printed::after_address(text).filter(|it| {
-            it.address > Some(0xffff) || text.starts_with("0x") || it.name.is_none() && it.address == Some(0)
+            it.address > Some(0xffff)
+                || text.starts_with("0x")
+                || it.name.is_none() && text.starts_with(|c: char| c.is_ascii_digit())
         });
         let printed = printed.unwrap_or_else(|| Printed::named(text));
         let mut recorded_name = printed.recorded_name();
@@ -98,7 +132,7 @@ impl Entry {
         }
     }
 
-    fn finish(mut self, count: u64, recording: &mut Recording) {
+    fn into_key(mut self, recording: &mut Recording) -> Key {
         let is_kernel = |frame: &RawFrame| {
             let name = frame.recorded_name.as_ref().map_or("", |recorded| &recorded.function.name);
             matches!(frame.site, Site::Kernel { .. }) || is_kernel_root(name.as_bytes())
@@ -110,19 +144,8 @@ impl Entry {
                 frame.site = Site::SomewhereIn { file: None };
             }
         }
-        let is_of_stacks = !self.stacks.is_empty()
-            || recording.events.has(&self.map)
-            || self.words.len() <= 1 && self.map == "@";
-        let pid = self.words.iter().find_map(|word| word.parse().ok());
-        let heading = Heading {
-            command: &self.words.join(" "),
-            event: &self.map,
-            ids: [pid, None],
-            ..Heading::default()
-        };
-        if let Some(taken) = is_of_stacks.then(|| recording.begin(heading)).flatten() {
-            recording.add(taken, self.stacks.into_iter().flatten(), Weight { samples: count, period: count });
-        }
+        let frames = self.stacks.into_iter().flatten().map(|frame| recording.number(frame)).collect();
+        Key { words: self.words, frames }
     }
 }
 

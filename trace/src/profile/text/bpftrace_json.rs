@@ -80,9 +80,10 @@ pub fn read(mut input: impl BufRead, files: &mut Files, recording: &mut Recordin
                     maps.read_line(&with_spaces(line), files, recording);
                 }
             }
+            maps.end_print();
         }
     }
-    Ok(maps.has_frames)
+    Ok(maps.finish(recording))
 }
 
 /// For `ustack(perf)` and `kstack(perf)`, bpftrace 0.27 runs the address, the name and the file together.

@@ -1,5 +1,6 @@
 //! Folded stacks: a line for each, with its frames from the outermost, joined by `;`, and then its weight.
 
+use crate::profile::error::Error;
 use crate::profile::frame::{RawFrame, RecordedCall, RecordedName, Site, Weight};
 use crate::profile::recording::{Heading, Recording};
 use foldhash::HashMap;
@@ -12,6 +13,10 @@ const PARTS: f64 = 1000.0;
 pub struct Folded {
     pub has_frames: bool,
     has_fractions: bool,
+    /// Whether any line has only one number at its end.
+    has_single_weight: bool,
+    /// Whether any caller's name ends in no number. Some profilers end each with its line.
+    has_plain_caller: bool,
     /// How many lines are no stacks.
     skipped_count: u64,
     /// The recording's numbers, by the text of a frame and the calls that are inlined in it.
@@ -73,6 +78,13 @@ impl Folded {
             return;
         };
         self.has_frames = true;
+        self.has_single_weight = self.has_single_weight || split(stack).is_none();
+        self.has_plain_caller = self.has_plain_caller
+            || stack
+                .split(';')
+                .skip(1)
+                .zip(stack.split(';').skip(2))
+                .any(|(caller, _)| split(caller).is_none());
         let exact = weight.parse::<f64>().unwrap_or(0.0);
         self.has_fractions |= exact.fract() != 0.0;
         let samples = weight.parse().unwrap_or(exact.round() as u64);
@@ -101,7 +113,12 @@ impl Folded {
         );
     }
 
-    pub fn finish(self, recording: &mut Recording) {
+    pub fn finish(self, recording: &mut Recording) -> Result<(), Error> {
+        if !self.has_single_weight && self.has_plain_caller {
+            let why =
+                "each line has two weights, as a difference has; give the two profiles, one with --base";
+            return Err(Error::Malformed(why.into()));
+        }
         if self.has_fractions {
             recording.events.set_unit("", "thousandths");
             recording.warn_of_loss("its weights have fractions, so they are given in thousandths");
@@ -115,5 +132,6 @@ impl Folded {
                 self.skipped_count
             ));
         }
+        Ok(())
     }
 }

@@ -4,12 +4,14 @@
 
 use super::frame::Printed;
 use crate::profile::recording::Heading;
+use symidx_base::text::parse_hex;
 use symidx_kernel::Layout;
 use symidx_perf_data::{SWITCH_EVENT, Switch};
 
 /// How many columns perf gives each, with the space before it.
 pub const ADDRESS_WIDTH: usize = 17;
 const PERIOD_WIDTH: usize = 11;
+const MIN_ID_WIDTH: usize = 6;
 
 pub fn time_of(word: &str) -> Option<u64> {
     Layout::parse_time(word.strip_suffix(':').filter(|seconds| seconds.contains('.'))?)
@@ -47,12 +49,19 @@ pub struct Parsed<'a> {
     pub place: Option<Printed<'a>>,
 }
 
-pub fn parse(line: &str) -> Parsed<'_> {
+/// If the text `lacks_ids`, only a number in a column of its own is taken for one.
+pub fn parse(line: &str, lacks_ids: bool) -> Parsed<'_> {
     let (line, place) = line.split_at(address_column(line).map_or(line.len(), |(start, _)| start));
     let start_of = |word: &str| word.as_ptr().addr() - line.as_ptr().addr();
+    // A thread's name may have a colon too. Only a tracepoint's fields or an address follow an event.
+    let is_event = |word: &&str| {
+        let next = first_word(&line[start_of(word) + word.len()..]).0;
+        word.strip_suffix(':').is_some_and(|name| {
+            name.contains(':') || next.is_empty() || next.len() > 3 && parse_hex(next).is_some()
+        })
+    };
     let mut words = line.split(' ');
-    let mark =
-        words.clone().find(|word| time_of(word).is_some()).or_else(|| words.find(|word| word.ends_with(':')));
+    let mark = words.clone().find(|word| time_of(word).is_some()).or_else(|| words.find(is_event));
     let (mut before, mut after) = line.split_at(mark.map_or(line.len(), start_of));
     let mut heading = Heading { time: mark.and_then(time_of), ..Heading::default() };
     let mut period = None;
@@ -73,7 +82,11 @@ pub fn parse(line: &str) -> Parsed<'_> {
         heading.event = event;
         after = first_word(after).1;
     }
-    (heading.command, heading.ids) = parse_thread(before);
+    (heading.command, heading.ids) = parse_thread(before, lacks_ids);
+    if heading.event.starts_with("sched:sched_stat_") {
+        // perf prints no period for a tracepoint, and these have theirs in a field.
+        period = period.or_else(|| after.split_once(" [ns]")?.0.rsplit_once('=')?.1.parse().ok());
+    }
     heading.switch = heading.event.starts_with(SWITCH_EVENT).then(|| parse_switch(after)).flatten();
     // A web page squeezes the columns.
     let squeezed = || Printed::after_address(after).filter(|it| it.file.is_some());
@@ -81,7 +94,7 @@ pub fn parse(line: &str) -> Parsed<'_> {
 }
 
 /// `COMMAND PID/TID [CPU] MODE DATE`. With one ID, perf does not say which it is.
-fn parse_thread(mut text: &str) -> (&str, [Option<u32>; 2]) {
+fn parse_thread(mut text: &str, lacks_ids: bool) -> (&str, [Option<u32>; 2]) {
     let is_made_of = |word: &str, others: &str| {
         word.contains(char::is_numeric) && word.chars().all(|c| c.is_ascii_digit() || others.contains(c))
     };
@@ -101,7 +114,11 @@ fn parse_thread(mut text: &str) -> (&str, [Option<u32>; 2]) {
     let (command, ids) = last_word(text);
     let (pid, tid) = ids.split_once('/').unwrap_or((ids, ids));
     match (pid.parse::<i32>(), tid.parse::<i32>()) {
-        (Ok(pid), Ok(tid)) => (command.trim(), [Some(pid as u32), Some(tid as u32)]),
+        (Ok(pid), Ok(tid))
+            if !lacks_ids || text.trim_end().len() - command.trim_end().len() >= MIN_ID_WIDTH =>
+        {
+            (command.trim(), [Some(pid as u32), Some(tid as u32)])
+        }
         _ => (text.trim(), [None; 2]),
     }
 }
@@ -152,9 +169,14 @@ mod tests {
                 "a 7 faults:     7f0000001000 data (//anon)            401130 f (/a)",
                 ("a", Some(7), None, "faults", None, Some("f")),
             ),
+            ("tmux: server  1298 ", ("tmux: server", Some(1298), None, "", None, None)),
+            (
+                "a 7 sched:sched_stat_runtime: pid=7 runtime=61 [ns] vruntime=9 [ns]",
+                ("a", Some(7), None, "sched:sched_stat_runtime", Some(61), None),
+            ),
             ("a b ", ("a b", None, None, "", None, None)),
         ] {
-            let super::Parsed { heading, period, place, .. } = parse(line);
+            let super::Parsed { heading, period, place, .. } = parse(line, false);
             let name = place.and_then(|place| place.name);
             assert_eq!(
                 (heading.command, heading.ids[1], heading.time, heading.event, period, name),

@@ -9,6 +9,7 @@ use perf_script::Script;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 use symidx_base::text::{LineFeeds, decode_stream};
+use symidx_perf_data::describe_lost_records;
 
 mod bpftrace;
 mod bpftrace_json;
@@ -16,6 +17,7 @@ mod folded;
 mod frame;
 mod heading;
 mod perf_script;
+mod prints;
 mod sites;
 
 const MAX_LINE_SIZE: usize = 1 << 20;
@@ -44,6 +46,12 @@ pub fn read(input: impl Read, files: &mut Files, recording: &mut Recording) -> R
     let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
     let text = String::from_utf8_lossy(start);
     let input = start.chain(input);
+    if text
+        .lines()
+        .any(|line| line.starts_with("# Total Lost Samples:") || line.starts_with("# Event count ("))
+    {
+        return Err(Error::Malformed("it is the output of perf report; give perf.data itself".into()));
+    }
     let has_frames = if text.lines().any(|line| line == "{" || line.starts_with("{\"")) {
         bpftrace_json::read(input, files, recording)?
     } else if folded::is_start(text.lines()) {
@@ -52,7 +60,7 @@ pub fn read(input: impl Read, files: &mut Files, recording: &mut Recording) -> R
             folded.read_line(line, recording);
             folded.has_frames
         })?;
-        folded.finish(recording);
+        folded.finish(recording)?;
         true
     } else {
         read_stacks(input, files, recording)?
@@ -110,5 +118,6 @@ fn read_stacks(input: impl BufRead, files: &mut Files, recording: &mut Recording
         let why = "its samples have no addresses; record with -g, or run perf script with -F +ip,+sym,+dso";
         return Err(Error::Empty(why.into()));
     }
-    Ok(script.has_frames || maps.has_frames)
+    describe_lost_records(script.lost_records).into_iter().for_each(|loss| recording.warn_of_loss(loss));
+    Ok(maps.finish(recording) || script.has_frames)
 }

@@ -19,6 +19,9 @@ pub struct Script {
     pub has_frames: bool,
     /// Whether any line has been a heading with a thread, a time and an event.
     pub has_samples: bool,
+    pub lost_records: u64,
+    /// Whether `-F` has left the IDs out, so that a number at the end of a thread's name is none.
+    lacks_ids: bool,
     /// The heading of the sample that is being read.
     heading: String,
     is_in_sample: bool,
@@ -57,11 +60,14 @@ impl Script {
             self.add_entry(line);
         } else {
             self.end_sample(files, recording);
-            if !line.starts_with('#') || has_time(line) {
+            // A thread's name may start as a comment does.
+            if !line.strip_prefix('#').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+                || has_time(line)
+            {
                 self.heading.push_str(line);
                 self.is_in_sample = true;
                 self.has_own_place = address_column(line).is_some()
-                    || line.ends_with(')') && heading::parse(line).place.is_some();
+                    || line.ends_with(')') && heading::parse(line, false).place.is_some();
                 self.has_frames |= self.has_own_place;
             }
         }
@@ -93,7 +99,7 @@ impl Script {
     }
 
     fn read_record(&mut self, thread: &str, record: &str, files: &mut Files, recording: &mut Recording) {
-        let heading = heading::parse(thread).heading;
+        let heading = heading::parse(thread, self.lacks_ids).heading;
         let mut words = record.split([' ', '(']);
         match (words.next().unwrap_or_default(), heading.ids[1].zip(heading.time)) {
             ("MMAP" | "MMAP2", _) if self.sites.read_mapping(record, files).is_some() => {
@@ -101,6 +107,10 @@ impl Script {
             }
             ("SWITCH" | "SWITCH_CPU_WIDE", Some((tid, time))) if words.next() == Some("IN") => {
                 recording.resume(tid, time)
+            }
+            ("LOST", _) => {
+                let count = words.nth(1).and_then(|count| count.parse().ok());
+                self.lost_records = self.lost_records.saturating_add(count.unwrap_or(0));
             }
             ("EXIT", Some((tid, _))) => recording.exit(tid),
             _ => {}
@@ -141,7 +151,10 @@ impl Script {
         let mut line = std::mem::take(&mut self.heading);
         let cookie =
             self.chain.pop_if(|last| self.lines[last.line as usize].contains(COOKIE)).map(|it| it.address);
-        let Parsed { heading, period, place } = heading::parse(&line);
+        let Parsed { heading, period, place } = heading::parse(&line, self.lacks_ids);
+        if !self.chain.is_empty() && !heading.command.is_empty() {
+            self.lacks_ids = heading.ids[0].is_none();
+        }
         self.has_samples |= heading.ids[0].and(heading.time).is_some() && !heading.event.is_empty();
         let own_place = place.filter(|_| self.chain.is_empty() && cookie.is_none());
         if let Some(cookie) =
