@@ -63,7 +63,7 @@ fn filters_and_lines() {
     );
     let error = String::from_utf8(sandbox.run("symidx profile recording -e cycles").stderr).unwrap();
     assert!(
-        error.contains("no sample passes the filter; it has event0, from 3.000000 to 12.000000 s"),
+        error.contains("no sample passes the filter; it has cpu-clock; times from 3.000000 to 12.000000 s"),
         "{error}"
     );
 }

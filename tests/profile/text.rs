@@ -366,3 +366,12 @@ fn a_system_call_has_its_native_name() {
     let text = "a 7 1.5: cycles:\n\tffffffff81000104\n\tffffffff81000204\n\n";
     assert_eq!(profile(&sandbox, text, "--layout kallsyms").0, "a;__ia32_sys_read;__x64_sys_getpid 1\n");
 }
+
+#[test]
+fn a_cpp_function_s_bare_name_shows_where_its_file_was_loaded() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.cc", "void count(int) {}\nint main() {}\n").sh("c++ -g -fPIE -pie a.cc -o app");
+    let address = 0x55e6_f5bc_d000 + sandbox.nm("app", "_Z5counti");
+    let text = format!("app 7 1.5: cycles: {address:16x} count+0x0 ({})\n", sandbox.path("app").display());
+    assert_eq!(profile(&sandbox, text, "--full-names").0, "app;count(int) 1\n");
+}

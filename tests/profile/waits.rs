@@ -56,6 +56,10 @@ fn text_has_switches_in_three_forms_and_is_refused_without_their_ends() {
             "{end}"
         );
     }
+    let late =
+        format!("a b 7 [000] 1.25: PERF_RECORD_SWITCH IN\na b 7 [000] 2.5: PERF_RECORD_SWITCH IN\n{leaves}");
+    let text = late + &leave("2.0", "a b:7 [120] S ==> swapper/0:0 [120]");
+    assert_eq!(profile(&sandbox, text, "--off-cpu").0, "a b;nap 750000000\n");
     for (text, cause) in [
         (leaves.repeat(2), "not when they run again"),
         ("a 7 1.0: 1 cycles: \n\t1140 f+0x4 (/absent)\n\n".into(), "does not say where threads wait"),

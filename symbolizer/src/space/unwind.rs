@@ -1,6 +1,9 @@
 //! Walks a thread's stack by the rules of a space's modules.
 
 use super::Space;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
 use symidx_model::{Miss, Reason};
 use symidx_reader::Error;
 use symidx_reader::unwind::{Architecture, Cfa, Registers, Rule, Saved, StackFrame, Stop, Unwinder};
@@ -31,19 +34,33 @@ impl Space {
         let architecture = registers.architecture();
         let mut find_rule = self.rule_finder();
         let mut is_stack_pointer_lost = false;
-        Unwinder::with_memory(registers, read, move |address| {
-            let Some(rule) = find_rule(address)?.or_else(|| other_rule(address)) else {
-                // On aarch64, a frame's record may be anywhere in it.
-                is_stack_pointer_lost = architecture == Architecture::Aarch64;
-                return Ok(Some(frame_pointer_rule(architecture)));
-            };
-            let is_lost = std::mem::take(&mut is_stack_pointer_lost) && !rule.is_outermost();
-            Ok(if is_lost {
-                by_frame_pointer(rule, architecture)
-            } else {
-                Some(as_popped(rule, architecture))
-            })
-        })
+        // The memory, and the last frame's stack pointer.
+        let shared = Rc::new((RefCell::new(read), Cell::new(0)));
+        let [memory, seen] = [shared.clone(), shared.clone()];
+        let frames = Unwinder::with_memory(
+            registers,
+            move |address| memory.0.borrow_mut()(address),
+            move |address| {
+                let Some(rule) = find_rule(address)?.or_else(|| other_rule(address)) else {
+                    // On aarch64, a frame's record may be anywhere in it.
+                    is_stack_pointer_lost = architecture == Architecture::Aarch64;
+                    return Ok(Some(frame_pointer_rule(architecture)));
+                };
+                let is_caller =
+                    shared.1.get() != registers.stack_pointer() && architecture == Architecture::X86_64;
+                let rule = is_caller
+                    .then(|| of_lazy_binding(rule, shared.1.get(), &mut *shared.0.borrow_mut()))
+                    .flatten()
+                    .unwrap_or(rule);
+                let is_lost = std::mem::take(&mut is_stack_pointer_lost) && !rule.is_outermost();
+                Ok(if is_lost {
+                    by_frame_pointer(rule, architecture)
+                } else {
+                    Some(as_popped(rule, architecture))
+                })
+            },
+        );
+        frames.inspect(move |frame| frame.iter().for_each(|frame| seen.1.set(frame.sp)))
     }
 
     fn rule_finder(&self) -> impl FnMut(u64) -> Result<Option<Rule>, Error> {
@@ -83,6 +100,23 @@ fn frame_pointer_rule(architecture: Architecture) -> Rule {
     rule.return_address = Saved::AtCfa(-8);
     rule.is_return_address_signed = architecture == Architecture::Aarch64;
     rule
+}
+
+/// glibc's `_dl_runtime_resolve` keeps its frame in rbx, which rows do not restore. The function that it calls has pushed
+/// that with up to five other registers, and those point past the frame or elsewhere.
+fn of_lazy_binding(mut rule: Rule, sp: u64, read: impl FnMut(u64) -> Option<u64>) -> Option<Rule> {
+    const RBX: u8 = 3;
+    const FRAME_SIZE: i32 = 32;
+    /// It saves the vector registers below its frame.
+    const SAVED_SIZES: Range<u64> = 512..16 << 10;
+    (rule.cfa == Cfa::Register { register: RBX, offset: FRAME_SIZE }).then_some(())?;
+    let pushed = (2..8).map(|slot| sp.wrapping_sub(8 * slot)).filter_map(read);
+    let distance = pushed.map(|value| value.wrapping_sub(sp)).filter(|it| SAVED_SIZES.contains(it)).min()?;
+    rule.cfa = Cfa::Register {
+        register: Architecture::X86_64.stack_pointer(),
+        offset: distance as i32 + FRAME_SIZE,
+    };
+    Some(rule)
 }
 
 /// A compiler need not say that an epilogue has restored the frame pointer, and a copy of a stack lacks what was popped.

@@ -43,7 +43,8 @@ fn own_word(short: &str) -> &str {
 /// The symbols that the recorder may have meant by `name`.
 pub fn symbols_called<'a>(module: &'a Module, name: &str) -> Vec<Symbol<'a>> {
     let plain = module.symbols_named(name.split('@').next().unwrap_or(name)).unwrap_or_default();
-    if plain.is_empty() && name.contains([':', '(', '<']) {
+    // perf prints a C++ function without its parameters, so it may look like a plain one.
+    if plain.is_empty() {
         return module.symbols_demangled_as(name).unwrap_or_default();
     }
     plain

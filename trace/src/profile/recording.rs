@@ -161,7 +161,10 @@ impl Recording {
         weight: Weight,
     ) {
         match self.waits.as_mut().zip(waits_since) {
-            Some((waits, since)) => waits.leave(Unfinished { key, weight, thread, cookie }, since),
+            Some((waits, since)) => {
+                let ended = waits.leave(Unfinished { key, weight, thread, cookie }, since);
+                self.settle(ended);
+            }
             None if cookie.is_some() => self.settle(Some(Unfinished { key, weight, thread, cookie })),
             None => {
                 self.events.take(key[1], weight);

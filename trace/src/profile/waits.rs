@@ -4,12 +4,15 @@ use super::error::Error;
 use super::events::quantity;
 use super::frame::{Unfinished, Weight};
 use foldhash::{HashMap, HashSet};
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use symidx_perf_data::{OFF_CPU_EVENT, SWITCH_EVENT, Switch};
 
 /// Those that can say where threads wait, the best first.
 const EVENTS: [&str; 4] = [OFF_CPU_EVENT, SWITCH_EVENT, "context-switches", "cs"];
 const HOW: &str = "record with `perf record -e sched:sched_switch --switch-events -g`";
+/// How many times a thread may run again before the text has its samples.
+const MAX_EARLY: usize = 256;
 
 pub struct Waits {
     /// The one of [`EVENTS`] that is used.
@@ -18,6 +21,8 @@ pub struct Waits {
     window: RangeInclusive<u64>,
     /// By thread, with when it left.
     open: HashMap<u32, (u64, Unfinished)>,
+    /// By thread, when it ran again with no wait open. `perf script` holds a sample back until its deferred chain comes.
+    early: HashMap<u32, VecDeque<u64>>,
     /// In a container, the tracepoint has other IDs for threads than the samples have.
     own_ids: HashMap<u32, u32>,
     exited: HashSet<u32>,
@@ -33,6 +38,7 @@ impl Waits {
             event: None,
             window: window.unwrap_or(0..=u64::MAX),
             open: HashMap::default(),
+            early: HashMap::default(),
             own_ids: HashMap::default(),
             exited: HashSet::default(),
             ended_count: 0,
@@ -61,13 +67,24 @@ impl Waits {
         self.resume(self.own_ids.get(&switch.next).copied().unwrap_or(switch.next), time)
     }
 
-    pub fn leave(&mut self, sample: Unfinished, time: u64) {
+    /// Returns the sample if its wait has ended already.
+    pub fn leave(&mut self, sample: Unfinished, time: u64) -> Option<Unfinished> {
+        let thread = sample.thread;
         self.skips_switches |= sample.weight.period > 1;
-        self.unseen_count += u64::from(self.open.insert(sample.thread, (time, sample)).is_some());
+        self.unseen_count += u64::from(self.open.insert(thread, (time, sample)).is_some());
+        let early = self.early.get_mut(&thread)?;
+        let end = std::iter::from_fn(|| early.pop_front()).find(|&end| end > time)?;
+        self.resume(thread, end)
     }
 
     pub fn resume(&mut self, thread: u32, time: u64) -> Option<Unfinished> {
-        let (since, sample) = self.open.remove(&thread)?;
+        let Some((since, _)) = self.open.get(&thread) else {
+            let early = self.early.entry(thread).or_default();
+            early.drain(..(early.len() + 1).saturating_sub(MAX_EARLY));
+            early.push_back(time);
+            return None;
+        };
+        let (since, sample) = (*since <= time).then(|| self.open.remove(&thread))??;
         self.ended_count += 1;
         self.weigh(sample, since, time)
     }
