@@ -38,9 +38,9 @@ mod encode;
 mod build;
 
 pub use build::{
-    Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, build, build_bundle,
-    build_from_list, build_kernel, build_symbols, build_walker_data, code_samples, debug_section,
-    default_threads, kernels_in, start_threads,
+    Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, Partial, build,
+    build_bundle, build_from_list, build_kernel, build_symbols, build_walker_data, code_samples,
+    debug_section, default_threads, kernels_in, start_threads,
 };
 pub use encode::REVISION;
 pub use error::{Cause, Error};

@@ -94,6 +94,23 @@ impl Options<'_> {
         }
     }
 
+    /// What reading a file needs of them, without what they borrow.
+    pub(crate) fn detached(&self) -> Options<'static> {
+        let Self { no_columns, slim, release, dwp, debug_dirs, path_maps, first_use, threads, .. } =
+            self.clone();
+        Options {
+            no_columns,
+            slim,
+            release,
+            dwp,
+            debug_dirs,
+            path_maps,
+            first_use,
+            threads,
+            ..Options::default()
+        }
+    }
+
     /// Applies [`path_maps`](Self::path_maps) to a source path.
     pub fn map_path(&self, path: &mut Vec<u8>) {
         if let Some(map) = self.path_maps.iter().find(|map| path.starts_with(&map.from)) {

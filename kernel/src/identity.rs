@@ -23,7 +23,7 @@ pub struct KernelIdentity {
 impl KernelIdentity {
     /// The kernel that `bundle` was built from.
     pub fn of_bundle(bundle: &Indexed) -> Self {
-        let [release, version] = [bundle.object().kernel_release(), bundle.object().kernel_version()]
+        let [release, version] = [bundle.outline().kernel_release(), bundle.outline().kernel_version()]
             .map(|text| Some(text.ok()??.to_string()));
         Self { release, build_id: bundle.build_id(), version }
     }

@@ -176,7 +176,7 @@ pub fn find_bundle(
 
 /// The address of the image's only symbol called `name`.
 pub(crate) fn link_address(image: &Indexed, name: &str) -> Result<u64, Miss> {
-    let mut found = image.object().symbols_named(name.as_bytes()).flatten();
+    let mut found = image.outline().symbols_named(name.as_bytes()).flatten();
     match (found.next(), found.next()) {
         (Some(symbol), None) => Ok(symbol.start),
         (Some(_), Some(_)) => Err(Reason::Ambiguous
@@ -188,7 +188,7 @@ pub(crate) fn link_address(image: &Indexed, name: &str) -> Result<u64, Miss> {
 
 /// `bundle`, unless anything in the layout contradicts it.
 pub(crate) fn check_bundle(layout: &Layout, bundle: Indexed) -> Result<Indexed, Miss> {
-    if bundle.object().is_relocatable() {
+    if bundle.outline().is_relocatable() {
         return Err(Reason::MissingSymbols.because("the index holds a module, not the kernel"));
     }
     if let Some(difference) = KernelIdentity::of_bundle(&bundle).difference(&layout.identity()) {

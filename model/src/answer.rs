@@ -5,7 +5,7 @@ use crate::build_id::BuildId;
 use crate::frame_kind::{AddressKind, Callee};
 use crate::miss::{Error as LookupError, Reason};
 use crate::module::Module;
-use crate::names::Symbol;
+use crate::names::{Indexed, Symbol};
 use std::path::Path;
 use std::sync::Arc;
 use symidx_reader::{Error, Frame, Text};
@@ -36,8 +36,14 @@ impl<'a> Place<'a> {
     /// Looks the place up, as the answer for `address`. The place must be where `kind.adjust(address)` falls.
     pub fn answer(self, address: u64, kind: AddressKind) -> Answer<'a> {
         // A damaged index shows as an error among the frames.
-        let symbol = self.linked().and_then(|(module, link)| module.symbol(link).ok()?);
+        let symbol = self.linked().and_then(|(module, link)| module.symbol_with_folding(link).ok()?);
         self.answer_with(address, kind, symbol, |answer| answer.frames().next().is_some())
+    }
+
+    /// The same for a place that is known to be `offset` bytes into `symbol`, which may be an alias.
+    #[inline]
+    pub fn answer_in(self, symbol: Symbol<'a>, offset: u64, kind: AddressKind) -> Answer<'a> {
+        Answer { offset: Some(offset), ..self.answer_with(0, kind, Some(symbol), |_| true) }
     }
 
     /// Its module and its address there, if both are known.
@@ -123,12 +129,20 @@ impl<'a> Answer<'a> {
     /// frames show. Any of them may have been running. The names are mangled.
     #[inline]
     pub fn folded(&self) -> Vec<Text<'a>> {
-        if self.symbol.is_some_and(|symbol| symbol.is_folded) { self.other_twins() } else { Vec::new() }
+        // An outline's symbols do not know.
+        let is_unmarked = || self.module.and_then(Module::indexed).is_some_and(Indexed::has_outline);
+        if self.symbol.is_some_and(|symbol| symbol.is_folded || is_unmarked()) {
+            self.other_twins()
+        } else {
+            Vec::new()
+        }
     }
 
     #[cold]
     fn other_twins(&self) -> Vec<Text<'a>> {
-        let Some((indexed, symbol)) = self.module.and_then(Module::indexed).zip(self.symbol) else {
+        let (Some(indexed), Some(symbol), Some(link)) =
+            (self.module.and_then(Module::indexed), self.symbol, self.link_address)
+        else {
             return Vec::new();
         };
         let own = self.frames().flatten().last().and_then(|frame| frame.function).unwrap_or(symbol.name);
@@ -146,7 +160,7 @@ impl<'a> Answer<'a> {
                 && (0..own.len()).all(is_alike)
                 && matches!(name.get(own.len()), None | Some(b'.' | b'@'))
         };
-        let twins = indexed.object().twins_at(symbol.start.0).flatten().map(|twin| twin.name);
+        let twins = indexed.object_at(link.0).twins_at(symbol.start.0).flatten().map(|twin| twin.name);
         twins.filter(|name| !is_own(name)).collect()
     }
 
@@ -154,8 +168,9 @@ impl<'a> Answer<'a> {
     #[inline]
     pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'a>, Error>> + use<'a> {
         let indexed = self.module.and_then(Module::indexed);
-        let mut frames =
-            indexed.zip(self.link_address).map(|(indexed, address)| indexed.object().frames(address.0));
+        let mut frames = indexed
+            .zip(self.link_address)
+            .map(|(indexed, address)| indexed.object_at(address.0).frames(address.0));
         let mut name = self.symbol.filter(|_| indexed.is_none()).map(|symbol| symbol.name);
         let module = self.module;
         let address = self.link_address;

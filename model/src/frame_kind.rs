@@ -226,8 +226,8 @@ pub(crate) struct Entries(Vec<(Range<u64>, Callee)>);
 impl Entries {
     pub fn of(source: &NameSource) -> Self {
         let symbols: Vec<Symbol<'_>> = match source {
-            NameSource::Index(indexed) if !indexed.object().is_relocatable() => {
-                let object = indexed.object();
+            NameSource::Index(indexed) if !indexed.outline().is_relocatable() => {
+                let object = indexed.outline();
                 let names = if object.is_kernel() { ENTRIES } else { TRAMPOLINES };
                 let starts = names.iter().map(|name| name.trim_end_matches('*').as_bytes());
                 starts

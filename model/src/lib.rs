@@ -29,8 +29,8 @@ pub use miss::{Error, Miss, Reason};
 pub use module::{LTO_SUFFIX, Module, same_module_name};
 pub use name_cache::{Spelled, SpelledMemory};
 pub use names::{
-    Indexed, JitDump, JitLoad, ListedModule, NameSource, NameTable, NamedRange, PAGE_SIZE, Shortfall,
-    SourceLine, Symbol, SymbolList, addresses_hidden, is_code, parse_perf_map,
+    Indexed, JitDump, JitLoad, ListedModule, NameSource, NameTable, NamedRange, PAGE_SIZE, PartReader,
+    Shortfall, SourceLine, Symbol, SymbolList, addresses_hidden, is_code, parse_perf_map,
 };
 pub use pattern::{Pattern, without_parameters};
 pub use spelling::Spelling;

@@ -5,9 +5,10 @@ use crate::build_id::BuildId;
 use crate::frame_kind::{AddressKind, Entries};
 use crate::miss::{Error, Miss, Reason};
 use crate::name_cache::{Spelled, SpelledMemory};
-use crate::names::{DemangledNames, Indexed, NameSource, Symbol};
+use crate::names::{DemangledNames, HashedNames, Indexed, NameSource, Symbol};
 use crate::pattern::Pattern;
 use crate::spelling::Spelling;
+use crate::stack::MANY;
 use std::sync::OnceLock;
 use symidx_format::symbols::PADDING_PREFIX;
 use symidx_reader::{Binding, Frame, Object, Text};
@@ -23,6 +24,7 @@ pub struct Module {
     name: String,
     build_id: Option<BuildId>,
     source: NameSource,
+    hashed: HashedNames,
     demangled: DemangledNames,
     entries: OnceLock<Entries>,
 }
@@ -40,6 +42,7 @@ impl Module {
             name: name.into(),
             build_id,
             source,
+            hashed: HashedNames::default(),
             demangled: DemangledNames::default(),
             entries: OnceLock::new(),
         }
@@ -105,13 +108,31 @@ impl Module {
         self.indexed().map(|indexed| SpelledMemory { _cache: indexed.name_cache().clone() })
     }
 
+    /// Says that this many of its addresses will be asked for. For many, one build is quicker than reading each one's part.
+    pub fn expect_addresses(&self, count: usize) {
+        self.indexed().filter(|_| count >= MANY).map(Indexed::finish);
+    }
+
     /// The symbol that covers `address`.
     pub fn symbol(&self, address: LinkAddress) -> Result<Option<Symbol<'_>>, symidx_reader::Error> {
         Ok(match &self.source {
-            NameSource::Index(indexed) => indexed.object().symbol(address.0)?.map(Symbol::from),
+            NameSource::Index(indexed) => indexed.outline().symbol(address.0)?.map(Symbol::from),
             NameSource::Names(table) => table.find(address.0).map(|range| table.symbol(range)),
             NameSource::Missing(_) => None,
         })
+    }
+
+    /// The same. Only the debug info shows whether a function's several names are those of several functions.
+    pub(crate) fn symbol_with_folding(
+        &self,
+        address: LinkAddress,
+    ) -> Result<Option<Symbol<'_>>, symidx_reader::Error> {
+        let Some(indexed) = self.indexed() else { return self.symbol(address) };
+        let is_shared = |symbol: Symbol<'_>| indexed.outline().symbols_at(symbol.start.0).nth(1).is_some();
+        if indexed.is_in_part() && !self.symbol(address)?.is_some_and(is_shared) {
+            return self.symbol(address);
+        }
+        Ok(indexed.object_at(address.0).symbol(address.0)?.map(Symbol::from))
     }
 
     #[inline]
@@ -145,7 +166,7 @@ impl Module {
     ) -> Result<Vec<Symbol<'_>>, symidx_reader::Error> {
         match &self.source {
             NameSource::Index(indexed) => {
-                let symbols = indexed.object().symbols().map(|symbol| symbol.map(Symbol::from));
+                let symbols = indexed.outline().symbols().map(|symbol| symbol.map(Symbol::from));
                 symbols.filter(|symbol| symbol.as_ref().map_or(true, |it| is_wanted(it.name))).collect()
             }
             NameSource::Names(table) => Ok(table
@@ -161,18 +182,34 @@ impl Module {
     /// The symbols whose names match, by address.
     pub fn symbols_matching(&self, pattern: &Pattern<'_>) -> Result<Vec<Symbol<'_>>, symidx_reader::Error> {
         let mut stored = Vec::new();
-        self.symbols_where(|name| {
+        let mut matches = |name: Text<'_>| {
             stored.clear();
             name.append_to(&mut stored);
             str::from_utf8(&stored)
                 .map_or_else(|_| pattern.matches(&name.to_string()), |name| pattern.matches(name))
-        })
+        };
+        let (Some(object), Some(starts)) = (self.indexed().map(Indexed::outline), pattern.stored_starts())
+        else {
+            return self.symbols_where(matches);
+        };
+        let mut addresses = Vec::new();
+        for symbol in starts.iter().flat_map(|start| object.symbols_starting_with(start.as_bytes())) {
+            addresses.extend(Some(symbol?).filter(|symbol| matches(symbol.name)).map(|symbol| symbol.start));
+        }
+        addresses.sort_unstable();
+        addresses.dedup();
+        let mut found = Vec::new();
+        for address in addresses {
+            let aliases = object.symbols_at(address).collect::<Result<Vec<_>, _>>()?;
+            found.extend(aliases.into_iter().rev().filter(|symbol| matches(symbol.name)).map(Symbol::from));
+        }
+        Ok(found)
     }
 
     /// The symbols that demangle to `name`, with or without their parameters.
     pub fn symbols_demangled_as(&self, name: &str) -> Result<Vec<Symbol<'_>>, symidx_reader::Error> {
         let pattern = Pattern::literal(name);
-        let Some(object) = self.indexed().map(Indexed::object) else {
+        let Some(object) = self.indexed().map(Indexed::outline) else {
             return self.symbols_matching(&pattern);
         };
         let Some(addresses) = self.demangled.addresses(object, name)? else {
@@ -187,7 +224,7 @@ impl Module {
     /// Every symbol, by address, with its type as `nm` prints it.
     pub fn typed_symbols(&self) -> Result<Vec<(Symbol<'_>, u8)>, symidx_reader::Error> {
         let object = match &self.source {
-            NameSource::Index(indexed) => indexed.object(),
+            NameSource::Index(indexed) => indexed.outline(),
             NameSource::Names(table) => {
                 return Ok(table.ranges.iter().map(|range| (table.symbol(range), range.kind)).collect());
             }
@@ -211,14 +248,31 @@ impl Module {
     }
 
     /// The symbols called `name`, with or without the `.llvm.N` that clang's LTO adds and some kernels strip.
-    pub fn symbols_named(&self, name: &str) -> Result<Vec<Symbol<'_>>, symidx_reader::Error> {
+    pub fn symbols_named<'a>(&'a self, name: &str) -> Result<Vec<Symbol<'a>>, symidx_reader::Error> {
         match &self.source {
             NameSource::Index(indexed) => {
-                let object = indexed.object();
-                let mut found = Vec::new();
+                let object = indexed.outline();
+                let mut found: Vec<Symbol<'a>> = Vec::new();
                 // No search by prefix finds a kernel's padding.
                 let is_padding = name.as_bytes().starts_with(PADDING_PREFIX);
-                if is_padding {
+                let suffix_of = |symbol: &symidx_reader::Symbol<'a>| {
+                    symbol.name.bytes().skip(name.len()).take(LTO_SUFFIX.len())
+                };
+                let is_plain = !is_padding
+                    && memchr::memchr(b'.', name.as_bytes())
+                        .is_none_or(|at| !name[at..].contains(LTO_SUFFIX));
+                if let Some(candidates) = is_plain.then(|| self.hashed.candidates(object, name)).flatten() {
+                    for symbol in candidates {
+                        let symbol = symbol?;
+                        let is_suffixed = || {
+                            symbol.name.starts_with(name.as_bytes())
+                                && suffix_of(&symbol).eq(LTO_SUFFIX.bytes())
+                        };
+                        found.extend((symbol.name == name || is_suffixed()).then(|| Symbol::from(symbol)));
+                    }
+                    found.sort_by(|a, b| a.name.bytes().cmp(b.name.bytes()).then(a.start.0.cmp(&b.start.0)));
+                    return Ok(found);
+                } else if is_padding {
                     found = object
                         .symbols_named(name.as_bytes())
                         .map(|it| it.map(Symbol::from))
@@ -227,7 +281,7 @@ impl Module {
                 // The name and its suffixed forms stand near each other, so one search finds both.
                 for symbol in object.symbols_starting_with(name.as_bytes()) {
                     let symbol = symbol?;
-                    let suffix = || symbol.name.bytes().skip(name.len()).take(LTO_SUFFIX.len());
+                    let suffix = || suffix_of(&symbol);
                     if symbol.name.len() == name.len() && !is_padding || suffix().eq(LTO_SUFFIX.bytes()) {
                         found.push(symbol.into());
                     } else if suffix().gt(LTO_SUFFIX.bytes()) {
@@ -261,7 +315,7 @@ impl Module {
             NameSource::Missing(miss) => return Err(miss.reason),
         };
         let reason = || {
-            if indexed.object().segments().next().is_some() {
+            if indexed.outline().segments().next().is_some() {
                 Reason::InvalidFileOffset
             } else {
                 Reason::MissingComponent
@@ -273,7 +327,7 @@ impl Module {
     /// Where the byte at `offset` in the named section is linked.
     pub fn address_in_section(&self, section: &str, offset: u64) -> Result<LinkAddress, Reason> {
         let object =
-            self.indexed().ok_or(self.miss().map_or(Reason::MissingComponent, |miss| miss.reason))?.object();
+            self.indexed().ok_or(self.miss().map_or(Reason::MissingComponent, |miss| miss.reason))?.outline();
         let section = object
             .sections()
             .flatten()
@@ -298,7 +352,13 @@ impl Module {
         kind: AddressKind,
     ) -> Result<LinkAddress, Reason> {
         let start = symbol.start.0;
-        let object = self.indexed().map(Indexed::object);
+        if kind.adjust(offset) < symbol.extent && (size.is_none() || size == symbol.size) {
+            return start
+                .checked_add(offset)
+                .map(|it| LinkAddress(kind.adjust(it)))
+                .ok_or(Reason::UnknownAddress);
+        }
+        let object = self.indexed().map(Indexed::outline);
         let next = object.map_or(Ok(None), |object| object.next_symbol_start(start));
         let next = next.map_err(|_| Reason::MissingSymbols)?;
         let distance = next.map_or(symbol.extent, |next| next.wrapping_sub(start));
@@ -317,7 +377,7 @@ impl Module {
 
     /// Whether it has yet to be linked, as a kernel module has.
     pub fn is_relocatable(&self) -> bool {
-        self.indexed().is_some_and(|indexed| indexed.object().is_relocatable())
+        self.indexed().is_some_and(|indexed| indexed.outline().is_relocatable())
     }
 
     /// The error for damage to its index.
@@ -327,7 +387,7 @@ impl Module {
 
     /// For a relocatable module, the section that holds `address` and the offset in it.
     pub fn section_offset(&self, address: LinkAddress) -> Option<(Text<'_>, u64)> {
-        let object = self.indexed().map(Indexed::object).filter(Object::is_relocatable)?;
+        let object = self.indexed().map(Indexed::outline).filter(Object::is_relocatable)?;
         // A label may stand at a section's end, and sections never touch.
         let section = object.sections().flatten().find(|section| {
             address.0.checked_sub(section.address).is_some_and(|offset| offset <= section.size)

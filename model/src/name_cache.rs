@@ -84,6 +84,8 @@ impl Table {
 pub(crate) struct NameCache {
     /// The addresses of the index's bytes.
     index: Range<usize>,
+    /// Those of the whole index, if the first is an outline.
+    later_index: OnceLock<Range<usize>>,
     /// A full table is copied into the next, and stays for those who have borrowed from it.
     tables: [OnceLock<Table>; MAX_GROWTHS + 1],
     current: AtomicUsize,
@@ -99,7 +101,12 @@ struct Filled {
 impl NameCache {
     pub fn new(index: &[u8]) -> Self {
         let index = index.as_ptr().addr()..index.as_ptr_range().end.addr();
-        Self { index, tables: Default::default(), current: 0.into(), filled: Default::default() }
+        let (later_index, tables, filled) = Default::default();
+        Self { index, later_index, tables, current: 0.into(), filled }
+    }
+
+    pub fn add_index(&self, index: &[u8]) {
+        let _ = self.later_index.set(index.as_ptr().addr()..index.as_ptr_range().end.addr());
     }
 
     #[inline(always)]
@@ -131,8 +138,12 @@ impl NameCache {
         let mut offsets = 0;
         let mut lengths = 0;
         for part in text.parts().filter(|part| !part.is_empty()) {
-            let offset = part.as_ptr().addr().wrapping_sub(self.index.start);
-            if offset >= self.index.len() || lengths >> 24 != 0 {
+            let mut offset = part.as_ptr().addr().wrapping_sub(self.index.start);
+            if offset >= self.index.len() {
+                let later = self.later_index.get().filter(|later| later.contains(&part.as_ptr().addr()))?;
+                offset = self.index.len() + (part.as_ptr().addr() - later.start);
+            }
+            if lengths >> 24 != 0 {
                 return None;
             }
             offsets = offsets << 32 | u64::from(u32::try_from(offset).ok()?);

@@ -1,6 +1,7 @@
 //! Matches names against what a user typed.
 
 use crate::spelling::Spelling;
+use symidx_format::symbols::PADDING_PREFIX;
 
 /// A name or a glob with `*`, `?` and `[a-z]`. It matches a name as it is
 /// stored, demangled, or demangled without its parameters.
@@ -35,6 +36,14 @@ impl<'a> Pattern<'a> {
     /// Whether it has wildcards.
     pub fn is_glob(&self) -> bool {
         self.is_glob
+    }
+
+    /// Every stored name that matches starts with one of these, if so much is known.
+    pub(crate) fn stored_starts(&self) -> Option<[&'a str; 3]> {
+        let start = if self.is_glob { self.text.split(['*', '?', '[']).next()? } else { self.text };
+        // An index lists no padding by the start of its name.
+        let may_be_padding = start.bytes().zip(PADDING_PREFIX).all(|(byte, &other)| byte == other);
+        (!may_be_padding).then_some([start, "_Z", "_R"])
     }
 
     /// Whether the stored name `name` matches.

@@ -164,6 +164,8 @@ impl<'a> FromIterator<(u64, AddressKind, Place<'a>)> for Stack {
 
 /// Addresses that are looked up together. Their frames stay in the processor's first cache.
 const GROUP: usize = 32;
+/// A batch of this many is worth a whole index of any file that it is in.
+pub(crate) const MANY: usize = 256;
 
 /// What [`Place::answer`] takes.
 #[derive(Clone, Copy)]
@@ -213,12 +215,19 @@ struct Group<'a> {
     /// Where each address's frames start, and then where the last one's end.
     starts: [u32; GROUP + 1],
     errors: [Option<Error>; GROUP],
+    is_many: bool,
 }
 
 impl<'a> Group<'a> {
     fn new(count: usize) -> Self {
         let frames = Vec::with_capacity(8 * count.min(GROUP));
-        Self { symbols: [None; GROUP], frames, starts: [0; GROUP + 1], errors: [None; GROUP] }
+        Self {
+            symbols: [None; GROUP],
+            frames,
+            starts: [0; GROUP + 1],
+            errors: [None; GROUP],
+            is_many: count >= MANY,
+        }
     }
 
     #[inline]
@@ -231,8 +240,8 @@ impl<'a> Group<'a> {
     #[inline]
     fn read(&mut self, mut request: impl Iterator<Item = Request<'a>>) -> usize {
         let Some(first) = request.next() else { return 0 };
-        let Some(indexed) = first.indexed() else {
-            self.read_without_index(first);
+        let Some(indexed) = first.indexed().filter(|it| self.is_many || !it.is_in_part()) else {
+            self.read_one(first);
             return 1;
         };
         let is_alike = |next: &Request<'a>| next.indexed().is_some_and(|next| std::ptr::eq(next, indexed));
@@ -246,7 +255,7 @@ impl<'a> Group<'a> {
         size
     }
 
-    fn read_without_index(&mut self, request: Request<'a>) {
+    fn read_one(&mut self, request: Request<'a>) {
         let answer = request.place.answer(request.address, request.kind);
         self.frames.clear();
         self.frames.extend(answer.frames().flatten());
@@ -257,7 +266,7 @@ impl<'a> Group<'a> {
 
     fn read_index(&mut self, indexed: &'a Indexed, links: &[u64]) {
         let object = indexed.object();
-        let Self { symbols, frames, starts, errors } = self;
+        let Self { symbols, frames, starts, errors, .. } = self;
         frames.clear();
         starts[..=links.len()].fill(0);
         errors[..links.len()].fill(None);

@@ -186,6 +186,13 @@ impl<'a> Object<'a> {
         })
     }
 
+    /// The symbol at this position among those that are stored, which a kernel's `__pfx_` padding is not.
+    #[inline]
+    pub fn nth_symbol(&self, position: u32) -> Option<Result<Symbol<'a>, Error>> {
+        let number = self.symbol_numbers().nth(position as usize)?;
+        Some(self.index.symbol_record(number).and_then(|record| self.symbol_of(&record)))
+    }
+
     /// The numbers of this object's symbols that have a page.
     #[inline]
     pub(crate) fn symbol_numbers(&self) -> Range<u32> {

@@ -145,8 +145,9 @@ impl<'a> Text<'a> {
         (self.pieces.head.length | self.pieces.tail.length != 0).then_some(self)
     }
 
+    /// Whether the text starts with `prefix`.
     #[inline]
-    pub(crate) fn starts_with(&self, prefix: &[u8]) -> bool {
+    pub fn starts_with(&self, prefix: &[u8]) -> bool {
         let rest = self.parts().try_fold(prefix, |rest, part| {
             let (start, rest) = rest.split_at(part.len().min(rest.len()));
             start.iter().zip(part).all(|(wanted, own)| wanted == own).then_some(rest)

@@ -97,6 +97,8 @@ impl Lookup {
         } else {
             answer(&Vec::from_iter(self.queries.iter().map(String::as_str)), &mut out)?;
         }
+        // Exiting frees it sooner.
+        std::mem::forget(space);
         Ok(out.flush()?)
     }
 

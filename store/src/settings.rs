@@ -34,6 +34,9 @@ pub enum Mode {
 pub struct Budget {
     /// The most debug info that is read for one file, in bytes once it is decompressed. No limit by default.
     pub max_debug_info: Option<u64>,
+    /// A file with more debug info than this is read in part, an address at a time, until that has cost about as much as
+    /// its index would. The default is [`LARGE_DEBUG_INFO`]. Only calls that wait without a limit, in [`Mode::InProcess`], do so.
+    pub partial_above: u64,
     /// The most threads that one build uses; by default, one for each CPU.
     pub max_threads: Option<usize>,
     /// The cap on a child's data, in bytes; 1 GiB by default. It cannot exceed this process's hard limit.
@@ -49,6 +52,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             max_debug_info: None,
+            partial_above: LARGE_DEBUG_INFO,
             max_threads: None,
             child_memory: 1 << 30,
             child_time: Duration::from_secs(600),
@@ -184,6 +188,11 @@ impl Indexer {
     /// One that gives what can be had at once. It waits for no lock or server, and nobody hears of it.
     pub fn for_names(&self) -> Self {
         Self { debug_dirs: self.debug_dirs.clone(), mode: Mode::SymbolsOnly, ..Self::new(self.store.clone()) }
+    }
+
+    /// The same indexer, for a caller that needs much of each file, or must not be held up later.
+    pub fn for_whole_files(&self) -> Self {
+        Self { budget: Budget { partial_above: u64::MAX, ..self.budget.clone() }, ..self.clone() }
     }
 
     /// The same indexer, for a second try at a file whose gaps the user has heard of.

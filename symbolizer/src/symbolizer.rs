@@ -114,7 +114,8 @@ impl Symbolizer {
 
     /// Opens any target as an address space, for [`lookup`](Space::lookup) and [`find`](Space::find).
     ///
-    /// An ELF file is indexed into the store, unless that has been done. A process that cannot be read
+    /// An ELF file is indexed into the store, unless that has been done. A large one is
+    /// [read in part](symidx_store::Budget::partial_above) at first. A process that cannot be read
     /// and a build that nobody has open all the same, and their answers give the reason.
     pub fn open(&self, target: &Target, options: &OpenOptions) -> Result<Space, Error> {
         Ok(open_space(&self.caches, &self.resolver, target, options)?.counted_in(&self.caches.tallies))
@@ -133,6 +134,11 @@ impl Symbolizer {
 
     /// As [`open`](Self::open) does for a file, but gives its index, for use with the reader's calls.
     pub fn open_index(&self, path: &Path, options: &OpenOptions) -> Result<Indexed, Error> {
+        self.open_in_part(path, options).inspect(|indexed| _ = indexed.finish())
+    }
+
+    /// The same, but that a large file may be [read in part](Indexed::object_at) at first.
+    pub fn open_in_part(&self, path: &Path, options: &OpenOptions) -> Result<Indexed, Error> {
         open_file(&self.resolver, path, options)
     }
 

@@ -25,8 +25,6 @@ pub fn read(
     warnings: &mut Warnings<'_>,
 ) -> Result<Object, Error> {
     let (main, debug) = (&files.main, files.debug());
-    let addressed = header::file_with_addresses(main, debug);
-
     options.report(Progress::Stage { name: "loading sections", steps: 0 });
     let reads_dwarf = debug.has_dwarf() && !options.symbols_only;
     let (named, (header, sections)) = rayon::join(
@@ -41,9 +39,7 @@ pub fn read(
     let mut units = Vec::from_iter(go_table.map(|table| PackedCode::new(table, &pool)));
     let suspects = if reads_dwarf { Suspects::among(&symbols) } else { Suspects::default() };
     if let Some(sections) = sections {
-        let code_ranges = addressed.sections.iter().filter(|section| section.is_code());
-        let code_ranges =
-            layers::flatten(code_ranges.map(|section| Layer::new(section.range(), ())).collect());
+        let code_ranges = code_ranges(files);
         let context = dwarf::Context {
             options,
             symbols: &symbols,
@@ -75,9 +71,34 @@ pub fn read(
     } else {
         files.ignored.iter().for_each(|ignored| warnings.add(WarningKind::IgnoredFile, ignored));
     }
+    let mut object = Object { symbols, code, ..header };
+    describe(&mut object, files, has_all_symbols, has_lines, options, warnings);
+    if options.slim {
+        drop_data_symbols(&mut object);
+        object.flags |= object_flags::SLIM;
+    }
+    Ok(object)
+}
+
+/// Where the file has code, flattened.
+pub fn code_ranges(files: &DebugFiles<'_>) -> Vec<Layer<()>> {
+    let sections = header::file_with_addresses(&files.main, files.debug()).sections.iter();
+    layers::flatten(sections.filter(|it| it.is_code()).map(|it| Layer::new(it.range(), ())).collect())
+}
+
+/// Sets its flags, and which kernel it is of.
+pub fn describe(
+    object: &mut Object,
+    files: &DebugFiles<'_>,
+    has_all_symbols: bool,
+    has_lines: bool,
+    options: &Options<'_>,
+    warnings: &Warnings<'_>,
+) {
+    let (main, debug) = (&files.main, files.debug());
+    let addressed = header::file_with_addresses(main, debug);
     let lacks_debug_file = !debug.has_dwarf() && !files.ignored.is_empty();
     let has_columns = options.keeps_columns() && debug.export.is_none_or(|export| export.has_columns);
-    let mut object = Object { symbols, code, ..header };
     object.flag_if(object_flags::ALL_SYMBOLS, has_all_symbols);
     object.flag_if(object_flags::LINES, has_lines);
     object.flag_if(object_flags::COLUMNS, has_lines && has_columns);
@@ -100,22 +121,17 @@ pub fn read(
         object.flag_if(object_flags::MODULE_UNLOAD, kernel::has_module_unload(main) == Some(true));
         object.flag_if(object_flags::NO_MODULE_UNLOAD, kernel::has_module_unload(main) == Some(false));
     }
-    if options.slim {
-        drop_data_symbols(&mut object);
-        object.flags |= object_flags::SLIM;
-    }
-    Ok(object)
 }
 
 /// What a file says without DWARF.
-struct Named {
-    symbols: Symbols,
-    has_all_symbols: bool,
-    go_table: Option<Code>,
+pub struct Named {
+    pub symbols: Symbols,
+    pub has_all_symbols: bool,
+    pub go_table: Option<Code>,
     is_go_table_lost: bool,
 }
 
-fn read_names(
+pub fn read_names(
     files: &DebugFiles<'_>,
     options: &Options<'_>,
     warnings: &mut Warnings<'_>,
@@ -173,7 +189,7 @@ fn with_unnamed_functions(mut symbols: Symbols, code: &Code) -> Symbols {
     unnamed.for_each(|(name, piece)| set.add(name, piece));
     let added = set.finish(Ranking::Program);
     for symbol in &added.list {
-        let name = symbols.names.intern(added.names.get(symbol.name));
+        let name = symbols.names.push(added.names.get(symbol.name));
         symbols.list.push(Symbol { name, ..*symbol });
     }
     symbols.list.sort_by_key(|symbol| symbol.address);

@@ -43,7 +43,7 @@ fn encode(modules: &[ListedModule<'_>]) -> Result<Vec<u8>, Cause> {
     for module in modules {
         let mut symbols = Symbols::default();
         symbols.list.extend(module.symbols.iter().map(|symbol| Symbol {
-            name: symbols.names.intern(symbol.name.as_bytes()),
+            name: symbols.names.push(symbol.name.as_bytes()),
             address: symbol.address,
             extent: symbol.extent.max(1),
             is_sized: false,

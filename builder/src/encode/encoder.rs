@@ -8,11 +8,12 @@ use super::symbols::SymbolTable;
 use super::types::TypeTables;
 use super::unwind::UnwindTables;
 use crate::error::Cause;
-use crate::model::names::{Name, Names};
+use crate::model::names::{Name, NameList, Names, Renamer};
 use crate::model::{Object, WalkerData};
 use crate::options::Options;
 use symidx_format::container::{self, Kind};
 use symidx_format::records::{self, Provenance, Span, TextRef, object_flags};
+use symidx_format::symbols::Page;
 use symidx_format::table;
 use zerocopy::IntoBytes;
 
@@ -70,7 +71,7 @@ impl Encoder {
 
     pub fn finish(self) -> Result<Vec<u8>, Cause> {
         let (strings, name_order) = self.pack_strings();
-        self.write(strings, &name_order)
+        self.write(strings, &name_order, None)
     }
 
     /// The index of one object. Its blocks are packed while its strings are, which is mostly serial work.
@@ -87,11 +88,34 @@ impl Encoder {
         drop(object);
         self.blocks = blocks;
         self.set_regions(regions?);
-        self.write(strings, &name_order)
+        self.write(strings, &name_order, None)
+    }
+
+    /// The same for an index that is used once. Its strings are not packed.
+    pub fn finish_quickly(mut self, object: &Object) -> Result<Vec<u8>, Cause> {
+        // Its symbols keep their own numbers for their names.
+        let names = &object.symbols.names;
+        let numbering = self.functions.add(&object.code, &mut self.names);
+        let symbols = self.symbols.add(&object.symbols, |name| name);
+        self.add_record(object, &WalkerData::default(), &numbering, symbols);
+        let regions = self.blocks.add(&object.code, &numbering)?;
+        self.set_regions(regions);
+        let (name_order, (strings, symbols)) = rayon::join(
+            || self.symbols.own_name_order(names),
+            || {
+                (
+                    strings::unpacked(names, &self.names),
+                    self.symbols.finish(|it| strings::reference(names.range(it))),
+                )
+            },
+        );
+        self.write(strings, &name_order, Some(symbols))
     }
 
     fn number(&mut self, object: &Object) -> Numbering {
-        self.names.reserve(object.code.names.len().max(object.symbols.names.len()));
+        let both = [&*object.code.names, &object.symbols.names];
+        let [count, size] = [both.map(NameList::len), both.map(|it| it.bytes().len())].map(|[a, b]| a.max(b));
+        self.names.reserve(count, size);
         self.functions.add(&object.code, &mut self.names)
     }
 
@@ -101,7 +125,18 @@ impl Encoder {
 
     /// Adds all of an object but its blocks.
     fn add_rest(&mut self, object: &Object, walker_data: &WalkerData, numbering: &Numbering) {
-        let (symbols, padding_size) = self.symbols.add(&object.symbols, &mut self.names);
+        let mut renamer = Renamer::new(&object.symbols.names);
+        let symbols = self.symbols.add(&object.symbols, |name| renamer.rename(name, &mut self.names));
+        self.add_record(object, walker_data, numbering, symbols);
+    }
+
+    fn add_record(
+        &mut self,
+        object: &Object,
+        walker_data: &WalkerData,
+        numbering: &Numbering,
+        (symbols, padding_size): (Span, u32),
+    ) {
         let segments = object.segments.iter().map(|segment| records::Segment {
             address: segment.address.into(),
             memory_size: segment.memory_size.into(),
@@ -160,7 +195,12 @@ impl Encoder {
         rayon::join(|| strings::pack(&self.names, &sorted), || self.symbols.name_order(&sorted))
     }
 
-    fn write(self, mut strings: strings::Packed, name_order: &[u8]) -> Result<Vec<u8>, Cause> {
+    fn write(
+        self,
+        mut strings: strings::Packed,
+        name_order: &[u8],
+        symbols: Option<(Vec<Page>, Vec<u8>)>,
+    ) -> Result<Vec<u8>, Cause> {
         drop(self.names);
         let text = |name: Name| strings.references[name.index()];
         let objects: Vec<_> = (self.objects.iter())
@@ -175,8 +215,10 @@ impl Encoder {
             .iter()
             .map(|&(record, name)| records::Section { name: text(name), ..record })
             .collect();
-        let ((functions, files), (symbol_pages, symbols)) =
-            rayon::join(|| self.functions.finish(text, &mut strings.bytes), || self.symbols.finish(text));
+        let ((functions, files), (symbol_pages, symbols)) = rayon::join(
+            || self.functions.finish(text, &mut strings.bytes),
+            || symbols.unwrap_or_else(|| self.symbols.finish(text)),
+        );
         let (regions, windows, blocks) = self.blocks.finish();
         let heads = table::write(&strings.heads);
 

@@ -3,9 +3,11 @@
 //! Mangled names repeat their beginnings, and kernels derive names
 //! such as `__ksymtab_NAME` from others. Tails share their ends.
 
-use crate::model::names::{Name, Names};
+use crate::model::names::{Name, NameList, Names};
 use foldhash::{HashMap, HashMapExt, HashSet};
 use rayon::prelude::*;
+use std::ops::Range;
+use symidx_base::memory::large_vector;
 use symidx_format::records::TextRef;
 
 /// A head costs a lookup a further load, which a shorter one is not worth.
@@ -17,6 +19,8 @@ const WHOLE_ONE_IN: usize = 32;
 /// Bounds on a prefix that derives one name from another.
 const MAX_PREFIX_LENGTH: usize = 32;
 const MIN_PREFIX_USES: usize = 16;
+/// Fewer names are not worth another thread.
+pub const MIN_TASK: usize = 4096;
 
 pub struct Packed {
     pub bytes: Vec<u8>,
@@ -34,14 +38,47 @@ struct Head<'a> {
 
 /// Every name, in byte order.
 pub fn sort(names: &Names) -> Vec<Name> {
-    let mut keyed: Vec<_> = names.iter().map(|(name, text)| (sort_key(text.iter()), text, name)).collect();
-    keyed.par_sort_unstable();
-    keyed.into_iter().map(|(_, _, name)| name).collect()
+    order_by(names.len(), |number| names.get(Name::at(number))).map(Name::at).collect()
 }
 
-/// The first bytes as a number, which settles most comparisons without a cache miss.
-fn sort_key<'a>(bytes: impl Iterator<Item = &'a u8>) -> u128 {
-    bytes.take(16).zip((0..16).rev()).fold(0, |key, (&byte, place)| key | u128::from(byte) << (8 * place))
+/// The numbers below `count`, in the order of their texts.
+pub fn order_by<'a>(count: usize, text: impl Fn(u32) -> &'a [u8] + Sync) -> impl Iterator<Item = u32> {
+    let mut keyed = large_vector(count);
+    keyed.par_extend(
+        (0..count as u32).into_par_iter().with_min_len(MIN_TASK).map(|it| (sort_key(text(it)), it)),
+    );
+    keyed.par_sort_unstable_by_key(|&([high, low], _)| u128::from(high) << 64 | u128::from(low));
+    keyed
+        .par_chunk_by_mut(|a, b| a.0 == b.0)
+        .for_each(|run| run.sort_unstable_by_key(|it| (text(it.1), it.1)));
+    keyed.into_iter().map(|(_, number)| number)
+}
+
+/// The first bytes as numbers, which settle most comparisons without a cache miss.
+fn sort_key(text: &[u8]) -> [u64; 2] {
+    let padded = || std::array::from_fn(|at| text.get(at).copied().unwrap_or(0));
+    let key = u128::from_be_bytes(text.first_chunk().copied().unwrap_or_else(padded));
+    [(key >> 64) as u64, key as u64]
+}
+
+/// The same for its last bytes, from the end.
+fn key_from_end(text: &[u8]) -> u128 {
+    let padded = || std::array::from_fn(|at| (text.len() + at).checked_sub(16).map_or(0, |at| text[at]));
+    u128::from_le_bytes(text.last_chunk().copied().unwrap_or_else(padded))
+}
+
+pub fn reference(range: Range<usize>) -> TextRef {
+    TextRef::new(0, range.start as u32, range.len() as u32)
+}
+
+/// Each name whole, after the bytes of `first`.
+pub fn unpacked(first: &NameList, names: &NameList) -> Packed {
+    let shift = first.bytes().len();
+    let mut bytes = large_vector(shift + names.bytes().len());
+    [first, names].iter().for_each(|it| bytes.extend_from_slice(it.bytes()));
+    let references =
+        names.iter().map(|(name, _)| names.range(name)).map(|it| reference(shift + it.start..shift + it.end));
+    Packed { references: references.collect(), heads: vec![[0, 0]], bytes }
 }
 
 pub fn pack(names: &Names, sorted: &[Name]) -> Packed {
@@ -165,7 +202,7 @@ fn lay_out(pieces: &[&[u8]]) -> (Vec<u8>, Vec<u32>) {
     let mut by_end: Vec<_> = pieces
         .par_iter()
         .zip(0..pieces.len() as u32)
-        .map(|(piece, index)| (sort_key(piece.iter().rev()), index))
+        .map(|(piece, index)| (key_from_end(piece), index))
         .collect();
     by_end.par_sort_unstable_by(|a, b| {
         a.0.cmp(&b.0)

@@ -1,7 +1,10 @@
 //! The symbol table, and its order by name.
 
-use crate::model::names::{Name, Names, Renamer};
+use super::strings::{self, MIN_TASK};
+use crate::model::names::{Name, NameList};
 use crate::model::{Binding, Folding, Symbol, Symbols};
+use rayon::prelude::*;
+use symidx_base::memory::large_vector;
 use symidx_format::records::{Span, TextRef};
 use symidx_format::symbols::{PADDING_PREFIX, PAGE_LEN, Page, Record, flags};
 use symidx_format::table;
@@ -15,19 +18,22 @@ pub struct SymbolTable {
 
 impl SymbolTable {
     /// Returns the object's symbol numbers and its padding size.
-    pub fn add(&mut self, symbols: &Symbols, names: &mut Names) -> (Span, u32) {
-        let mut renamer = Renamer::new(&symbols.names);
-        let mut records: Vec<(Record, Name)> = Vec::with_capacity(symbols.list.len());
+    pub fn add(&mut self, symbols: &Symbols, mut rename: impl FnMut(Name) -> Name) -> (Span, u32) {
+        let mut records: Vec<(Record, Name)> = large_vector(symbols.list.len());
         let mut padding_size = None;
         let mut padded = None;
         // Symbols that a later one may end inside: each one's position and end.
         let mut open: Vec<(usize, u64)> = Vec::new();
+        // Each takes two cache misses.
+        let indexes = (0..symbols.list.len()).into_par_iter().with_min_len(MIN_TASK);
+        let targets: Vec<_> =
+            indexes.map(|index| padding_target(symbols, index).map(|it| it as u32)).collect();
         for (index, symbol) in symbols.list.iter().enumerate() {
             let size = u32::try_from(symbol.extent)
                 .ok()
                 .filter(|&size| padding_size.is_none_or(|common| common == size));
-            if let Some(target) = padding_target(symbols, index).filter(|_| size.is_some()) {
-                padded = Some(target);
+            if let Some(target) = targets[index].filter(|_| size.is_some()) {
+                padded = Some(target as usize);
                 padding_size = size;
                 continue;
             }
@@ -41,7 +47,7 @@ impl SymbolTable {
                 name: TextRef::default(),
             };
             open.push((records.len(), end));
-            records.push((record, renamer.rename(symbol.name, names)));
+            records.push((record, rename(symbol.name)));
         }
         let span = Span { first: (self.pages * PAGE_LEN).into(), count: (records.len() as u32).into() };
         self.pages += span.count.get().div_ceil(PAGE_LEN);
@@ -63,6 +69,13 @@ impl SymbolTable {
         }
         order.sort_unstable();
         table::write(&order.into_iter().map(|(_, number)| [number]).collect::<Vec<_>>())
+    }
+
+    /// The same for one object, without an order of all names.
+    pub fn own_name_order(&self, names: &NameList) -> Vec<u8> {
+        let records = self.objects.first().map_or(&[][..], |records| records);
+        let order = strings::order_by(records.len(), |number| names.get(records[number as usize].1));
+        table::write(&order.map(|number| [number]).collect::<Vec<_>>())
     }
 
     /// The symbol pages and symbols sections.

@@ -37,6 +37,45 @@ impl<'a> Supplement<'a> {
     }
 }
 
+/// The files that a search has opened for an input.
+pub struct DebugInputs {
+    separate: Option<Input>,
+    supplement: Result<Option<Input>, PathBuf>,
+    ignored: Vec<String>,
+    advice: String,
+}
+
+impl DebugInputs {
+    pub fn find(input: &Input, options: &Options<'_>) -> Result<Self, Error> {
+        let main = Elf::parse(input)?;
+        let mut search = Search::new(options);
+        let separate = search.debug_file(&main)?;
+        let advice = search.advice();
+        let debug = separate.as_ref().map_or(Ok(main), Elf::parse)?;
+        let supplement = if debug.has_dwarf() { search.supplement(&debug) } else { Ok(None) };
+        Ok(Self { separate, supplement, ignored: search.ignored, advice })
+    }
+
+    pub fn files<'a>(&'a self, input: &'a Input) -> Result<DebugFiles<'a>, Error> {
+        Ok(DebugFiles {
+            main: Elf::parse(input)?,
+            separate: self.separate.as_ref().map(Elf::parse).transpose()?,
+            supplement: match &self.supplement {
+                Ok(None) => Supplement::NotNeeded,
+                Ok(Some(input)) => Supplement::Found(Elf::parse(input)?),
+                Err(path) => Supplement::Missing(path.clone()),
+            },
+            ignored: self.ignored.clone(),
+            advice: self.advice.clone(),
+        })
+    }
+
+    pub fn check_unchanged(&self, input: &Input) -> Result<(), Error> {
+        let mut inputs = [input].into_iter().chain(&self.separate).chain(self.supplement.iter().flatten());
+        inputs.try_for_each(Input::check_unchanged)
+    }
+}
+
 impl<'a> DebugFiles<'a> {
     /// Finds the debug files of `input`, and keeps them open while `work` runs.
     pub fn with<T>(
@@ -44,22 +83,9 @@ impl<'a> DebugFiles<'a> {
         options: &Options<'_>,
         work: impl FnOnce(&DebugFiles<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let main = Elf::parse(input)?;
-        let mut search = Search::new(options);
-        let separate_input = search.debug_file(&main)?;
-        let separate = separate_input.as_ref().map(Elf::parse).transpose()?;
-        let advice = search.advice();
-
-        let debug = separate.as_ref().unwrap_or(&main);
-        let supplement_input = if debug.has_dwarf() { search.supplement(debug) } else { Ok(None) };
-        let supplement = match &supplement_input {
-            Ok(None) => Supplement::NotNeeded,
-            Ok(Some(input)) => Supplement::Found(Elf::parse(input)?),
-            Err(path) => Supplement::Missing(path.clone()),
-        };
-        let done = work(&DebugFiles { main, separate, supplement, ignored: search.ignored, advice });
-        let mut inputs = [input].into_iter().chain(&separate_input).chain(supplement_input.iter().flatten());
-        inputs.try_for_each(Input::check_unchanged).and(done)
+        let inputs = DebugInputs::find(input, options)?;
+        let done = work(&inputs.files(input)?);
+        inputs.check_unchanged(input).and(done)
     }
 
     /// The file that has the DWARF, if any has.

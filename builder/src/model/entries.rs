@@ -20,7 +20,8 @@ pub fn add_entry_rows(code: &mut Code, symbols: &Symbols) {
     }
     let paddings: HashSet<u64> = entries.iter().map(|entry| entry.end - entry.start).collect();
     entries.extend(
-        functions(code, symbols).filter_map(|(range, row)| undeclared_entry(code, row, range, &paddings)),
+        functions(code, symbols)
+            .filter_map(|(range, row)| undeclared_entry(code, row, range, |size| paddings.contains(&size))),
     );
     entries.sort_by_key(|entry| entry.start);
 
@@ -31,6 +32,25 @@ pub fn add_entry_rows(code: &mut Code, symbols: &Symbols) {
         ahead.first().is_none_or(|entry| row.start < entry.start)
     });
     insert_in_place(&mut code.rows, entries);
+}
+
+/// Whether [`add_entry_rows`] leaves these rows as they are, whatever is around them.
+pub fn is_settled(code: &Code) -> bool {
+    code.rows.iter().all(|row| is_declared(code, row))
+}
+
+/// The code whose rows [`add_entry_rows`] looks at for the sake of `address`.
+pub fn window_of(symbols: &Symbols, address: u64) -> Range<u64> {
+    let last = symbols.list[..symbols.list.partition_point(|symbol| symbol.address <= address)].last();
+    let function = last.filter(|it| it.is_code && it.is_sized && it.range().contains(&address));
+    function.map_or(address..address + 1, |it| it.address.saturating_sub(MAX_PADDING)..it.range().end)
+}
+
+/// Whether only the file's other functions can show if `address` is in padding.
+pub fn may_be_padding(code: &Code, symbols: &Symbols, address: u64) -> bool {
+    let mut entries = functions(code, symbols)
+        .filter_map(|(range, row)| undeclared_entry(code, row, range, |size| size <= MAX_PADDING));
+    entries.any(|entry| (entry.start..entry.end).contains(&address))
 }
 
 /// Each function's range up to the next symbol, and the position of the first row that ends past its start.
@@ -67,7 +87,12 @@ fn declared_entry(code: &Code, row: usize, range: Range<u64>) -> Option<Row> {
 /// The same for a function that has lines but no range in DWARF, as when gcc has copied an identical one.
 ///
 /// Its padding has no line, or the last line of the function before, and is as long as other functions' is.
-fn undeclared_entry(code: &Code, row: usize, range: Range<u64>, paddings: &HashSet<u64>) -> Option<Row> {
+fn undeclared_entry(
+    code: &Code,
+    row: usize,
+    range: Range<u64>,
+    is_usual: impl Fn(u64) -> bool,
+) -> Option<Row> {
     let (before, rows) = code.rows.split_at(row);
     let runs_on =
         |row: &Row| row.start == range.start && before.last().is_some_and(|it| it.location == row.location);
@@ -76,7 +101,7 @@ fn undeclared_entry(code: &Code, row: usize, range: Range<u64>, paddings: &HashS
         [first, ..] if first.start > range.start => (first, first),
         _ => return None,
     };
-    let is_padding = body.start < range.end && paddings.contains(&(body.start - range.start));
+    let is_padding = body.start < range.end && is_usual(body.start - range.start);
     (is_padding && !is_declared(code, first) && !is_declared(code, body)).then_some(Row {
         start: range.start,
         end: body.start,

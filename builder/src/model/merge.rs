@@ -3,10 +3,11 @@
 use super::code::{Code, Function, Location, NO_SCOPE, Row, Scope};
 use super::layers::{self, Layer};
 use super::names::{Name, Names};
-use super::packed::{PackedCode, Pool, Tables};
+use super::packed::{PackedCode, Pool, Run, Tables};
 use super::symbols::Symbols;
 use foldhash::{HashMap, HashMapExt};
 use std::cmp::Reverse;
+use std::ops::Range;
 use symidx_base::memory::large_vector;
 use symidx_format::symbols::PADDING_PREFIX;
 
@@ -16,20 +17,44 @@ use symidx_format::symbols::PADDING_PREFIX;
 ///
 /// Rows without a function get one from the symbols. Every row of the result has a scope.
 pub fn merge(units: Vec<PackedCode>, pool: Pool, symbols: &Symbols) -> Code {
-    let Pool { names, tables } = pool;
-    let (functions, renamed) = (HashMap::with_capacity(names.len()), vec![Name::EMPTY; names.len()]);
-    let mut merger = Merger { code: Code::default(), pool: names, renamed, used: Vec::new(), functions };
-    merge_rows(&units, &tables, symbols, &mut merger);
+    let Pool { mut names, tables } = pool;
+    let mut merger = Merger::new(&mut names);
+    merger.functions.reserve(merger.pool.len());
+    merge_rows(&Vec::from_iter(&units), &tables, symbols, &(0..u64::MAX), &mut merger);
     // The names are copied last, so that the units' memory is free by then.
     drop((units, tables));
-    Code { names: merger.pool.select(&merger.used), ..merger.code }
+    let Merger { code, used, .. } = merger;
+    Code { names: names.select(&used), ..code }
 }
 
-fn merge_rows(units: &[PackedCode], tables: &[u8], symbols: &Symbols, merger: &mut Merger) {
+/// The same for the code in `window`, which leaves the units as they are.
+pub fn merge_window<'a>(
+    units: impl Iterator<Item = &'a PackedCode>,
+    pool: &mut Pool,
+    symbols: &Symbols,
+    window: &Range<u64>,
+) -> Code {
+    let mut merger = Merger::new(&mut pool.names);
+    let units = Vec::from_iter(units.filter(|unit| !unit.runs_in(window).is_empty()));
+    merge_rows(&units, &pool.tables, symbols, window, &mut merger);
+    let Merger { mut code, used, .. } = merger;
+    used.into_iter().for_each(|name| _ = code.names.intern(pool.names.get(name)));
+    code
+}
+
+fn merge_rows(
+    units: &[&PackedCode],
+    tables: &[u8],
+    symbols: &Symbols,
+    window: &Range<u64>,
+    merger: &mut Merger<'_>,
+) {
     let runs = units.iter().zip(0u32..).flat_map(|(unit, index)| {
-        let numbered = unit.runs.iter().zip(0u32..);
-        numbered
-            .map(move |(run, number)| Layer::new(run.addresses.clone(), (run.claim, Reverse(index), number)))
+        unit.runs_in(window).map(move |number| {
+            let Run { addresses, claim, .. } = &unit.runs[number];
+            let within = addresses.start.max(window.start)..addresses.end.min(window.end);
+            Layer::new(within, (*claim, Reverse(index), number as u32))
+        })
     });
     let named = symbols.list.iter().zip(0u32..).map(|(symbol, index)| Layer::new(symbol.range(), index));
     let (runs, named) = rayon::join(|| layers::flatten(runs.collect()), || layers::flatten(named.collect()));
@@ -41,6 +66,16 @@ fn merge_rows(units: &[PackedCode], tables: &[u8], symbols: &Symbols, merger: &m
     // A run that shows in pieces is counted for each, and no row is shorter than a byte.
     let rows = runs.iter().map(|run| (run_of(run.value).rows.len() as u64).min(run.end - run.start) as usize);
     merger.code.rows = large_vector(rows.sum());
+    // A unit's scopes are about as much used as its rows. Growing the list would copy it, in small pages.
+    let scopes = runs.iter().map(|run| {
+        let own = &contributors[run.value.1.0 as usize];
+        let all_rows = own.unit.runs.last().map_or(1, |last| u64::from(last.rows.end));
+        (run_of(run.value).rows.len() as u64 * own.scopes.len() as u64)
+            .div_ceil(all_rows)
+            .min(own.scopes.len() as u64)
+            .min(run.end - run.start) as usize
+    });
+    merger.code.scopes = large_vector(scopes.sum());
     let mut named = &named[..];
     let mut symbol_scopes = HashMap::new();
     for run in runs {
@@ -99,17 +134,22 @@ struct Numbers<'a> {
     scopes: &'a mut [u32],
 }
 
-struct Merger {
+struct Merger<'a> {
     /// Its names are only numbered so far.
     code: Code,
-    pool: Names,
+    pool: &'a mut Names,
     /// The merged number of each of the pool's names, and the reverse.
     renamed: Vec<Name>,
     used: Vec<Name>,
     functions: HashMap<Function, u32>,
 }
 
-impl Merger {
+impl<'a> Merger<'a> {
+    fn new(pool: &'a mut Names) -> Self {
+        let renamed = vec![Name::EMPTY; pool.len()];
+        Self { code: Code::default(), pool, renamed, used: Vec::new(), functions: HashMap::new() }
+    }
+
     #[inline]
     fn name(&mut self, from: &Numbers<'_>, name: Name) -> Name {
         self.pooled_name(from.unit.pooled[name.index()])

@@ -3,7 +3,8 @@
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use std::hash::BuildHasher;
-use symidx_base::memory::{large_vector, reserve_sparingly};
+use std::ops::Range;
+use symidx_base::memory::{large_vector, prefer_huge_pages, reserve_sparingly};
 
 /// A string in some [`Names`]. The default is the empty string.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,20 +23,66 @@ impl Name {
     }
 }
 
-/// Numbers strings in the order they first appear.
+/// Numbers strings in the order they are added, equal ones too.
 #[derive(Debug)]
-pub struct Names {
+pub struct NameList {
     bytes: Vec<u8>,
     /// Where each string starts, then where the last ends.
     bounds: Vec<usize>,
-    /// Each name with its hash, so that growing reads no strings.
-    table: HashTable<(u32, Name)>,
 }
 
-impl Default for Names {
+impl Default for NameList {
     fn default() -> Self {
-        Self { bytes: Vec::new(), bounds: vec![0, 0], table: HashTable::new() }
+        Self { bytes: Vec::new(), bounds: vec![0, 0] }
     }
+}
+
+impl NameList {
+    pub fn reserve(&mut self, count: usize, size: usize) {
+        self.bytes.reserve(size);
+        self.bounds.reserve(count);
+        prefer_huge_pages(&mut self.bytes);
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &[u8]) -> Name {
+        reserve_sparingly(&mut self.bytes, text.len());
+        self.bytes.extend_from_slice(text);
+        self.bounds.push(self.bytes.len());
+        Name(self.len() as u32 - 1)
+    }
+
+    pub fn get(&self, name: Name) -> &[u8] {
+        &self.bytes[self.range(name)]
+    }
+
+    /// All of them, one after another.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Where a name is among [`bytes`](Self::bytes).
+    pub fn range(&self, name: Name) -> Range<usize> {
+        self.bounds[name.index()]..self.bounds[name.index() + 1]
+    }
+
+    /// How many strings there are, the empty one included.
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Name, &[u8])> {
+        (0..self.len() as u32).map(|number| (Name(number), self.get(Name(number))))
+    }
+}
+
+/// Numbers distinct strings in the order they first appear.
+#[derive(Debug, Default, derive_more::Deref)]
+pub struct Names {
+    #[deref]
+    list: NameList,
+    /// Each name with its hash, so that growing reads no strings.
+    table: HashTable<(u32, Name)>,
 }
 
 fn hash(text: &[u8]) -> u32 {
@@ -48,10 +95,10 @@ fn widen(hash: u32) -> u64 {
 }
 
 impl Names {
-    /// Makes room for `count` more names, since growing the table again and again is slow.
-    pub fn reserve(&mut self, count: usize) {
+    /// Makes room for `count` more names of `size` bytes in all, since growing again and again is slow.
+    pub fn reserve(&mut self, count: usize, size: usize) {
         self.table.reserve(count, |&(hash, _)| widen(hash));
-        self.bounds.reserve(count);
+        self.list.reserve(count, size);
     }
 
     pub fn intern(&mut self, text: &[u8]) -> Name {
@@ -81,15 +128,12 @@ impl Names {
             *name = renamed[name.index()];
             *name != Name::EMPTY
         });
-        Self { bytes, bounds, table: self.table }
+        Self { list: NameList { bytes, bounds }, table: self.table }
     }
 
     fn intern_hashed(&mut self, text: &[u8], hash: u32) -> Name {
         self.find_hashed(text, hash).unwrap_or_else(|| {
-            let name = Name(self.len() as u32);
-            reserve_sparingly(&mut self.bytes, text.len());
-            self.bytes.extend_from_slice(text);
-            self.bounds.push(self.bytes.len());
+            let name = self.list.push(text);
             self.table.insert_unique(widen(hash), (hash, name), |&(hash, _)| widen(hash));
             name
         })
@@ -106,29 +150,16 @@ impl Names {
         let found = self.table.find(widen(hash), |&(other, name)| other == hash && self.get(name) == text);
         found.map(|&(_, name)| name)
     }
-
-    pub fn get(&self, name: Name) -> &[u8] {
-        &self.bytes[self.bounds[name.index()]..self.bounds[name.index() + 1]]
-    }
-
-    /// How many strings there are, the empty one included.
-    pub fn len(&self) -> usize {
-        self.bounds.len() - 1
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Name, &[u8])> {
-        (0..self.len() as u32).map(|number| (Name(number), self.get(Name(number))))
-    }
 }
 
 /// Carries names from one [`Names`] into another, each at its first use.
 pub struct Renamer<'a> {
-    source: &'a Names,
+    source: &'a NameList,
     renamed: Vec<Name>,
 }
 
 impl<'a> Renamer<'a> {
-    pub fn new(source: &'a Names) -> Self {
+    pub fn new(source: &'a NameList) -> Self {
         Self { source, renamed: vec![Name::EMPTY; source.len()] }
     }
 

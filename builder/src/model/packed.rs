@@ -100,6 +100,17 @@ impl PackedCode {
         }
     }
 
+    pub fn claim_at(&self, address: u64) -> Option<Claim> {
+        let run = self.runs.get(self.runs.partition_point(|run| run.addresses.end <= address))?;
+        (run.addresses.start <= address).then_some(run.claim)
+    }
+
+    /// The numbers of the runs that overlap `window`.
+    pub fn runs_in(&self, window: &Range<u64>) -> Range<usize> {
+        self.runs.partition_point(|run| run.addresses.end <= window.start)
+            ..self.runs.partition_point(|run| run.addresses.start < window.end)
+    }
+
     pub fn tables<'a>(&self, pooled: &'a [u8]) -> Tables<'a> {
         let table = |range: &Range<usize>| Table::parse(&pooled[range.clone()]).expect("it was packed here");
         Tables { rows: table(&self.rows), scopes: table(&self.scopes) }

@@ -1,9 +1,10 @@
 //! Turns symbols from any source into one sorted list, with a winner at each address.
 
-use super::names::{Name, Names};
+use super::names::{Name, NameList};
 use super::symbols::{Binding, Folding, Symbol, Symbols};
 use rayon::slice::ParallelSliceMut;
 use std::cmp::Reverse;
+use symidx_base::memory::{large_vector, prefer_huge_pages};
 
 /// A symbol as its source gave it.
 #[derive(Clone, Copy, Debug)]
@@ -35,18 +36,20 @@ pub enum Ranking {
 
 #[derive(Default)]
 pub struct SymbolSet {
-    names: Names,
+    names: NameList,
     candidates: Vec<(Name, Candidate)>,
 }
 
 impl SymbolSet {
-    pub fn reserve(&mut self, count: usize) {
-        self.names.reserve(count);
-        self.candidates.reserve(count);
+    /// Their names take about `size` bytes.
+    pub fn reserve(&mut self, count: usize, size: usize) {
+        self.names.reserve(count, size);
+        self.candidates.reserve(count + count / 16);
+        prefer_huge_pages(&mut self.candidates);
     }
 
     pub fn add(&mut self, name: &[u8], candidate: Candidate) {
-        self.candidates.push((self.names.intern(name), candidate));
+        self.candidates.push((self.names.push(name), candidate));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -54,20 +57,32 @@ impl SymbolSet {
     }
 
     pub fn has(&self, name: &[u8]) -> bool {
-        self.names.find(name).is_some()
+        self.names.iter().any(|(_, other)| other == name)
     }
 
     pub fn finish(self, ranking: Ranking) -> Symbols {
-        let Self { names, mut candidates } = self;
-        // Several tables may hold one symbol. The first keeps its place.
-        candidates.par_sort_by_key(|(name, candidate)| (candidate.address, *name));
-        candidates.dedup_by_key(|(name, candidate)| (candidate.address, *name));
+        let Self { names, candidates } = self;
+        let mut order = large_vector(candidates.len());
+        order.extend(candidates.iter().zip(0u32..).map(|((_, it), position)| (it.address, position)));
+        order.par_sort_unstable_by_key(|&(address, position)| {
+            u128::from(address) << 32 | u128::from(position)
+        });
 
-        let mut list = Vec::with_capacity(candidates.len());
+        let mut list = large_vector(order.len());
         let mut enclosing_ends: Vec<u64> = Vec::new();
-        let mut groups = candidates.chunk_by_mut(|a, b| a.1.address == b.1.address).peekable();
-        while let Some(aliases) = groups.next() {
-            aliases.sort_by_key(|(name, candidate)| Reverse(rank(names.get(*name), candidate, ranking)));
+        let mut groups = order.chunk_by(|a, b| a.0 == b.0).peekable();
+        let mut aliases = Vec::new();
+        while let Some(group) = groups.next() {
+            aliases.clear();
+            aliases.extend(group.iter().map(|&(_, position)| candidates[position as usize]));
+            if aliases.len() > 1 {
+                // Several tables may hold one symbol. The first keeps its place.
+                aliases.sort_by_key(|(name, _)| names.get(*name));
+                aliases.dedup_by_key(|(name, _)| names.get(*name));
+                aliases.sort_by_cached_key(|(name, candidate)| {
+                    Reverse(rank(names.get(*name), candidate, ranking))
+                });
+            }
             let address = aliases[0].1.address;
             while enclosing_ends.pop_if(|end| *end <= address).is_some() {}
             let largest = aliases.iter().map(|(_, candidate)| candidate.size).max().unwrap_or(0);
@@ -75,7 +90,7 @@ impl SymbolSet {
                 enclosing_ends.push(address.saturating_add(largest));
             }
             // A label stops at the next symbol, and with the symbol that holds it.
-            let next = groups.peek().map_or(u64::MAX, |next| next[0].1.address);
+            let next = groups.peek().map_or(u64::MAX, |next| next[0].0);
             let label_end = enclosing_ends.last().map_or(next, |&end| end.min(next));
             list.extend(aliases.iter().map(|&(name, candidate)| Symbol {
                 name,

@@ -1,12 +1,12 @@
 //! The names of addresses.
 
-use super::names::{Name, Names};
+use super::names::{Name, NameList};
 use std::ops::Range;
 
 /// Symbols by address. Among aliases the preferred name comes last.
 #[derive(Debug, Default)]
 pub struct Symbols {
-    pub names: Names,
+    pub names: NameList,
     pub list: Vec<Symbol>,
 }
 
@@ -46,6 +46,17 @@ impl Symbol {
 }
 
 impl Symbols {
+    /// Those that overlap `window`, with their aliases.
+    pub fn around(&self, window: &Range<u64>) -> Self {
+        let mut near = Self::default();
+        let end = self.list.partition_point(|symbol| symbol.address < window.end);
+        let groups = self.list[..end].chunk_by(|a, b| a.address == b.address);
+        for symbol in groups.filter(|group| group.iter().any(|it| it.range().end > window.start)).flatten() {
+            near.list.push(Symbol { name: near.names.push(self.names.get(symbol.name)), ..*symbol });
+        }
+        near
+    }
+
     /// The names that start at `address`, the preferred one first.
     pub fn names_at(&self, address: u64) -> impl Iterator<Item = &[u8]> + Clone {
         let before = &self.list[..self.list.partition_point(|symbol| symbol.address <= address)];

@@ -37,7 +37,7 @@ pub struct Arrangement {
 
 impl Arrangement {
     pub fn new(layout: &Layout, bundle: Result<Indexed, Miss>, indexer: &Indexer) -> (Self, Vec<Area>) {
-        let image = bundle.as_ref().ok().map(Indexed::object).filter(|image| !image.is_relocatable());
+        let image = bundle.as_ref().ok().map(Indexed::outline).filter(|image| !image.is_relocatable());
         let mut arrangement = Self {
             modules: Vec::new(),
             stext: None,
@@ -167,7 +167,7 @@ impl<'a> Arranger<'a> {
         }
         // A lone module's index counts as a bundle without an image.
         for module in
-            bundle.iter().flat_map(Indexed::siblings).filter(|module| module.object().is_relocatable())
+            bundle.iter().flat_map(Indexed::siblings).filter(|module| module.outline().is_relocatable())
         {
             let name = module.name();
             let module = match self.image_miss.clone().filter(|miss| miss.reason == Reason::BuildIdMismatch) {
@@ -199,7 +199,7 @@ impl<'a> Arranger<'a> {
                     )));
                 }
                 // `_stext` is linked at the same address in every build, and any other symbol says more.
-                let is_x86_64 = image.object().is_kernel() && image.object().machine() == EM_X86_64;
+                let is_x86_64 = image.outline().is_kernel() && image.outline().machine() == EM_X86_64;
                 if is_x86_64 && slide % X86_SLIDE_STEP != 0 && !name.starts_with('_') {
                     return Err(Reason::BuildIdMismatch.because(format_args!(
                         "{name} cannot be at {address:#x} in this kernel: KASLR moves it by multiples of 2 MiB"
@@ -225,7 +225,7 @@ impl<'a> Arranger<'a> {
 
     fn place_image(&mut self, image: &Indexed, slide: u64) {
         let is_relative = self.layout.effective_slide() == Some(&Slide::Relative);
-        let sections = image.object().sections().flatten().filter(|section| section.size > 0);
+        let sections = image.outline().sections().flatten().filter(|section| section.size > 0);
         // x86-64 links its per-CPU section at 0, and does not slide it.
         let (fixed, mut sliding): (Vec<_>, Vec<_>) =
             sections.partition(|section| section.address == 0 && !section.executable);
@@ -292,9 +292,9 @@ impl<'a> Arranger<'a> {
             .is_unload_unsupported
             .then_some(false)
             .or(self.can_unload)
-            .or(indexed.object().has_module_unload());
+            .or(indexed.outline().has_module_unload());
         let listed = self.listed(&loaded.name, Some(loaded));
-        let placement = place_sections(indexed.object(), loaded, listed, can_unload);
+        let placement = place_sections(indexed.outline(), loaded, listed, can_unload);
         self.areas.extend(rough.filter(|_| placement.lacks_code));
         self.areas.extend(placement.sections.into_iter().map(|placed| {
             let area = Area::new(
@@ -318,7 +318,7 @@ impl<'a> Arranger<'a> {
         let search = ModuleSearch::new(self.indexer, &loaded.name, release, loaded.build_id.as_ref())
             .beside(in_bundle);
         let listed = self.listed(&loaded.name, Some(loaded));
-        let fits = |index: &Indexed| loaded.build_id.is_some() || may_be_listed(index.object(), listed);
+        let fits = |index: &Indexed| loaded.build_id.is_some() || may_be_listed(index.outline(), listed);
         let is_of_other_kernel =
             self.modules[0].miss().is_some_and(|miss| miss.reason == Reason::BuildIdMismatch);
         let is_apart = |it: &Indexed| in_bundle.is_none_or(|own| own.build_id() != it.build_id());

@@ -120,7 +120,7 @@ impl Kernel {
         /// Modules are within a call's reach of the image, or else in the kernel's half of memory.
         const REACH: u64 = 1 << 31;
         let is_x86_64 =
-            self.image().indexed().is_none_or(|it| matches!(it.object().machine(), 0 | EM_X86_64));
+            self.image().indexed().is_none_or(|it| matches!(it.outline().machine(), 0 | EM_X86_64));
         match self.stext() {
             Some(stext) if is_x86_64 && X86_64_IMAGE.contains(&stext) => X86_64_MODULES.contains(&address),
             Some(stext) => {

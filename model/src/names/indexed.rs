@@ -1,5 +1,6 @@
 //! An open index.
 
+use super::in_part::{InPart, PartReader};
 use crate::build_id::BuildId;
 use crate::miss::Miss;
 use crate::name_cache::NameCache;
@@ -8,6 +9,9 @@ use std::sync::Arc;
 use symidx_reader::{MappedIndex, Object, OpenError, Segment};
 
 /// One object of an open index.
+///
+/// A large file that has no index yet is read in part, an address at a time. [`object`](Self::object) and
+/// [`file`](Self::file) then build its index, and the other calls do not.
 #[derive(Clone, Debug)]
 pub struct Indexed {
     file: Arc<MappedIndex>,
@@ -16,6 +20,8 @@ pub struct Indexed {
     /// The segments of the file in hand, if they are not those that the index records.
     moved: Option<Arc<[Segment]>>,
     shortfall: Option<Arc<Shortfall>>,
+    /// If `file` is only an outline.
+    in_part: Option<Arc<InPart>>,
 }
 
 /// Why an index has only the names of a file that has more. Such an index is never stored.
@@ -38,6 +44,7 @@ impl Indexed {
             position: 0,
             moved: None,
             shortfall: None,
+            in_part: None,
         }
     }
 
@@ -51,15 +58,63 @@ impl Indexed {
         MappedIndex::from_bytes(bytes).map(Self::new)
     }
 
+    /// This outline of a file, with functions and lines from `reader` until it is time for `make_whole`.
+    pub fn in_part(
+        self,
+        reader: impl PartReader + 'static,
+        make_whole: impl Fn() -> Option<Self> + Send + Sync + 'static,
+    ) -> Self {
+        Self { in_part: Some(InPart::new(Box::new(reader), Box::new(make_whole)).into()), ..self }
+    }
+
+    /// Whether asking it for an address may take a read of the debug info, or a build.
+    #[inline]
+    pub fn is_in_part(&self) -> bool {
+        self.in_part.as_ref().is_some_and(|in_part| !in_part.has_ended())
+    }
+
+    #[inline]
+    pub(crate) fn has_outline(&self) -> bool {
+        self.in_part.is_some()
+    }
+
+    /// Builds the index of a file that is being read in part.
+    #[inline]
+    pub fn finish(&self) -> &Self {
+        let Some(in_part) = &self.in_part else { return self };
+        if !in_part.has_ended() {
+            in_part.finish(|whole| self.name_cache.add_index(whole.file.bytes()));
+        }
+        in_part.built().unwrap_or(self)
+    }
+
     /// The object.
     #[inline]
     pub fn object(&self) -> Object<'_> {
+        self.finish().outline()
+    }
+
+    /// An object that is good for `address`.
+    #[inline]
+    pub fn object_at(&self, address: u64) -> Object<'_> {
+        let piece = self.in_part.as_ref().filter(|it| !it.has_ended()).and_then(|it| it.piece_at(address));
+        piece.map_or_else(|| self.object(), |piece| piece.index().main_object())
+    }
+
+    /// The object, for all but its functions and lines.
+    #[inline]
+    pub fn outline(&self) -> Object<'_> {
         let index = self.file.index();
         index.object(self.position).unwrap_or_else(|| index.main_object())
     }
 
     /// The whole index.
     pub fn file(&self) -> &MappedIndex {
+        &self.finish().file
+    }
+
+    /// The index that [`outline`](Self::outline) is of.
+    pub fn outline_file(&self) -> &MappedIndex {
         &self.file
     }
 
@@ -75,6 +130,7 @@ impl Indexed {
             position,
             moved: None,
             shortfall: None,
+            in_part: self.in_part.clone(),
         }
     }
 
@@ -92,12 +148,12 @@ impl Indexed {
 
     /// The object's build ID.
     pub fn build_id(&self) -> Option<BuildId> {
-        BuildId::new(self.object().build_id().ok()?)
+        BuildId::new(self.outline().build_id().ok()?)
     }
 
     /// Checks every byte of the index against its checksums.
     pub fn verify(&self) -> Result<(), symidx_reader::Error> {
-        self.file.verify()
+        self.file().verify()
     }
 
     #[inline]
@@ -117,7 +173,7 @@ impl Indexed {
 
     /// The same object, for a file with these segments.
     pub fn with_segments(self, segments: &[Segment]) -> Self {
-        let is_recorded = self.object().segments().eq(segments.iter().copied());
+        let is_recorded = self.outline().segments().eq(segments.iter().copied());
         Self { moved: (!is_recorded).then(|| segments.into()), ..self }
     }
 
@@ -134,7 +190,7 @@ impl Indexed {
 
     /// The load segments of the file that it was opened for.
     pub fn segments(&self) -> Vec<Segment> {
-        self.moved.as_deref().map_or_else(|| self.object().segments().collect(), Vec::from)
+        self.moved.as_deref().map_or_else(|| self.outline().segments().collect(), Vec::from)
     }
 
     /// Where the byte at `offset` in the file that it was opened for is linked.
@@ -143,14 +199,14 @@ impl Indexed {
     #[inline]
     pub fn address_of_file_offset(&self, offset: u64) -> Option<u64> {
         match &self.moved {
-            None => self.object().address_of_file_offset(offset),
+            None => self.outline().address_of_file_offset(offset),
             Some(segments) => segments.iter().find_map(|segment| segment.address_of(offset)),
         }
     }
 
     /// Whether nothing could be gained by building it again.
     pub fn is_complete(&self) -> bool {
-        let object = self.object();
+        let object = self.outline();
         object.has_lines()
             && !object.is_incomplete()
             && (object.is_relocatable() || object.segments().next().is_some())
@@ -170,6 +226,6 @@ impl Indexed {
 
     /// The object's name.
     pub fn name(&self) -> String {
-        self.object().name().map(|name| name.to_string()).unwrap_or_default()
+        self.outline().name().map(|name| name.to_string()).unwrap_or_default()
     }
 }

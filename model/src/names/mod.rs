@@ -1,6 +1,8 @@
 //! Where a module's names come from at run time: an index, or a list, which is read into a table.
 
 mod demangled;
+mod hashed;
+mod in_part;
 mod indexed;
 mod jit_dump;
 mod jit_map;
@@ -8,6 +10,8 @@ mod kallsyms;
 mod table;
 
 pub(crate) use demangled::DemangledNames;
+pub(crate) use hashed::HashedNames;
+pub use in_part::PartReader;
 pub use indexed::{Indexed, Shortfall};
 pub use jit_dump::{JitDump, JitLoad};
 pub use jit_map::parse_perf_map;

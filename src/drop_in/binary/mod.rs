@@ -57,7 +57,7 @@ impl Binary {
             Cause::Io(error) => Refusal::Unreadable(error),
             _ => Refusal::NotAnObject,
         })?;
-        let index = symbolizer.open_index(path, options);
+        let index = symbolizer.open_in_part(path, options);
         let file = match (object::File::parse(input.bytes()), &index) {
             (Ok(file), _) => file,
             (Err(_), Ok(index)) => return Ok(Self::of_index(index.clone())),
@@ -82,12 +82,12 @@ impl Binary {
 
     pub fn of_index(index: Indexed) -> Self {
         let (sections, is_relocatable) =
-            (sections::of_index(index.object()), index.object().is_relocatable());
+            (sections::of_index(index.outline()), index.outline().is_relocatable());
         Self { index: Some(index), sections, is_relocatable, ..Self::default() }
     }
 
-    fn object(&self) -> Option<Object<'_>> {
-        self.index.as_ref().map(Indexed::object)
+    fn outline(&self) -> Option<Object<'_>> {
+        self.index.as_ref().map(Indexed::outline)
     }
 
     pub fn has_file(&self) -> bool {
@@ -100,7 +100,10 @@ impl Binary {
 
     /// Innermost first. Without lines, the only frame is named for the index's symbol.
     pub fn frames(&self, address: u64) -> Vec<Frame<'_>> {
-        let frames = self.object().map(|object| object.frames(address).collect::<Result<_, _>>());
+        let frames = self
+            .index
+            .as_ref()
+            .map(|index| index.object_at(address).frames(address).collect::<Result<_, _>>());
         frames.and_then(Result::ok).unwrap_or_default()
     }
 
@@ -144,12 +147,12 @@ impl Binary {
 
     /// It may come from a debug file or the store, so a stripped file has one too.
     pub fn indexed_symbol(&self, address: u64) -> Option<Symbol<'_>> {
-        self.object()?.symbol(address).ok()?.map(Symbol::from)
+        self.outline()?.symbol(address).ok()?.map(Symbol::from)
     }
 
     /// In order of address.
     pub fn symbols_named(&self, name: &str) -> Vec<Symbol<'_>> {
-        let mut found: Vec<_> = match self.object() {
+        let mut found: Vec<_> = match self.outline() {
             Some(object) => object.symbols_named(name.as_bytes()).flatten().map(Symbol::from).collect(),
             None => self.all_file_symbols().filter(|symbol| symbol.name == name).collect(),
         };

@@ -1,6 +1,7 @@
 //! Gets the index of a build whose file is not at hand: by its build ID, or by a kernel's release.
 
 use super::budget::build;
+use super::in_part;
 use super::input::{InputFile, open_build};
 use super::keep::build_miss;
 use crate::disk::{ByRelease, Candidates, Slot, is_outdated};
@@ -81,7 +82,18 @@ fn improve(indexer: &Indexer, id: &BuildId, old: Option<Indexed>) -> Result<Inde
         return old.ok_or_else(|| failure.unwrap_or_else(|| indexer.store.absent(id)));
     };
     options.debug_file = debug_file;
-    match InputFile::open(main).and_then(|input| build(indexer, &input, &options)) {
+    let input = InputFile::open(&main);
+    // What was downloaded is gone with the lock.
+    if let Some(input) = input.as_ref().ok().filter(|_| old.is_none() && paths.contains(&main)) {
+        let (mut local, wanted) = (options.clone(), id.clone());
+        local.find_debug_file = None;
+        if let Some(opened) =
+            in_part::open(indexer, id, input, &local, move |indexer| indexer.by_build_id(&wanted))
+        {
+            return Ok(opened);
+        }
+    }
+    match input.and_then(|input| build(indexer, &input, &options)) {
         Ok(new) => Ok(indexer.keep(lock.as_ref(), Slot::Main, old, new)),
         Err(error) => old.ok_or_else(|| {
             failure.filter(|miss| miss.reason != Reason::MissingSymbols).unwrap_or_else(|| build_miss(&error))

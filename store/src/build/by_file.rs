@@ -10,10 +10,18 @@ use symidx_base::WarningKind;
 use symidx_builder::{Cause, Error, Options};
 use symidx_model::{BuildId, Indexed};
 
+/// Opens the file to be read in part, if that is the quicker way.
+type InPart<'a> = dyn Fn(&BuildId, &Options<'_>) -> Option<Indexed> + 'a;
+
 /// The index of an ELF file. It is built into the store unless a current one is there.
 ///
 /// If the store cannot be written, the index lives in memory, with a warning.
-pub fn index_of_file(indexer: &Indexer, input: &InputFile, options: &Options<'_>) -> Result<Indexed, Error> {
+pub fn index_of_file(
+    indexer: &Indexer,
+    input: &InputFile,
+    options: &Options<'_>,
+    in_part: &InPart<'_>,
+) -> Result<Indexed, Error> {
     let mut options = options.clone();
     options.debug_dirs.extend(indexer.debug_dirs.iter().cloned());
     let file = LocalFile::new(input, &options)?;
@@ -34,7 +42,8 @@ pub fn index_of_file(indexer: &Indexer, input: &InputFile, options: &Options<'_>
             let lock = indexer.lock(&id);
             matches = file.compare(indexer.store.candidates(&id, check))?;
             // Another process may have built it while this one waited.
-            current(indexer, &file, &matches)?.map_or_else(|| make(indexer, &file, &id, &matches, lock), Ok)
+            current(indexer, &file, &matches)?
+                .map_or_else(|| make(indexer, &file, &id, &matches, lock, in_part), Ok)
         }
     };
     indexer.warn_of_damage(&matches.candidates, matches.own.is_some(), indexed.as_ref().ok());
@@ -68,6 +77,7 @@ fn make(
     id: &BuildId,
     matches: &Matches,
     lock: Option<Lock>,
+    in_part: &InPart<'_>,
 ) -> Result<Indexed, Error> {
     let old = matches.own.as_ref().map(|own| own.indexed.clone());
     let slot = slot_for(file, matches);
@@ -115,6 +125,14 @@ fn make(
 
     let shared =
         other_programs.first().map(|other| format!("another program, {}, has its build ID", other.name()));
+    // What was downloaded is gone with the lock.
+    let is_plain = shared.is_none() && options.debug_file == file.options.debug_file;
+    if is_plain
+        && old.as_ref().is_none_or(|old| !old.object().has_lines())
+        && let Some(opened) = in_part(id, file.options)
+    {
+        return Ok(opened);
+    }
     match (build(indexer, file.input, &options), old, shared) {
         (Ok(new), old, shared) => {
             if let Some(shared) = shared.filter(|_| old.is_none() && slot == Slot::Beside) {
@@ -153,6 +171,9 @@ fn slot_for(file: &LocalFile<'_>, matches: &Matches) -> Slot {
 
 /// Fails if the debug file that the ID leads to is the one that another program was indexed with.
 fn refuse_foreign_debug_file(file: &LocalFile<'_>, other_programs: &[Indexed]) -> Result<(), Error> {
+    if other_programs.is_empty() {
+        return Ok(());
+    }
     let available = file.available()?;
     let by_id = file.options.build_id_paths(&file.identity.id);
     let found =

@@ -138,8 +138,10 @@ fn add_file(
     let is_plain = options.path_maps.is_empty()
         && options.release.is_none()
         && !(options.no_columns || options.slim || options.unwind);
-    let current =
-        is_plain.then(|| index_of_file(indexer, &input, options)).transpose().map_err(ImportError::Input)?;
+    let current = is_plain
+        .then(|| index_of_file(indexer, &input, options, &|_, _| None))
+        .transpose()
+        .map_err(ImportError::Input)?;
     let is_module =
         files.identity(path).is_ok_and(|it| it.module_release.is_some()) || module_in_path(path).is_some();
     let is_lone_module = |index: &Indexed| is_module && index.file().index().objects().len() == 1;

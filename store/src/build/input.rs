@@ -3,22 +3,26 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 use symidx_builder::{Cause, Error, Identity, Input};
 use symidx_model::{BuildId, ElfFile};
 
 /// An input that can also be handed to a child process.
-#[derive(derive_more::Deref)]
+#[derive(Clone, derive_more::Deref)]
 pub(crate) struct InputFile {
-    #[deref]
-    input: Input,
+    #[deref(forward)]
+    input: Arc<Input>,
     /// `None` if it is only in memory. Its path may by now lead elsewhere.
-    file: Option<File>,
+    file: Option<Arc<File>>,
 }
 
 impl InputFile {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let input = Input::open(&path)?;
-        Ok(Self { file: Some(File::open(&path).map_err(|error| Cause::Io(error).at(input.path()))?), input })
+        Ok(Self {
+            file: Some(File::open(&path).map_err(|error| Cause::Io(error).at(input.path()))?.into()),
+            input: input.into(),
+        })
     }
 
     /// `None` for an image in a process's memory, which has lost its sections.
@@ -34,19 +38,25 @@ impl InputFile {
             }
             ElfFile::File(file, None) => {
                 let own = file.try_clone().map_err(failed);
-                own.and_then(|own| Ok(Self { input: Input::from_file(file, path)?, file: Some(own) }))
+                own.and_then(|own| {
+                    Ok(Self { input: Input::from_file(file, path)?.into(), file: Some(own.into()) })
+                })
             }
         })
     }
 
     pub fn file(&self) -> Option<&File> {
-        self.file.as_ref()
+        self.file.as_deref()
+    }
+
+    pub fn shared(&self) -> Arc<Input> {
+        self.input.clone()
     }
 }
 
 impl From<Input> for InputFile {
     fn from(input: Input) -> Self {
-        Self { input, file: None }
+        Self { input: input.into(), file: None }
     }
 }
 

@@ -41,8 +41,8 @@ impl Indexer {
     pub(crate) fn warn_of_damage(&self, candidates: &Candidates, had_sound: bool, result: Option<&Indexed>) {
         // A bundle has more than what one file gives.
         let is_whole = |indexed: &Indexed| {
-            let object = indexed.object();
-            let is_lone = indexed.file().index().objects().len() == 1;
+            let object = indexed.outline();
+            let is_lone = indexed.outline_file().index().objects().len() == 1;
             indexed.is_complete() && !(is_lone && object.is_kernel())
         };
         let Some(damage) = candidates.damaged.first() else { return };

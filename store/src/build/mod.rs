@@ -7,6 +7,7 @@ mod child;
 mod freshness;
 mod import;
 mod import_programs;
+mod in_part;
 mod input;
 mod keep;
 mod module_files;
@@ -38,6 +39,17 @@ fn on_first_use(given: &FileOptions) -> Options<'_> {
     options
 }
 
+fn for_lookup(
+    indexer: &Indexer,
+    input: &InputFile,
+    given: &FileOptions,
+) -> Result<Indexed, symidx_builder::Error> {
+    index_of_file(indexer, input, &on_first_use(given), &|id, options| {
+        let (own_input, given) = (input.clone(), given.clone());
+        in_part::open(indexer, id, input, options, move |indexer| for_lookup(indexer, &own_input, &given))
+    })
+}
+
 pub fn content_id(elf: &ElfFile) -> Option<BuildId> {
     BuildId::new(&Identity::of(&*InputFile::of(elf, Path::new(""))?.ok()?).ok()?.id)
 }
@@ -49,8 +61,7 @@ pub fn index_image(
     path: &Path,
     options: &FileOptions,
 ) -> Option<Result<Indexed, Miss>> {
-    let built =
-        InputFile::of(elf, path)?.and_then(|input| index_of_file(indexer, &input, &on_first_use(options)));
+    let built = InputFile::of(elf, path)?.and_then(|input| for_lookup(indexer, &input, options));
     Some(built.map_err(|error| build_miss(&error)))
 }
 
@@ -58,7 +69,7 @@ pub fn index_image(
 pub fn index_path(indexer: &Indexer, path: &Path, options: &FileOptions) -> Option<Result<Indexed, Error>> {
     let built = InputFile::open(path).and_then(|input| match index_symbol_list(&input)? {
         Some(built) => indexer.adopt(&built, path),
-        None => index_of_file(indexer, &input, &on_first_use(options)),
+        None => for_lookup(indexer, &input, options),
     });
     Some(built.map_err(|error| match error.cause {
         Cause::NotElf => {
@@ -110,8 +121,7 @@ pub fn module_in_files(
     let index = |(id, input): (Option<BuildId>, InputFile)| match known.filter(|known| known.build_id() == id)
     {
         Some(known) => Ok(known.clone()),
-        None => index_of_file(indexer, &input, &on_first_use(&FileOptions::default()))
-            .map_err(|error| error.to_string()),
+        None => for_lookup(indexer, &input, &FileOptions::default()).map_err(|error| error.to_string()),
     };
     indexer.module_files.open(name, release, id).into_iter().map(|file| index(file?)).collect()
 }

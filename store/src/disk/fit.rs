@@ -45,7 +45,7 @@ pub(crate) fn has_code_of(indexed: &Indexed, image: &ElfImage<'_>) -> bool {
 
 /// A debug file has no code to sample, but it says where the data is, and where each function starts.
 fn has_shape_of(indexed: &Indexed, image: &ElfImage<'_>) -> bool {
-    let object = indexed.object();
+    let object = indexed.outline();
     // Neither strip nor patchelf moves these.
     let is_fixed =
         |it: &Section<'_>| [".rodata", ".eh_frame", ".data", ".bss"].iter().any(|name| it.name == *name);
@@ -70,7 +70,7 @@ pub(crate) fn has_names_of(indexed: &Indexed, image: &ElfImage<'_>) -> bool {
 
 /// Whether two indexes of one build ID have the same code, under the same names.
 pub(crate) fn are_of_one_program(a: &Indexed, b: &Indexed) -> bool {
-    if a.object().is_relocatable() || b.object().is_relocatable() {
+    if a.outline().is_relocatable() || b.outline().is_relocatable() {
         return true;
     }
     let a_sections = code_sections(a);
@@ -82,7 +82,7 @@ pub(crate) fn are_of_one_program(a: &Indexed, b: &Indexed) -> bool {
         let is_same_piece = |theirs: &&CodeSample| (theirs.address, theirs.size) == (ours.address, ours.size);
         code_samples(b).iter().find(is_same_piece).is_some_and(|theirs| theirs != ours)
     };
-    let object = a.object();
+    let object = a.outline();
     let mut name = Vec::new();
     // Without a symbol table, the builder makes some names up.
     let functions = object.symbols().flatten().filter(|it| it.is_code && object.has_all_symbols());
@@ -96,7 +96,7 @@ pub(crate) fn are_of_one_program(a: &Indexed, b: &Indexed) -> bool {
 
 /// Whether a function starts at `address`, and no symbol there is called `name`.
 fn has_other_name(indexed: &Indexed, address: u64, name: &[u8]) -> bool {
-    let object = indexed.object();
+    let object = indexed.outline();
     let Ok(Some(symbol)) = object.symbol(address) else { return false };
     if !object.has_all_symbols() || symbol.start != address || name.is_empty() {
         return false;
@@ -126,7 +126,8 @@ fn has_segments_for(indexed: &Indexed, sections: &[Range<u64>], image: &ElfImage
 }
 
 fn code_sections(indexed: &Indexed) -> Vec<Range<u64>> {
-    let code = indexed.object().sections().flatten().filter(|section| section.executable && section.size > 0);
+    let code =
+        indexed.outline().sections().flatten().filter(|section| section.executable && section.size > 0);
     sorted(code.map(|section| section.address..section.address.saturating_add(section.size)).collect())
 }
 
@@ -137,6 +138,6 @@ fn sorted(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
 
 /// Only an index's first object has any.
 fn code_samples(indexed: &Indexed) -> &[CodeSample] {
-    let container = Container::parse(indexed.file().bytes()).ok().filter(|_| indexed.is_first());
+    let container = Container::parse(indexed.outline_file().bytes()).ok().filter(|_| indexed.is_first());
     container.and_then(|container| records::parse(container.section(Kind::CODE_SAMPLES))).unwrap_or_default()
 }

@@ -11,6 +11,7 @@ use super::folder::{
     is_rival_file, name_of, open_stored, read, rival_file, rivals_in, with_release,
 };
 use super::rewrite::{as_added, merged};
+use super::spent::Spent;
 use super::waiting::wait_for_lock;
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -164,6 +165,7 @@ impl Lock {
 
     fn write_main(&self, index: &Indexed) -> Result<Stored, StoreError> {
         let stored = self.write(index, INDEX_FILE)?;
+        Spent::on(&self.id, Some(&self.store)).forget();
         self.point_to(index).map(|()| stored)
     }
 

@@ -19,6 +19,7 @@ mod gc;
 mod lock;
 mod rewrite;
 mod seal;
+mod spent;
 mod waiting;
 
 pub(crate) use candidates::{Candidates, is_named_as, is_outdated};
@@ -31,6 +32,7 @@ pub use lock::StoreError;
 pub(crate) use lock::{Lock, Slot};
 pub(crate) use rewrite::{as_added, merged};
 pub(crate) use seal::written_at;
+pub(crate) use spent::Spent;
 
 /// What brings back an index that cannot be built or fetched here.
 pub(crate) const ADVICE: &str =
@@ -247,6 +249,10 @@ impl Store {
             .first()
             .map(PathBuf::as_path)
             .ok_or_else(|| at(Path::new("SYMIDX_STORE"))(io::Error::other("no store folder")))
+    }
+
+    pub(crate) fn spent_on(&self, id: &BuildId) -> Spent {
+        Spent::on(id, self.writable_folder().ok())
     }
 
     /// Waits for the right to write the index of `id`. `tell` hears whom a long wait is for.

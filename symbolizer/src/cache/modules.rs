@@ -23,6 +23,8 @@ pub enum Key {
     Build(BuildId, PathBuf),
     Vdso(BackingKind),
     UnwindRows(Box<Key>),
+    /// For callers with a time limit, while others read the file in part.
+    Whole(Box<Key>),
 }
 
 #[derive(Debug)]
@@ -51,7 +53,14 @@ impl Modules {
         wait: Wait,
         prepare: impl FnOnce(bool) -> Result<Job, Miss>,
     ) -> Result<Arc<Module>, Miss> {
-        self.current(&key).map_or_else(|| self.get_anew(key, wait, prepare), Ok)
+        match self.current(&key) {
+            Some(module) if !suits(&module, wait) => {
+                let key = Key::Whole(key.into());
+                self.current(&key).map_or_else(|| self.get_anew(key, wait, prepare), Ok)
+            }
+            Some(module) => Ok(module),
+            None => self.get_anew(key, wait, prepare),
+        }
     }
 
     fn current(&self, key: &Key) -> Option<Arc<Module>> {
@@ -70,7 +79,9 @@ impl Modules {
         // While one thread seeks better, the others go on with what there is.
         let follow = |pending_module: Arc<PendingModule>| match previous {
             Some(_) => pending_module.placeholder.clone(),
-            None => pending_module.wait(wait),
+            None => Some(pending_module.wait(wait))
+                .filter(|it| suits(it, wait))
+                .unwrap_or_else(|| pending_module.placeholder.clone()),
         };
         let underway = lock(self.pending.get()).get(&key).cloned();
         if let Some(pending_module) = underway {
@@ -82,7 +93,7 @@ impl Modules {
             Ok(job) => job,
             Err(miss) => return previous.map(|previous| previous.module).ok_or(miss),
         };
-        let has_stored_lines = job.stored.as_ref().is_some_and(|stored| stored.object().has_lines());
+        let has_stored_lines = job.stored.as_ref().is_some_and(|stored| stored.outline().has_lines());
         if let Some(backed_off) = backed_off.filter(|_| !has_stored_lines) {
             self.open.insert(key, backed_off.clone().put_off(now));
             return Ok(backed_off.module.clone());
@@ -104,7 +115,7 @@ impl Modules {
             drop(pending);
             return Ok(follow(pending_module));
         } else if let Some(module) = self.current(&key) {
-            return Ok(module);
+            return Ok(if suits(&module, wait) { module } else { pending_module.placeholder.clone() });
         }
         pending.insert(key.clone(), pending_module.clone());
         drop(pending);
@@ -115,7 +126,7 @@ impl Modules {
             pending_module: pending_module.clone(),
             outcome: None,
         };
-        let task = Task { job, previous, completion };
+        let task = Task { job, previous, is_whole: !wait.is_endless(), completion };
         if wait.is_endless() {
             task.finish();
         } else if let Err(Refusal::NoThread(task)) = self.workers.submit(Queue::Names, task, Task::begin) {
@@ -144,13 +155,20 @@ impl Modules {
     }
 
     pub fn mapped_bytes(&self) -> u64 {
-        let place =
-            |indexed: &Indexed| (indexed.file().bytes().as_ptr().addr(), indexed.file().bytes().len());
+        let place = |indexed: &Indexed| {
+            (indexed.outline_file().bytes().as_ptr().addr(), indexed.outline_file().bytes().len())
+        };
         let mut places = self.open.collect(|_, entry| entry.module.indexed().map(place));
         places.sort_unstable();
         places.dedup();
         places.into_iter().flatten().map(|(_, size)| size as u64).sum()
     }
+}
+
+/// A file that is read in part may hold any lookup up.
+#[inline]
+fn suits(module: &Module, wait: Wait) -> bool {
+    wait.is_endless() || !module.indexed().is_some_and(Indexed::is_in_part)
 }
 
 /// The duty to end a pending module, which is done when this is dropped, however that comes about.
@@ -178,6 +196,7 @@ impl Drop for Completion {
 struct Task {
     job: Job,
     previous: Option<Entry>,
+    is_whole: bool,
     completion: Completion,
 }
 
@@ -207,7 +226,8 @@ impl Task {
 
     fn finish(mut self) {
         let Some(modules) = self.completion.modules.upgrade() else { return };
-        let indexer = modules.indexer.clone();
+        let indexer =
+            if self.is_whole { modules.indexer.for_whole_files().into() } else { modules.indexer.clone() };
         let clock = modules.clock.clone();
         drop(modules);
         let previous = self.previous.as_ref().and_then(|previous| previous.module.indexed());

@@ -92,7 +92,7 @@ impl Resolver {
                     file.as_ref().and_then(|(elf, it)| indexer.by_image(elf, &it.path, &it.options).ok());
                 let of_seen = of_seen.filter(|indexed| indexed.build_id().as_ref() == Some(&wanted));
                 let indexed = of_seen.map_or_else(|| indexer.by_name(&wanted, &name), Ok)?;
-                if indexed.shortfall().is_none() {
+                if indexed.shortfall().is_none() && !indexed.is_in_part() {
                     seen_files.release(&wanted);
                 }
                 Ok(indexed)

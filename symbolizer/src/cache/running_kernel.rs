@@ -37,7 +37,7 @@ struct State {
 
 /// No index, an index without lines, or one with them, in rising order.
 fn quality(image: &Module) -> Option<bool> {
-    image.indexed().map(|indexed| indexed.object().has_lines())
+    image.indexed().map(|indexed| indexed.outline().has_lines())
 }
 
 /// Whether kallsyms may know more of `addresses` than it did `age` ago.
@@ -104,7 +104,8 @@ impl RunningKernel {
             let image = resolver.by_build_id(id, "");
             quality = self::quality(&image);
             let miss = || image.miss().cloned().unwrap_or_else(|| resolver.indexer().store.absent(id));
-            image.indexed().cloned().ok_or_else(miss)
+            // Callers with a time limit share it.
+            image.indexed().map(|indexed| indexed.finish().clone()).ok_or_else(miss)
         });
         let kernel = Kernel::of_found(&layout, bundle, resolver.indexer());
         let now = resolver.clock().now();

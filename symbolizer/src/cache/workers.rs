@@ -125,7 +125,7 @@ impl Job {
     /// A module of what is at hand, which says that more may come.
     pub fn interim_module(&self, at_hand: Option<Indexed>) -> Arc<Module> {
         let marked = |indexed: Indexed| {
-            if indexed.object().has_lines() {
+            if indexed.outline().has_lines() {
                 return indexed;
             }
             let miss = Reason::Pending.because("its lines are being sought");

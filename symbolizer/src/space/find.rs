@@ -87,15 +87,17 @@ pub fn find_in<'a>(
         ),
         extent: range.end.wrapping_sub(range.start),
     };
-    let object = module.indexed().map(Indexed::object);
+    let object = || module.indexed().map(Indexed::object);
     if let Some((file, line)) = search.source_line() {
-        let ranges = object.into_iter().flat_map(|object| object.line_ranges(file.as_bytes(), line));
+        let ranges = object().into_iter().flat_map(|object| object.line_ranges(file.as_bytes(), line));
         return ranges.map(|range| Ok(describe(MatchKind::Line, range?))).collect();
     }
 
     let pattern = Pattern::new(search.pattern);
     let mut matches = Vec::new();
-    for symbol in module.symbols_matching(&pattern)? {
+    let symbols = module.symbols_matching(&pattern)?;
+    module.expect_addresses(symbols.len());
+    for symbol in symbols {
         let kind = if symbol.is_code { MatchKind::Function } else { MatchKind::Data };
         let mut matched = describe(kind, symbol.start.0..symbol.start.0.saturating_add(symbol.extent));
         // The name that matched, which may not be the address's preferred one.
@@ -103,7 +105,7 @@ pub fn find_in<'a>(
         matched.start.answer.offset = Some(0);
         matches.push(matched);
     }
-    let Some(object) = object.filter(|_| search.inlined) else { return Ok(matches) };
+    let Some(object) = search.inlined.then(object).flatten() else { return Ok(matches) };
     // A name recurs at the same place in the index, so each is tested once.
     let mut verdicts = HashMap::new();
     let is_wanted = |name: Text<'_>| {

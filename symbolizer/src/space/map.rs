@@ -83,7 +83,7 @@ pub struct FileMap {
 impl From<Arc<Module>> for FileMap {
     /// A kernel brings the modules of its bundle along.
     fn from(module: Arc<Module>) -> Self {
-        let is_first = |indexed: &&Indexed| !indexed.object().is_relocatable();
+        let is_first = |indexed: &&Indexed| !indexed.outline().is_relocatable();
         let others: Vec<_> = module
             .indexed()
             .filter(is_first)

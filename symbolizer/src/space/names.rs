@@ -153,7 +153,7 @@ impl Directory {
         for (position, module) in modules.iter().enumerate() {
             directory.by_file_name.entry(file_name(module.name())).or_default().push(position);
             match module.indexed().zip(bundle) {
-                Some((own, bundle)) if std::ptr::eq(own.file(), bundle.file()) => {
+                Some((own, bundle)) if std::ptr::eq(own.outline_file(), bundle.outline_file()) => {
                     directory.bundled.entry(own.position()).or_default().push(position);
                 }
                 _ => directory.others.extend(module.miss().is_none().then_some(position)),
@@ -175,7 +175,7 @@ impl Directory {
     /// The positions, in order, of all the modules in which [`Module::symbols_named`] could find `name`.
     pub fn holders(&self, name: &str) -> Result<Vec<usize>, symidx_reader::Error> {
         let mut positions = self.others.clone();
-        if let Some(index) = self.bundle.as_ref().map(|bundle| bundle.file().index()) {
+        if let Some(index) = self.bundle.as_ref().map(|bundle| bundle.outline_file().index()) {
             let bare = name.split_once(LTO_SUFFIX).map(|(bare, _)| index.symbols_named(bare.as_bytes()));
             let suffixed = index.symbols_starting_with([name, LTO_SUFFIX].concat().as_bytes());
             for found in

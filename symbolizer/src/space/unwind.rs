@@ -72,7 +72,7 @@ impl Space {
             let Some((module, link)) = self.map.locate_for_unwinding(address).linked() else {
                 return Ok(None);
             };
-            let rule = module.indexed().map_or(Ok(None), |indexed| indexed.object().unwind_rule(link.0))?;
+            let rule = module.indexed().map_or(Ok(None), |indexed| indexed.outline().unwind_rule(link.0))?;
             if let Some((known, rule)) =
                 known.as_mut().filter(|known| known.len() < MAX_KNOWN_RULES).zip(rule)
             {
@@ -87,7 +87,7 @@ impl Space {
         let module = self.map.locate_for_unwinding(address).module?;
         let why =
             "the file is not here, and its index has no unwind rows; run `symidx store add --unwind` on it";
-        let lacks_rows = module.indexed().is_some_and(|indexed| !indexed.object().has_unwind_rows());
+        let lacks_rows = module.indexed().is_some_and(|indexed| !indexed.outline().has_unwind_rows());
         module.miss().cloned().or_else(|| lacks_rows.then(|| Reason::MissingComponent.because(why)))
     }
 }

@@ -18,7 +18,10 @@ z) "${record[@]}" -z -- "${@:5}" ;;
 folder) "${record[@]}" --threads -- "${@:5}" ;;
 *) "${record[@]}" -- "${@:5}" ;;
 esac
-if [[ $form == pipe ]]; then
+oracle=perf.data
+if [[ $form == pipe && $event == sched:* ]]; then
+  oracle=pipe.data
+elif [[ $form == pipe ]]; then
   # perf report gives no totals for that form, and 6.1 cannot make a file of it.
   [[ $perf != perf ]] || perf=$SYMIDX_CORPUS/perf-trixie/bin/perf
   "$perf" inject -i pipe.data -o perf.data
@@ -37,5 +40,5 @@ members=${event#\{}
 members=${members%\}*}
 for member in ${members//,/ }; do
   profile --quiet -e "$member" --no-inline --full-names --weight samples >folded
-  profile --quiet -e "$member" --no-inline --full-names --format top | python3 "$here/against_report.py" "$perf" perf.data "$member" folded
+  profile --quiet -e "$member" --no-inline --full-names --format top | python3 "$here/against_report.py" "$perf" "$oracle" "$member" folded
 done

@@ -117,7 +117,7 @@ impl Decoder {
                 layout = Some(select::or_running(layout, Path::new("/")));
                 None
             }
-            Some(Target::File(path)) => Some(symbolizer.open_index(path, &open)?),
+            Some(Target::File(path)) => Some(symbolizer.open_in_part(path, &open)?),
             Some(Target::BuildId(id)) => Some(indexer.by_build_id(id)?),
             Some(_) if is_for_kernel => {
                 let why = "a layout, an inferred slide and relative addresses describe a kernel, and the target is a process";
@@ -243,8 +243,8 @@ impl Decoder {
 
 /// Whether it is a kernel or module at link-time addresses. An index of saved kallsyms is at run-time ones.
 fn needs_layout(indexed: &Indexed) -> bool {
-    let is_kallsyms = indexed.siblings().nth(1).is_some_and(|module| !module.object().is_relocatable());
-    let object = indexed.object();
+    let is_kallsyms = indexed.siblings().nth(1).is_some_and(|module| !module.outline().is_relocatable());
+    let object = indexed.outline();
     !is_kallsyms
         && (object.is_kernel() || object.is_relocatable() || object.symbols_named(b"_stext").next().is_some())
 }

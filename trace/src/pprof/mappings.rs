@@ -70,7 +70,7 @@ impl<'a> Named<'a> {
     pub fn locate<'s>(&self, space: &'s Space, address: u64) -> Place<'s> {
         let place = space.locate(address);
         let Some(module) = place.module else { return place };
-        let kind = module.indexed().and_then(|indexed| indexed.object().elf_kind());
+        let kind = module.indexed().and_then(|indexed| indexed.outline().elf_kind());
         // A program that is not position-independent is where it was linked, whatever offset its mapping states.
         if self.is_at_link_addresses() || kind.is_some_and(|kind| !kind.is_position_independent) {
             return Place::within(module, Ok(LinkAddress(address)));

@@ -126,7 +126,7 @@ pub fn find_kernel(
         Err(miss) if miss.reason == Reason::BuildIdMismatch => return Err(Error::Layout(miss)),
         Err(miss) => return Ok(Err(miss.detail)),
     };
-    let kernel = Kernel::find(&layout, &options.indexer);
+    let kernel = Kernel::find(&layout, &options.indexer.for_whole_files());
     if own_slide.is_some_and(|slide| is_placed_otherwise(&kernel, &slide) == Some(true)) {
         let why = "the layout is of another boot than the recording, whose kernel was loaded elsewhere";
         return Err(Error::Layout(Reason::BuildIdMismatch.because(why)));

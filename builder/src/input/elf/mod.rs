@@ -3,11 +3,11 @@
 pub mod dynamic;
 mod file;
 pub mod identity;
+mod prefix;
 pub mod relocate;
 mod section_data;
-mod spill;
 pub mod tables;
 
 pub use file::{Elf, Section};
+pub use prefix::{Prefix, spill};
 pub use section_data::{SectionStream, decompressed};
-pub use spill::spill;

@@ -4,6 +4,11 @@ use super::file::{Elf, Section};
 use crate::error::{Cause, malformed_elf};
 use object::read::elf::{FileHeader, Rel, Rela, Sym};
 use object::{Endianness, elf, pod};
+use rayon::prelude::*;
+use std::sync::OnceLock;
+use symidx_base::memory::large_vector;
+
+const MIN_SHARED: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RawSymbol<'a> {
@@ -54,7 +59,7 @@ pub fn parse_symbols<'a>(
     }
 }
 
-fn symbols_of_class<'a, H: FileHeader<Endian = Endianness>>(
+fn symbols_of_class<'a, H: FileHeader<Endian = Endianness, Sym: Sync>>(
     file: &Elf<'a>,
     table: &'a [u8],
     names: &'a [u8],
@@ -64,26 +69,33 @@ fn symbols_of_class<'a, H: FileHeader<Endian = Endianness>>(
     let wide_index =
         |symbol: usize| Some(file.integer(wide_indexes.get(symbol * 4..symbol * 4 + 4)?) as usize);
 
-    let symbols = entries::<H::Sym>(table, "a symbol table")?.iter().enumerate();
-    symbols
-        .map(|(index, symbol)| {
-            let section = match symbol.st_shndx(file.endian) {
-                elf::SHN_XINDEX => wide_index(index),
-                number => (1..0xff00).contains(&number.0).then_some(number.0.into()),
-            }
-            .filter(|&section| section < file.sections.len());
-            let base =
-                section.filter(|_| file.is_relocatable).map_or(0, |section| file.sections[section].address);
-            Ok(RawSymbol {
-                name: symbol.name(file.endian, strings).map_err(malformed_elf)?,
-                value: base.wrapping_add(symbol.st_value(file.endian).into()),
-                size: symbol.st_size(file.endian).into(),
-                kind: symbol.st_type(),
-                binding: symbol.st_bind(),
-                section,
-            })
-        })
-        .collect()
+    let entries = entries::<H::Sym>(table, "a symbol table")?;
+    let fault = OnceLock::new();
+    let parse = |(index, symbol): (usize, &H::Sym)| {
+        let section = match symbol.st_shndx(file.endian) {
+            elf::SHN_XINDEX => wide_index(index),
+            number => (1..0xff00).contains(&number.0).then_some(number.0.into()),
+        }
+        .filter(|&section| section < file.sections.len());
+        let base =
+            section.filter(|_| file.is_relocatable).map_or(0, |section| file.sections[section].address);
+        RawSymbol {
+            name: symbol.name(file.endian, strings).map_err(|error| fault.set(error)).unwrap_or_default(),
+            value: base.wrapping_add(symbol.st_value(file.endian).into()),
+            size: symbol.st_size(file.endian).into(),
+            kind: symbol.st_type(),
+            binding: symbol.st_bind(),
+            section,
+        }
+    };
+    let mut symbols = large_vector(entries.len());
+    // Finding where each name ends is a cache miss. A small table is read on the spot, where no pool may have been started.
+    if entries.len() >= MIN_SHARED && rayon::current_thread_index().is_some() {
+        symbols.par_extend(entries.par_iter().enumerate().map(parse));
+    } else {
+        symbols.extend(entries.iter().enumerate().map(parse));
+    }
+    fault.into_inner().map_or(Ok(symbols), |error| Err(malformed_elf(error)))
 }
 
 /// Visits each entry of `table`, if it is a relocation table.

@@ -18,6 +18,10 @@ impl From<Error> for Flaws {
 }
 
 impl Flaws {
+    pub fn is_empty(&self) -> bool {
+        self.bad_file_indexes.is_empty() && self.missing_split_units.is_empty() && self.damage.is_empty()
+    }
+
     pub fn append(&mut self, other: Self) {
         self.bad_file_indexes.extend(other.bad_file_indexes);
         self.missing_split_units.extend(other.missing_split_units);

@@ -15,7 +15,7 @@ use crate::model::layers::{self, Layer};
 use crate::model::names::Name;
 use crate::model::packed::PackedCode;
 use crate::model::{Code, Location, NO_SCOPE, Row, Scope};
-use gimli::{DebugLine, DebugLineOffset, Dwarf, UnitHeader, UnitRef, UnitType};
+use gimli::{DebugLine, DebugLineOffset, Dwarf, UnitHeader, UnitRef};
 use std::path::Path;
 
 const ANY_CODE: Layer<()> = Layer { start: 0, end: u64::MAX, value: () };
@@ -32,14 +32,7 @@ pub struct GroupReader<'r, 'a> {
 impl<'a> GroupReader<'a, '_> {
     /// `None` if the unit can have no code.
     pub fn open(&self, header: UnitHeader<Reader<'a>>) -> Result<Option<Root<'a>>, Error> {
-        let is_empty = !header
-            .range_from(header.root_offset()..)
-            .is_ok_and(|entries| entries.iter().any(|&byte| byte != 0));
-        if is_empty || !matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_)) {
-            return Ok(None);
-        }
-        // Before DWARF 5 only its tag marks a partial unit.
-        Ok(Some(self.units.open(header).at(self.path)?).filter(|root| root.tag != gimli::DW_TAG_partial_unit))
+        self.units.open_if_code(header).at(self.path)
     }
 
     /// A damaged unit keeps its lines, and a damaged line program leaves its units their functions.

@@ -1,5 +1,6 @@
 //! Reads DWARF into [`PackedCode`]. Units are independent, so they are read in parallel, and damage to one spares the rest.
 
+mod chosen;
 mod context;
 mod entries;
 mod files;
@@ -17,6 +18,7 @@ mod stream;
 mod units;
 mod whole;
 
+pub use chosen::ChosenUnits;
 pub use context::Context;
 pub use sections::{DwarfSections, Reader, expanded_size};
 pub use split::{SplitUnits, dwo_path};

@@ -94,10 +94,20 @@ impl<'a> DwarfSections<'a> {
         damage.map_or(Ok(sections), Err)
     }
 
+    pub fn endian_of(file: &Elf<'_>) -> RunTimeEndian {
+        if file.endian == object::Endianness::Little { RunTimeEndian::Little } else { RunTimeEndian::Big }
+    }
+
+    /// How many of their bytes are not read in place.
+    pub fn expanded_size(&self) -> usize {
+        let copied =
+            self.contents.iter().filter(|(_, it)| !matches!(it, Contents::InPlaceOrMemory(Cow::Borrowed(_))));
+        copied.map(|&(id, _)| self.find(id).0.len()).sum()
+    }
+
     /// Joins the parts of each section.
     fn load_parts(file: &Elf<'a>, present: Vec<(SectionId, Vec<&Section<'a>>)>) -> (Self, Option<Error>) {
-        let is_little = file.endian == object::Endianness::Little;
-        let endian = if is_little { RunTimeEndian::Little } else { RunTimeEndian::Big };
+        let endian = Self::endian_of(file);
         let mut sections = Self { path: file.path, endian, input: file.input, contents: Vec::new() };
         let symbols = match relocate::symbols(file) {
             Ok(symbols) => symbols,

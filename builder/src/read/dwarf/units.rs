@@ -7,6 +7,7 @@ use crate::error::Cause;
 use foldhash::HashMap;
 use gimli::{
     Abbreviations, DebugAbbrevOffset, DebugInfoOffset, Dwarf, Section, Unit, UnitHeader, UnitOffset, UnitRef,
+    UnitType,
 };
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -121,6 +122,18 @@ impl<'a> Units<'a> {
     /// Opens one of [`headers`](Self::headers), or a unit of the stream.
     pub fn open<'u>(&'u self, header: UnitHeader<Reader<'u>>) -> gimli::Result<Root<'u>> {
         self.own.open(&self.dwarf, header)
+    }
+
+    /// The same, unless the unit can have no code.
+    pub fn open_if_code<'u>(&'u self, header: UnitHeader<Reader<'u>>) -> gimli::Result<Option<Root<'u>>> {
+        let is_empty = !header
+            .range_from(header.root_offset()..)
+            .is_ok_and(|entries| entries.iter().any(|&byte| byte != 0));
+        if is_empty || !matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_)) {
+            return Ok(None);
+        }
+        // Before DWARF 5 only its tag marks a partial unit.
+        Ok(Some(self.open(header)?).filter(|root| root.tag != gimli::DW_TAG_partial_unit))
     }
 
     /// Notes that `count` more address ranges have been read, and fails if that is too many.

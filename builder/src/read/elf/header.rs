@@ -16,13 +16,18 @@ pub fn file_with_addresses<'e, 'a>(main: &'e Elf<'a>, debug: &'e Elf<'a>) -> &'e
 
 /// An object without symbols or lines. `debug` is the debug file of `main`, or `main` again.
 pub fn read(main: &Elf<'_>, debug: &Elf<'_>) -> Object {
+    let debug_digest = identity::debug_digest(debug, identity::needs_content_id(main));
+    Object { debug_digest, ..without_digest(main, debug) }
+}
+
+/// The same, for an index that will not be stored.
+pub fn without_digest(main: &Elf<'_>, debug: &Elf<'_>) -> Object {
     let addressed = file_with_addresses(main, debug);
     let is_kernel = kernel::is_image(addressed);
     let has_content_id = identity::needs_content_id(main);
     let mut object = Object {
         name: object_name(main, debug, is_kernel),
         build_id: identity::id(main),
-        debug_digest: identity::debug_digest(debug, has_content_id),
         code_samples: code_samples::read(main),
         machine: main.machine.0,
         segments: if main.is_debug_only() { Vec::new() } else { main.segments.clone() },

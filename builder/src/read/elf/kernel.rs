@@ -86,8 +86,7 @@ impl<'a> Banner<'a> {
 ///
 /// Since Linux 6.1, `init/version.c` also leaves a temporary one, with a bare `#` for the build number.
 pub fn banner<'a>(file: &Elf<'a>, symbols: &Symbols) -> Option<Banner<'a>> {
-    let name = symbols.names.find(b"linux_banner")?;
-    let banners = symbols.list.iter().filter(|symbol| symbol.name == name);
+    let banners = symbols.list.iter().filter(|it| symbols.names.get(it.name) == b"linux_banner");
     banners
         .filter_map(|symbol| Banner::parse(file.bytes_at(symbol.address)?))
         .min_by_key(|banner| banner.version.is_empty())

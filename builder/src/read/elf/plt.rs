@@ -14,9 +14,12 @@ use object::elf;
 type Stub = (u64, usize);
 
 pub fn add_stubs(file: &Elf<'_>, set: &mut SymbolSet) -> Result<(), Cause> {
-    let names = slot_names(file)?;
     let got = file.section(".got.plt").or(file.section(".got")).map_or(0, |got| got.address);
     let is_plt = |name: &[u8]| matches!(name, b".plt" | b".plt.sec" | b".plt.got" | b".iplt");
+    if !file.sections.iter().any(|section| is_plt(section.name)) {
+        return Ok(());
+    }
+    let names = slot_names(file)?;
     for section in file.sections.iter().filter(|section| is_plt(section.name)) {
         let mut offset = 0;
         while let Some(code) = section.data.get(offset..).filter(|code| !code.is_empty()) {

@@ -18,7 +18,7 @@ pub fn add_table(
     let Some(table) = file.section_of_kind(kind) else { return Ok(()) };
     let mut symbols = tables::symbols(file, table).at(file.path)?;
     descriptors::resolve(file, main, &mut symbols).at(main.path)?;
-    set.reserve(symbols.len());
+    set.reserve(symbols.len(), symbols.iter().map(|it| it.name.len()).sum::<usize>().min(file.bytes.len()));
     let is_full = kind == elf::SHT_SYMTAB && file.has_all_symbols();
     for symbol in symbols {
         let Some(section) =

@@ -69,7 +69,7 @@ const ARM64_MIN_POINTERS: usize = 3;
 const ARM64_MODULE_REACH: u64 = 2 << 30;
 
 pub fn infer(image: &Module, pointers: &BTreeSet<u64>) -> Result<Inferred, InferError> {
-    let machine = image.indexed().ok_or(InferError::NoKernel)?.object().machine();
+    let machine = image.indexed().ok_or(InferError::NoKernel)?.outline().machine();
     let symbols = image.symbols().map_err(|_| InferError::NoKernel)?;
     let functions = symbols.iter().filter(|symbol| symbol.is_code && !is_padding(symbol.name));
     let mut starts: Vec<u64> =

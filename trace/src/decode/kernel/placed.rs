@@ -101,7 +101,9 @@ impl PlacedKernel {
         {
             return vec![programs];
         }
-        let Some(index) = self.bundle.as_ref().map(|bundle| bundle.file().index()) else { return Vec::new() };
+        let Some(index) = self.bundle.as_ref().map(|bundle| bundle.outline_file().index()) else {
+            return Vec::new();
+        };
         let objects =
             index.symbols_named(name.as_bytes()).flatten().filter_map(|(position, _)| index.object(position));
         let mut modules: Vec<_> =
@@ -138,9 +140,10 @@ fn linked_stext(image: &Module) -> Option<u64> {
 }
 
 fn source_root(image: &Module) -> Option<String> {
-    let object = image.indexed()?.object();
-    let symbol = object.symbols_named(b"start_kernel").next()?.ok()?;
+    let indexed = image.indexed()?;
+    let symbol = indexed.outline().symbols_named(b"start_kernel").next()?.ok()?;
     // In an older index, a function's first bytes may have no line.
-    let file = object.frames(symbol.start.wrapping_add(symbol.size / 2)).last()?.ok()?.file?.to_string();
+    let middle = symbol.start.wrapping_add(symbol.size / 2);
+    let file = indexed.object_at(middle).frames(middle).last()?.ok()?.file?.to_string();
     file.strip_suffix("init/main.c").map(str::to_owned)
 }

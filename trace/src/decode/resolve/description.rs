@@ -2,7 +2,7 @@
 
 use crate::decode::kernel::is_padding;
 use symidx_symbolizer::report::{Hex, Report};
-use symidx_symbolizer::{AddressKind, Answer, Error, Reason, Spelling, Symbol};
+use symidx_symbolizer::{AddressKind, Answer, Error, Reason, Spelling};
 
 #[derive(Clone, Debug)]
 pub struct Description<'a> {
@@ -60,7 +60,7 @@ impl<'a> Description<'a> {
 
 /// Whether the kernel would name the module of `place`.
 pub fn is_in_module(place: &Answer<'_>) -> bool {
-    let object = place.module.and_then(|module| module.indexed()).map(|indexed| indexed.object());
+    let object = place.module.and_then(|module| module.indexed()).map(|indexed| indexed.outline());
     place.module.is_none_or(|module| module.name() != "vmlinux")
         && object.is_none_or(|object| {
             object.is_relocatable() || !object.has_lines() && object.segments().next().is_none()
@@ -76,13 +76,6 @@ pub fn is_alike(a: &Answer<'_>, b: &Answer<'_>) -> bool {
     own == other && a.frames().eq(b.frames())
 }
 
-/// Keeps the name that the text gave, which may be an alias.
-pub fn named<'a>(mut place: Answer<'a>, symbol: Symbol<'a>, offset: u64) -> Answer<'a> {
-    place.symbol = Some(symbol);
-    place.offset = Some(offset);
-    place
-}
-
 /// Gives the symbol the one of its aliases that the kernel prints itself.
 ///
 /// The index prefers padding to the mark at a section's start, and the kernel does not.
@@ -90,7 +83,7 @@ pub fn as_printed(mut place: Answer<'_>) -> Answer<'_> {
     if let Some(symbol) = place.symbol.as_mut().filter(|symbol| is_padding(symbol.name))
         && let Some(indexed) = place.module.and_then(|module| module.indexed())
     {
-        let mut aliases = indexed.object().symbols_at(symbol.start.0).flatten();
+        let mut aliases = indexed.outline().symbols_at(symbol.start.0).flatten();
         let mark = aliases.find(|alias| alias.name == "_stext" || alias.name == "_sinittext");
         symbol.name = mark.map_or(symbol.name, |mark| mark.name);
     }

@@ -45,7 +45,7 @@ impl Program {
     /// Whether `address` is in the code of `module` as an offset, and whether it is as a fixed address.
     fn readings(module: &Module, address: u64) -> [bool; 2] {
         let Some(indexed) = module.indexed() else { return [false; 2] };
-        let is_fixed = indexed.object().elf_kind().is_some_and(|kind| !kind.is_position_independent);
+        let is_fixed = indexed.outline().elf_kind().is_some_and(|kind| !kind.is_position_independent);
         let code = || indexed.segments().into_iter().filter(Segment::is_code);
         [
             code().any(|it| it.address_of(address).is_some()),

@@ -1,6 +1,6 @@
 //! One site, read one way: from its address or its name to descriptions.
 
-use super::description::{Outcome, as_printed, is_alike, named};
+use super::description::{Outcome, as_printed, is_alike};
 use crate::decode::kernel::{EM_AARCH64, EM_X86_64, is_padding};
 use crate::decode::scan::{Site, Span};
 use crate::decode::warnings::Warnings;
@@ -100,13 +100,13 @@ impl Question<'_> {
                 return Ok(before);
             }
         }
-        Ok(named(Place::within(module, Ok(address)).answer(0, kind), *symbol, offset))
+        Ok(Place::within(module, Ok(address)).answer_in(*symbol, offset, kind))
     }
 }
 
 /// The offset in `symbol` that a run-time address has wherever the module is loaded, if only one is possible.
 fn offset_in(module: &Module, symbol: &Symbol<'_>, address: u64) -> Option<u64> {
-    let object = module.indexed()?.object();
+    let object = module.indexed()?.outline();
     let (origin, alignment) = if object.is_relocatable() {
         // Only x86 starts a module's code with its first section, on a page boundary.
         let first = object.sections().flatten().find(|section| section.executable && section.size > 0)?;

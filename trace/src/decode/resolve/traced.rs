@@ -176,7 +176,7 @@ impl Traced {
             Self::Kernel(boot) => boot.placed().kernel.image().indexed(),
             Self::Program(program) => program.space.modules().first()?.indexed(),
         };
-        Some(indexed?.object().machine()).filter(|&machine| machine != 0)
+        Some(indexed?.outline().machine()).filter(|&machine| machine != 0)
     }
 
     fn warns_by_calling(&self) -> bool {

@@ -1,0 +1,254 @@
+//! Indexes single addresses of a large file, by reading only the units that have them.
+
+use super::object::{self, Named};
+use super::single::assumed_release;
+use super::threads;
+use crate::encode::Encoder;
+use crate::input::Input;
+use crate::input::elf::Elf;
+use crate::locate::{DebugFiles, DebugInputs, Supplement};
+use crate::model::entries::{self, add_entry_rows};
+use crate::model::folded::{self, Suspects};
+use crate::model::layers::{self, Layer};
+use crate::model::merge::merge_window;
+use crate::model::packed::{Claim, PackedCode, Pool};
+use crate::model::{Code, Object, Symbols};
+use crate::options::Options;
+use crate::read::dwarf::{ChosenUnits, Context};
+use crate::read::elf::{header, kernel};
+use crate::warning::Warnings;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// What each step costs, in the bytes of debug info that a whole build reads in that time.
+const SYMBOL_COST: u64 = 48;
+const ADDRESS_COST: u64 = 64 << 10;
+const READ_BYTE_COST: u64 = 2;
+const EXPANDED_BYTES_PER_COST: u64 = 3;
+
+/// A file that is open for single addresses. Their answers are those of its whole index.
+///
+/// ```
+/// use symidx_builder::{Input, Options, Partial};
+///
+/// let program = Input::open(std::env::current_exe()?)?;
+/// if let Some((mut partial, _outline)) = Partial::open(program.into(), &Options::default())
+///     && let Some(bytes) = partial.index_at(0x4_0000)
+/// {
+///     println!("{:?}", symidx_reader::Index::parse(&bytes)?.main_object().frames(0x4_0000).next());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Partial(Opened);
+
+self_cell::self_cell!(
+    struct Opened {
+        owner: Inputs,
+        #[not_covariant]
+        dependent: Reading,
+    }
+);
+
+struct Inputs {
+    main: Arc<Input>,
+    debug: DebugInputs,
+    options: Options<'static>,
+}
+
+struct Reading<'a> {
+    files: DebugFiles<'a>,
+    options: &'a Options<'static>,
+    symbols: Symbols,
+    code_ranges: Vec<Layer<()>>,
+    pool: Mutex<Pool>,
+    go_table: Option<PackedCode>,
+    /// `None` without DWARF.
+    chosen: Option<ChosenUnits<'a>>,
+    /// By their positions.
+    units: BTreeMap<usize, PackedCode>,
+    address_count: u64,
+}
+
+impl std::fmt::Debug for Partial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Partial").field(&self.0.borrow_owner().main.path()).finish()
+    }
+}
+
+impl Partial {
+    /// Also gives the file's outline: an index with all but its functions and lines, which is not fit to be stored.
+    ///
+    /// `None` if only a whole build will do: the file has yet to be linked, lacks a symbol table, or needs a warning.
+    pub fn open(main: Arc<Input>, options: &Options<'_>) -> Option<(Self, Vec<u8>)> {
+        let debug = DebugInputs::find(&main, options).ok()?;
+        let mut outline = Vec::new();
+        let opened = Opened::try_new(Inputs { main, debug, options: options.detached() }, |inputs| {
+            let open = || Reading::open(inputs.debug.files(&inputs.main).ok()?, &inputs.options);
+            let (reading, bytes) = threads::run(inputs.options.threads, open).ok_or(())?;
+            outline = bytes;
+            Ok::<_, ()>(reading)
+        });
+        Some((Self(opened.ok()?), outline))
+    }
+
+    /// An index that is good for `address` alone. `None` if only a whole build can answer for it, or for any after it.
+    pub fn index_at(&mut self, address: u64) -> Option<Vec<u8>> {
+        self.0.with_dependent_mut(|inputs, reading| {
+            // A second thread helps only to decompress the shared sections.
+            let threads = if reading.units.is_empty() { inputs.options.threads } else { Some(1) };
+            let bytes = threads::run(threads, || {
+                Encoder::default().finish_quickly(&reading.object_at(address)?).ok()
+            });
+            inputs.debug.check_unchanged(&inputs.main).ok().and(bytes)
+        })
+    }
+
+    /// The work so far, as a number to set against [`DebugInfo::size`](super::DebugInfo::size), which is a whole build's.
+    pub fn cost(&self) -> u64 {
+        self.0.with_dependent(|_, reading| {
+            let of_dwarf = |it: &ChosenUnits<'_>| {
+                it.read_size as u64 * READ_BYTE_COST + it.expanded_size() as u64 / EXPANDED_BYTES_PER_COST
+            };
+            let of_table =
+                reading.go_table.as_ref().map_or(0, |_| crate::read::go::table_size(&reading.files.main));
+            reading.symbols.list.len() as u64 * SYMBOL_COST
+                + reading.address_count * ADDRESS_COST
+                + reading.chosen.as_ref().map_or(0, of_dwarf)
+                + of_table
+        })
+    }
+}
+
+impl<'a> Reading<'a> {
+    fn open(files: DebugFiles<'a>, options: &'a Options<'static>) -> Option<(Self, Vec<u8>)> {
+        let (main, debug) = (&files.main, files.debug());
+        let is_plain =
+            !main.is_relocatable && debug.export.is_none() && files.ignored.is_empty() && !options.slim;
+        (is_plain && !matches!(files.supplement, Supplement::Missing(_))).then_some(())?;
+        let mut warnings = Warnings::new(main.path, options);
+        let (named, (header, chosen)) = rayon::join(
+            || object::read_names(&files, options, &mut warnings),
+            || (header::without_digest(main, debug), debug.has_dwarf().then(|| ChosenUnits::open(&files))),
+        );
+        let Named { mut symbols, has_all_symbols, go_table, .. } = named.ok()?;
+        let chosen = chosen.map_or(Some(None), |chosen| chosen.map(Some))?;
+        folded::mark(&mut symbols, &Default::default());
+        let mut outline = Object { symbols, ..header };
+        object::describe(&mut outline, &files, has_all_symbols, true, options, &warnings);
+        (has_all_symbols && warnings.into_list().is_empty()).then_some(())?;
+        let encoder = Encoder::new(options).assuming(assumed_release(&outline, main.path, options).ok()?);
+        let bytes = encoder.finish_quickly(&outline).ok()?;
+
+        let pool = Mutex::default();
+        let reading = Self {
+            options,
+            symbols: outline.symbols,
+            code_ranges: object::code_ranges(&files),
+            go_table: go_table.map(|table| PackedCode::new(table, &pool)),
+            pool,
+            chosen,
+            units: BTreeMap::new(),
+            address_count: 0,
+            files,
+        };
+        Some((reading, bytes))
+    }
+
+    fn object_at(&mut self, address: u64) -> Option<Object> {
+        self.address_count += 1;
+        let point = address..address.checked_add(1)?;
+        let symbols = self.symbols.around(&point);
+        if layers::find(&self.code_ranges, address).is_none() {
+            return Some(Object { symbols, ..Object::default() });
+        }
+        let suspects = Suspects::among(&symbols);
+        let is_suspect =
+            symbols.list.iter().any(|it| it.address <= address && suspects.may_be_at(it.address));
+        let has_first_word = self.read_first(&point)?;
+        let code = self.merge(&symbols, &point);
+        if has_first_word && !is_suspect && entries::is_settled(&code) {
+            return Some(Object { symbols, code, ..Object::default() });
+        }
+
+        let window = entries::window_of(&self.symbols, address);
+        let mut symbols = self.symbols.around(&window);
+        let suspects = if is_suspect { Suspects::among(&symbols) } else { Suspects::default() };
+        self.read_all(&window, !has_first_word, &suspects, is_suspect)?;
+        let has_lto = self.chosen.as_ref().is_some_and(|chosen| chosen.has_lto);
+        // Then a unit that has no code here may define one of the names.
+        (!is_suspect || !has_lto && !may_fold_across_units(&self.files)).then_some(())?;
+        let defined = suspects.into_defined();
+        folded::mark(&mut symbols, &defined);
+        let mut code = self.merge(&symbols, &window);
+        (!entries::may_be_padding(&code, &symbols, address)).then_some(())?;
+        add_entry_rows(&mut code, &symbols);
+        Some(Object { symbols, code, ..Object::default() })
+    }
+
+    /// Reads the units that have `point`, until one knows both its function and its line, which no later one overrules.
+    /// Returns whether one does.
+    fn read_first(&mut self, point: &Range<u64>) -> Option<bool> {
+        let knows = |unit: &PackedCode| unit.claim_at(point.start) == Some(Claim::Both);
+        if self.go_table.as_ref().is_some_and(knows) {
+            return Some(true);
+        }
+        let mut first = 0;
+        while let Some(position) = self.next_with(first, point)? {
+            if knows(self.unit(position, &Suspects::default(), false)?) {
+                return Some(true);
+            }
+            first = position + 1;
+        }
+        Some(false)
+    }
+
+    fn read_all(
+        &mut self,
+        window: &Range<u64>,
+        takes_silent: bool,
+        suspects: &Suspects<'_>,
+        again: bool,
+    ) -> Option<()> {
+        let mut first = 0;
+        while let Some(position) = self.next_with(first, window)? {
+            self.unit(position, suspects, again)?;
+            first = position + 1;
+        }
+        let silent =
+            Vec::from_iter(self.chosen.iter().filter(|_| takes_silent).flat_map(ChosenUnits::silent));
+        silent.into_iter().try_for_each(|position| self.unit(position, suspects, again).map(drop))
+    }
+
+    fn next_with(&mut self, first: usize, window: &Range<u64>) -> Option<Option<usize>> {
+        self.chosen.as_mut().map_or(Some(None), |chosen| chosen.next_with(&self.files, first, window))
+    }
+
+    /// It is read `again` for the sake of the `suspects`.
+    fn unit(&mut self, position: usize, suspects: &Suspects<'_>, again: bool) -> Option<&PackedCode> {
+        if again || !self.units.contains_key(&position) {
+            let Self { options, symbols, pool, code_ranges, .. } = self;
+            let context = Context { options, symbols, suspects, pool, code_ranges };
+            self.units.insert(position, self.chosen.as_mut()?.read(&self.files, position, &context)?);
+        }
+        self.units.get(&position)
+    }
+
+    fn merge(&mut self, symbols: &Symbols, window: &Range<u64>) -> Code {
+        let units = self.go_table.iter().chain(self.units.values());
+        merge_window(units, self.pool.get_mut().unwrap_or_else(PoisonError::into_inner), symbols, window)
+    }
+}
+
+/// GNU ld folds no functions, and kernels do not ask other linkers to. Those others leave their names in the file.
+fn may_fold_across_units(files: &DebugFiles<'_>) -> bool {
+    let both = [&files.main, files.debug()];
+    let mut comments =
+        both.iter().filter_map(|file| file.section(".comment")).filter(|it| !it.data.is_empty()).peekable();
+    let names_linker = |text: &[u8]| {
+        [&b"LLD"[..], b"mold", b"Linker"].iter().any(|it| memchr::memmem::find(text, it).is_some())
+    };
+    let is_gold = |file: &&Elf<'_>| file.section(".note.gnu.gold-version").is_some();
+    !kernel::is_image(&files.main)
+        && (comments.peek().is_none() || comments.any(|it| names_linker(it.data)) || both.iter().any(is_gold))
+}

@@ -1,0 +1,87 @@
+//! The functions and lines of a large file that has no index yet. They are read as each address is asked for.
+
+use super::indexed::Indexed;
+use foldhash::HashMap;
+use std::sync::{Mutex, OnceLock};
+use symidx_base::fork::ForkLocal;
+use symidx_base::sync::lock;
+use symidx_reader::MappedIndex;
+
+/// After this many addresses, the whole index is built.
+const MAX_PIECES: usize = 2048;
+
+/// Indexes a file in part.
+pub trait PartReader: Send {
+    /// An index that is good for `address` alone. `None` if it is time for the whole one.
+    fn index_at(&mut self, address: u64) -> Option<MappedIndex>;
+}
+
+type MakeWhole = dyn Fn() -> Option<Indexed> + Send + Sync;
+
+pub(crate) struct InPart {
+    /// A child of `fork` has no reader, and builds the whole index.
+    state: ForkLocal<Mutex<State>>,
+    /// Answers borrow from these, so none is dropped.
+    pieces: Box<[OnceLock<Box<MappedIndex>>]>,
+    make_whole: Box<MakeWhole>,
+    /// `None` within, if it could not be built.
+    whole: OnceLock<Option<Indexed>>,
+}
+
+#[derive(Default)]
+struct State {
+    reader: Option<Box<dyn PartReader>>,
+    /// The position of each address's piece.
+    known: HashMap<u64, usize>,
+}
+
+impl std::fmt::Debug for InPart {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("InPart").field("whole", &self.whole).finish_non_exhaustive()
+    }
+}
+
+impl InPart {
+    pub fn new(reader: Box<dyn PartReader>, make_whole: Box<MakeWhole>) -> Self {
+        let state = ForkLocal::<Mutex<State>>::new();
+        lock(state.get()).reader = Some(reader);
+        let pieces = std::iter::repeat_with(OnceLock::new).take(MAX_PIECES).collect();
+        Self { state, pieces, make_whole, whole: OnceLock::new() }
+    }
+
+    /// The whole index, if it has been built.
+    #[inline]
+    pub fn built(&self) -> Option<&Indexed> {
+        self.whole.get()?.as_ref()
+    }
+
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.whole.get().is_some()
+    }
+
+    /// Builds the whole index, unless that has been tried. `adopt` sees it before anyone else does.
+    pub fn finish(&self, adopt: impl FnOnce(&Indexed)) {
+        let mut state = lock(self.state.get());
+        if !self.has_ended() {
+            // Its temporary files go first.
+            state.reader = None;
+            let _ = self.whole.set((self.make_whole)().inspect(adopt));
+        }
+    }
+
+    /// `None` if it is time for the whole index.
+    pub fn piece_at(&self, address: u64) -> Option<&MappedIndex> {
+        let State { reader, known } = &mut *lock(self.state.get());
+        if !known.contains_key(&address) {
+            let slot = self.pieces.get(known.len())?;
+            let Some(piece) = reader.as_mut()?.index_at(address) else {
+                *reader = None;
+                return None;
+            };
+            slot.set(piece.into()).ok()?;
+            known.insert(address, known.len());
+        }
+        self.pieces[known[&address]].get().map(|piece| &**piece)
+    }
+}
