@@ -155,7 +155,7 @@ pub fn find_bundle(
         }
         let stored = store.bundle_or_damage(release).map(|stored| stored.map(|stored| stored.indexed));
         // In a store that release 1.1 wrote, a release leads only to the last build.
-        if let Some(other) = matches!(stored, Ok(Some(_))).then(|| store.search(fits)).flatten() {
+        if let Some(other) = matches!(stored, Ok(Some(_))).then(|| store.search(release, fits)).flatten() {
             return Ok(other.indexed);
         }
         let fetched =

@@ -22,11 +22,14 @@ impl Servers {
     }
 }
 
+#[derive(Debug, Default)]
+pub(crate) struct SpareClient;
+
 /// It finds nothing.
 pub(crate) struct Session<'a>(&'a Path);
 
 impl<'a> Session<'a> {
-    pub fn new<F>(_: &Servers, scratch: &'a Path, _: bool, _: Box<F>) -> Self {
+    pub fn new<F>(_: &Servers, _: &SpareClient, scratch: &'a Path, _: bool, _: Box<F>) -> Self {
         Self(scratch)
     }
 

@@ -1,7 +1,7 @@
 //! Where indexes come from, what a program will pay for one, and who hears of the work.
 
 use crate::disk::Store;
-use crate::fetch::Servers;
+use crate::fetch::{Servers, SpareClient};
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -81,6 +81,7 @@ pub struct Activity {
     pub fetched_bytes: AtomicU64,
     /// Large files are built one at a time, so that memory follows the largest and not their sum.
     pub(crate) large_build: ForkLocal<Mutex<()>>,
+    pub(crate) spare_client: SpareClient,
 }
 
 /// The modules under some folders, by name.

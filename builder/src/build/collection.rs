@@ -21,6 +21,8 @@ use std::sync::{Arc, OnceLock};
 pub struct Collection {
     files: Vec<PathBuf>,
     roots: Vec<PathBuf>,
+    /// Below those roots that have one.
+    debug_dirs: Vec<PathBuf>,
     unpacked: Unpacked,
     passed: HashMap<PathBuf, Passed>,
     /// Learning one may take decompressing the file.
@@ -35,9 +37,18 @@ impl Collection {
     /// A folder that has packages and no ELF file stands for its packages.
     pub fn add(&mut self, root: &Path, options: &Options<'_>) -> Result<Vec<Error>, Error> {
         if is_package(root) {
-            return self.add_package(root, options).map(|()| Vec::new());
+            return Self::of_package(root, options).map(|package| self.append(package)).map(|()| Vec::new());
         }
-        let Listing { files, mut faults } = files_under(root)?;
+        let (packages, mut faults) = self.add_folder(root)?;
+        faults.extend(
+            packages.iter().filter_map(|it| Self::of_package(it, options).map(|it| self.append(it)).err()),
+        );
+        Ok(faults)
+    }
+
+    /// The same for a folder. If that stands for its packages, they are returned and not added.
+    pub fn add_folder(&mut self, root: &Path) -> Result<(Vec<PathBuf>, Vec<Error>), Error> {
+        let Listing { files, faults } = files_under(root)?;
         let is_of_use = |path: &PathBuf| Input::open(path).is_ok_and(|input| input.is_elf_or_index());
         // A package that was cut short enough shows only by its name.
         let is_meant_as_package = |path: &&PathBuf| {
@@ -46,30 +57,47 @@ impl Collection {
         };
         let packages = match files.iter().any(is_of_use) {
             true => Vec::new(),
-            false => files.iter().filter(is_meant_as_package).collect(),
+            false => files.iter().filter(is_meant_as_package).cloned().collect(),
         };
         if packages.is_empty() {
             self.list(root, files);
-        } else {
-            faults
-                .extend(packages.into_iter().filter_map(|package| self.add_package(package, options).err()));
         }
-        Ok(faults)
+        Ok((packages, faults))
     }
 
-    /// Adds all of its files, or none.
-    fn add_package(&mut self, path: &Path, options: &Options<'_>) -> Result<(), Error> {
+    /// The files of a package.
+    pub fn of_package(path: &Path, options: &Options<'_>) -> Result<Self, Error> {
+        let mut own = Self::default();
         let package = Input::as_stored(&File::open(path).at(path)?, path.into())?;
-        let files = threads::run(options.threads, || unpack(&package, &mut self.unpacked, options));
+        let files = threads::run(options.threads, || unpack(&package, &mut own.unpacked, options));
         let files = package.check_unchanged().and(files)?;
-        self.list(path, files.iter().map(|(path, _)| path.clone()).collect());
-        self.passed.extend(files.into_iter().filter_map(|(path, passed)| Some((path, passed?))));
+        own.list(path, files.iter().map(|(path, _)| path.clone()).collect());
+        own.passed.extend(files.into_iter().filter_map(|(path, passed)| Some((path, passed?))));
+        Ok(own)
+    }
+
+    /// Adds the files of `other`.
+    pub fn append(&mut self, other: Self) {
+        self.files.extend(other.files.into_iter().filter(|path| !self.identities.contains_key(path)));
+        self.roots.extend(other.roots);
+        self.debug_dirs.extend(other.debug_dirs);
+        self.unpacked.append(other.unpacked);
+        self.passed.extend(other.passed);
+        self.identities.extend(other.identities);
         self.debug_files.take();
-        Ok(())
+    }
+
+    /// The room that its temporary files take.
+    pub fn unpacked_size(&self) -> u64 {
+        self.unpacked.size()
     }
 
     fn list(&mut self, root: &Path, files: Vec<PathBuf>) {
         self.roots.push(root.into());
+        let folder = root.join("usr/lib/debug");
+        self.debug_dirs.extend(
+            (folder.is_dir() || files.iter().any(|path| path.starts_with(&folder))).then_some(folder),
+        );
         let is_new = |path: &PathBuf| self.identities.insert(path.clone(), OnceLock::new()).is_none();
         self.files.extend(files.into_iter().filter(is_new));
     }
@@ -94,7 +122,7 @@ impl Collection {
     }
 
     /// How many bytes are yet to be read to index the file.
-    pub(super) fn size_to_read(&self, path: &Path) -> u64 {
+    pub fn size_to_read(&self, path: &Path) -> u64 {
         let on_disk = || path.metadata().map_or(0, |file| file.len());
         self.unpacked.get(path).map_or_else(on_disk, |(_, part)| part.end - part.start)
     }
@@ -120,7 +148,7 @@ impl Collection {
     pub fn with_options<T>(&self, options: &Options<'_>, work: impl FnOnce(&Options<'_>) -> T) -> T {
         let find = |id: &[u8]| self.debug_file(id).or_else(|| options.find_debug_file?(id));
         let mut options = Options { unpacked: Some(&self.unpacked), ..options.clone() };
-        options.debug_dirs.extend(self.roots.iter().map(|root| root.join("usr/lib/debug")));
+        options.debug_dirs.extend(self.debug_dirs.iter().cloned());
         options.find_debug_file = Some(&find);
         work(&options)
     }

@@ -19,4 +19,4 @@ pub use partial::Partial;
 pub use probe::{Available, DebugInfo, Identity, code_samples, debug_section};
 pub use single::{build, build_symbols, build_walker_data};
 pub use symbol_list::{ListedModule, ListedSymbol, build_from_list};
-pub use threads::{default_threads, start_threads};
+pub use threads::{default_threads, start_threads, threads_for};

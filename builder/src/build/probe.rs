@@ -4,7 +4,7 @@ use super::threads;
 use crate::error::Error;
 use crate::input::Input;
 use crate::input::elf::{Elf, decompressed, identity};
-use crate::locate::{DebugFiles, Supplement};
+use crate::locate::{DebugFiles, Supplement, supplement_link};
 use crate::options::Options;
 use crate::read::elf::{descriptors, kernel};
 use crate::read::{dwarf, go};
@@ -26,6 +26,8 @@ pub struct Identity {
     pub is_debug_only: bool,
     /// Whether it holds DWARF itself.
     pub has_dwarf: bool,
+    /// The ID of the dwz file that its DWARF refers to; empty if there is none.
+    pub supplement_id: Vec<u8>,
     /// If `symidx export` wrote it, what it holds. The note's texts are left out.
     pub export: Option<ExportNote<'static>>,
     /// Whether it has yet to be linked, as a kernel module has.
@@ -93,6 +95,7 @@ impl Identity {
             is_content_id: identity::needs_content_id(&file),
             is_debug_only: file.is_debug_only(),
             has_dwarf: file.has_dwarf(),
+            supplement_id: supplement_link(&file).map(|(_, id)| id.to_vec()).unwrap_or_default(),
             export: file.export.map(|note| {
                 let ExportNote { debug_digest, has_all_symbols, has_columns, is_incomplete, is_slim, .. } =
                     note;

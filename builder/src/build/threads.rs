@@ -1,5 +1,6 @@
 //! Gives rayon threads to work on.
 
+use crate::options::Options;
 use rayon::ThreadPoolBuilder;
 use std::error::Error;
 use std::ffi::CStr;
@@ -21,6 +22,15 @@ pub fn run<T: Send>(threads: Option<usize>, work: impl FnOnce() -> T + Send) -> 
             run_elsewhere(NAME, || on_own_pool(count, work))
         }
         Some(count) => on_own_pool(count, work),
+    }
+}
+
+/// How many threads a build with these options has.
+pub fn threads_for(options: &Options<'_>) -> usize {
+    match options.threads {
+        None => run(None, rayon::current_num_threads),
+        Some(0) => default_threads(),
+        Some(count) => count,
     }
 }
 

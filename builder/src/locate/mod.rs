@@ -7,6 +7,6 @@ mod search;
 mod split;
 
 pub use debug_files::{DebugFiles, DebugInputs, Supplement};
-pub use links::needs_other_files;
+pub use links::{needs_other_files, supplement_link};
 pub use paths::path_of;
 pub use split::SplitFiles;

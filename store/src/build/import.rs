@@ -1,5 +1,6 @@
 //! Puts files, packages and whole trees into a store.
 
+use super::import_packages::add_packages;
 use super::import_programs::{ImportError, Report, add_programs};
 use crate::settings::{Budget, Indexer, Mode};
 use std::collections::{HashMap, HashSet};
@@ -54,38 +55,50 @@ impl Indexer {
 fn add_all(indexer: &Indexer, paths: &[PathBuf], options: &Options<'_>, report: &mut Report<'_>) {
     let mut options = options.clone();
     options.debug_dirs.extend(indexer.debug_dirs.iter().cloned());
-    let mut files = Collection::default();
-    let mut named = Vec::new();
+    let mut in_folders = Collection::default();
+    let (mut named, mut packages) = (Vec::new(), Vec::new());
     let mut seen = HashSet::new();
     for path in paths.iter().filter(|path| seen.insert(*path)) {
-        let before = files.files().len();
-        if !path.is_dir() && !is_package(path) {
+        if path.is_dir() {
+            let (inner, faults) =
+                in_folders.add_folder(path).unwrap_or_else(|error| (Vec::new(), vec![error]));
+            packages.extend(inner);
+            faults.into_iter().for_each(|fault| report(path, Err(ImportError::Input(fault))));
+        } else if is_package(path) {
+            packages.push(path.clone());
+        } else {
             named.push((path.clone(), true));
-            continue;
-        }
-        let faults = files.add(path, &options).unwrap_or_else(|error| vec![error]);
-        let is_empty = faults.is_empty() && files.files().len() == before && path.is_file();
-        faults.into_iter().for_each(|fault| report(path, Err(ImportError::Input(fault))));
-        if is_empty {
-            let why = "no ELF file in it; if it only depends on other packages, give those";
-            indexer.warn(WarningKind::LeftOut, format_args!("{}: {why}", path.display()));
         }
     }
-    let mut filed = match add_kernels(indexer, &files, &options, report) {
-        Ok(filed) => filed,
-        Err(error) => return report(&files.name(), Err(error)),
+    let mut filed = HashSet::new();
+    let add = |files: Collection, report: &mut Report<'_>| {
+        add_files(indexer, &files, Vec::new(), &mut filed, &options, report)
     };
+    in_folders.append(add_packages(indexer, packages, &options, report, add));
+    add_files(indexer, &in_folders, named, &mut filed, &options, report);
+}
 
-    let mut rest = named;
+/// `filed` has the builds of kernels that are dealt with.
+fn add_files(
+    indexer: &Indexer,
+    files: &Collection,
+    mut rest: Vec<(PathBuf, bool)>,
+    filed: &mut HashSet<BuildId>,
+    options: &Options<'_>,
+    report: &mut Report<'_>,
+) {
+    match add_kernels(indexer, files, options, report) {
+        Ok(done) => filed.extend(done),
+        Err(error) => return report(&files.name(), Err(error)),
+    }
     let is_filed = |filed: &HashSet<_>, identity: &Identity| {
         BuildId::new(&identity.id).is_some_and(|id| filed.contains(&id))
     };
     for path in files.files() {
-        if files.known(path).is_some_and(|it| is_filed(&filed, it) || is_of_other_release(path, it, &options))
-        {
+        if files.known(path).is_some_and(|it| is_filed(filed, it) || is_of_other_release(path, it, options)) {
             continue;
         }
-        match files.build_passed(path, &options) {
+        match files.build_passed(path, options) {
             Some(built) => {
                 let kept = file(indexer, path, built).map(|filed| filed.kept);
                 filed.extend(kept.as_ref().ok().and_then(Indexed::build_id));
@@ -95,8 +108,8 @@ fn add_all(indexer: &Indexer, paths: &[PathBuf], options: &Options<'_>, report: 
         }
     }
     // A stripped copy may have come before the one that passed.
-    rest.retain(|(path, is_named)| *is_named || !files.known(path).is_some_and(|it| is_filed(&filed, it)));
-    files.with_options(&options, |options| add_programs(indexer, &files, rest, options, report));
+    rest.retain(|(path, is_named)| *is_named || !files.known(path).is_some_and(|it| is_filed(filed, it)));
+    files.with_options(options, |options| add_programs(indexer, files, rest, options, report));
 }
 
 /// Whether it is a file of a kernel that `--release` did not pick.

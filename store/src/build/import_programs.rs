@@ -3,12 +3,15 @@
 use super::budget::build;
 use super::by_file::index_of_file;
 use super::input::InputFile;
+use super::side_by_side::side_by_side;
 use crate::disk::{Check, StoreError, as_added, open_checked};
-use crate::settings::Indexer;
+use crate::settings::{Indexer, LARGE_DEBUG_INFO};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use symidx_base::WarningKind;
 use symidx_base::output::starts_with;
+use symidx_base::sync::lock;
 use symidx_builder::{Available, Cause, Collection, Error, Identity, Options, code_samples, module_in_path};
 use symidx_format::container::MAGIC;
 use symidx_model::{BuildId, Indexed};
@@ -97,18 +100,30 @@ pub fn add_programs(
     }
 
     let find = |id: &[u8]| supplements.get(id).cloned().or_else(|| options.find_debug_file?(id));
-    for Build { executable, with_dwarf, other, is_named, .. } in builds.into_values().flatten() {
-        let Some(main) = executable.or(with_dwarf.clone()).or(other) else { continue };
+    let large_build = Mutex::new(());
+    let add = |Build { executable, with_dwarf, other, is_named, .. }: &Build| {
+        let main = executable.as_ref().or(with_dwarf.as_ref()).or(other.as_ref())?.clone();
         let mut options = options.clone();
         options.find_debug_file = Some(&find);
-        options.debug_file = options.debug_file.or(with_dwarf.filter(|debug| *debug != main));
-        match add_file(indexer, files, &main, &options) {
-            Err(ImportError::Input(error)) if !is_named && matches!(error.cause, Cause::NoSymbols(_)) => {
-                indexer.warn(WarningKind::LeftOut, error)
+        options.debug_file = options.debug_file.or(with_dwarf.clone().filter(|debug| *debug != main));
+        let size = files.size_to_read(with_dwarf.as_ref().unwrap_or(&main));
+        // A large one uses every core, and memory then follows the largest. Its debug info may be compressed.
+        let turn = (size > LARGE_DEBUG_INFO / 4).then(|| lock(&large_build));
+        options.progress = options.progress.filter(|_| turn.is_some() || builds.len() == 1);
+        Some((add_file(indexer, files, &main, &options), main, *is_named))
+    };
+    // Programs that share an ID keep their order.
+    let add_each = |programs: &&Vec<Build>| Vec::from_iter(programs.iter().filter_map(add));
+    side_by_side(&Vec::from_iter(builds.values()), options, add_each, |_, results| {
+        for (added, main, is_named) in results {
+            match added {
+                Err(ImportError::Input(error)) if !is_named && matches!(error.cause, Cause::NoSymbols(_)) => {
+                    indexer.warn(WarningKind::LeftOut, error)
+                }
+                added => report(&main, added),
             }
-            added => report(&main, added),
         }
-    }
+    });
 }
 
 fn is_meant_as_elf(files: &Collection, path: &Path) -> bool {

@@ -68,8 +68,15 @@ impl Indexer {
             }
         };
         let wants_debug_info = self.mode != Mode::SymbolsOnly;
-        self.may_fetch()
-            .then(|| Session::new(&self.servers, scratch, wants_debug_info, Box::new(on_download)))
+        self.may_fetch().then(|| {
+            Session::new(
+                &self.servers,
+                &self.activity.spare_client,
+                scratch,
+                wants_debug_info,
+                Box::new(on_download),
+            )
+        })
     }
 
     /// `None` if nothing can or will be stored.

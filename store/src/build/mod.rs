@@ -6,11 +6,13 @@ mod by_file;
 mod child;
 mod freshness;
 mod import;
+mod import_packages;
 mod import_programs;
 mod in_part;
 mod input;
 mod keep;
 mod module_files;
+mod side_by_side;
 mod standalone;
 
 pub(crate) use by_build_id::{fetch_by_release, improve_by_build_id};

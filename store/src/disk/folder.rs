@@ -11,6 +11,8 @@ pub(crate) const INDEX_FILE: &str = "v1.symidx";
 pub(crate) const POINTER_FILE: &str = "v1.bundle";
 /// Stands beside a main index that was downloaded for a lookup.
 pub(crate) const FETCHED_FILE: &str = "v1.fetched";
+/// Stands beside a release's pointer if every build of that release has had its own, or is the one that this leads to.
+pub(crate) const LISTED_FILE: &str = "v1.listed";
 pub(crate) const MAX_POINTER_SIZE: u64 = 256;
 
 /// An index in a store.

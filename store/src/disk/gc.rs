@@ -2,8 +2,8 @@
 
 use super::damage::{Check, Damage, open_sound};
 use super::folder::{
-    ByRelease, INDEX_FILE, POINTER_FILE, Pointer, Stored, build_id_folder, builds_under, children, id_named,
-    is_small_file, name_of, open_stored, rivals_in, with_release,
+    ByRelease, INDEX_FILE, LISTED_FILE, POINTER_FILE, Pointer, Stored, build_id_folder, builds_under,
+    children, id_named, is_small_file, name_of, open_stored, rivals_in, with_release,
 };
 use super::lock::{Lock, SCRATCH_FOLDER, StoreError, at};
 use std::cmp::Reverse;
@@ -127,10 +127,17 @@ fn evict(
 }
 
 /// Release 1.1 kept no record of the earlier builds that a release or a module's name had led to.
-fn list_builds(store: &Path) {
+pub fn list_builds(store: &Path) {
+    let mut is_whole = true;
     for stored in entries_in(store).iter().filter_map(|entry| entry.stored(Check::Header).ok()?) {
         let Some(id) = stored.indexed.build_id().filter(|_| !stored.is_rival()) else { continue };
-        with_release(&stored.indexed, |named| try_lock(store, &id).ok()??.list_as(named).ok());
+        is_whole &= with_release(&stored.indexed, |named| try_lock(store, &id).ok()??.list_as(named).ok())
+            != Some(None);
+    }
+    for folder in
+        children(&store.join("release")).iter().filter(|it| is_whole && it.join(POINTER_FILE).exists())
+    {
+        let _ = fs::File::create_new(folder.join(LISTED_FILE));
     }
 }
 
@@ -188,6 +195,7 @@ fn remove_if_astray(store: &Path, pointer: Pointer<'_>) -> Result<(), StoreError
     let follow = || pointer.follow(store, Check::Header, |bundle| mend_pointers(store, bundle));
     if is_small_file(&path) && follow().is_err_and(|damage| damage.is_certain()) {
         fs::remove_file(&path).map_err(at(&path))?;
+        let _ = fs::remove_file(folder.join(LISTED_FILE));
         let _ = fs::remove_dir(&folder);
     }
     Ok(())

@@ -7,8 +7,8 @@
 use super::damage::Check;
 use super::fit::are_of_one_program;
 use super::folder::{
-    ByRelease, FETCHED_FILE, INDEX_FILE, POINTER_FILE, Pointer, Stored, build_id_folder, children, id_named,
-    is_rival_file, name_of, open_stored, read, rival_file, rivals_in, with_release,
+    ByRelease, FETCHED_FILE, INDEX_FILE, LISTED_FILE, POINTER_FILE, Pointer, Stored, build_id_folder,
+    children, id_named, is_rival_file, name_of, open_stored, read, rival_file, rivals_in, with_release,
 };
 use super::rewrite::{as_added, merged};
 use super::spent::Spent;
@@ -108,7 +108,7 @@ impl Lock {
     fn clear_scratch(&self) {
         let is_own = |name: &str| {
             let download = name.split_once('.').filter(|(id, _)| id_named(id).is_some());
-            [INDEX_FILE, POINTER_FILE, &self.id.to_string()].contains(&name)
+            [INDEX_FILE, LISTED_FILE, POINTER_FILE, &self.id.to_string()].contains(&name)
                 || is_rival_file(name)
                 || download.is_some_and(|(_, kind)| DOWNLOADS.contains(&kind))
         };
@@ -206,8 +206,11 @@ impl Lock {
     /// Makes a kernel's release, or a module's name, lead to it.
     fn name(&self, object: &Indexed) -> Result<(), StoreError> {
         with_release(object, |named| {
+            let folder = Pointer::Release(named).folder(&self.store);
+            let first = folder.filter(|folder| named.module.is_none() && !folder.join(POINTER_FILE).exists());
             self.list_as(named)?;
-            self.point(Pointer::Release(named), &self.id)
+            self.point(Pointer::Release(named), &self.id)?;
+            first.map_or(Ok(()), |folder| self.place(b"", &folder, LISTED_FILE, false))
         })
         .unwrap_or(Ok(()))
     }

@@ -2,7 +2,8 @@
 
 use damage::Damage;
 use folder::{
-    INDEX_FILE, Pointer, build_id_folder, builds_under, children, id_named, name_of, open_stored, rivals_in,
+    INDEX_FILE, LISTED_FILE, POINTER_FILE, Pointer, build_id_folder, builds_under, children, id_named,
+    name_of, open_stored, rivals_in,
 };
 use lock::at;
 use std::path::{Path, PathBuf};
@@ -149,9 +150,17 @@ impl Store {
         ids.iter().filter_map(|id| self.find(id)).collect()
     }
 
-    /// An index that `accepts`, sought among all. It sees only headers that have not been checked.
-    pub fn search(&self, accepts: impl Fn(&Indexed) -> bool) -> Option<Stored> {
-        let mut folders = self.folders.iter().flat_map(|store| children(&store.join("buildid")));
+    /// A build of `release` that `accepts`, to which no pointer leads. It sees only headers that have not been checked.
+    ///
+    /// Only a folder that release 1.1 wrote can have one. If that can be written, it is searched only once.
+    pub fn search(&self, release: &str, accepts: impl Fn(&Indexed) -> bool) -> Option<Stored> {
+        let is_unlisted = |store: &&PathBuf| {
+            let folder = Pointer::Release(ByRelease { release, module: None }).folder(store);
+            folder.is_some_and(|it| it.join(POINTER_FILE).exists() && !it.join(LISTED_FILE).exists())
+        };
+        let unlisted = Vec::from_iter(self.folders.iter().filter(is_unlisted));
+        unlisted.iter().filter(|store| self.is_written(store)).for_each(|store| gc::list_builds(store));
+        let mut folders = unlisted.iter().flat_map(|store| children(&store.join("buildid")));
         folders.find_map(|folder| {
             let id = id_named(name_of(&folder))?;
             let found = open_stored(folder.join(INDEX_FILE), &id, Check::Header).ok()??;

@@ -1,6 +1,6 @@
 //! One download, within its limits.
 
-use super::http::{Client, Failure, describe};
+use super::http::{Client, Failure, describe, drain};
 use super::servers::Servers;
 use reqwest::{Response, Url};
 use std::fs::File;
@@ -53,7 +53,10 @@ impl Download<'_> {
         let stall_timeout = self.servers.stall_timeout;
         let mut response =
             within(stall_timeout, "DEBUGINFOD_TIMEOUT", self.client.get(url, self.headers)).await?;
-        self.check_status(&response)?;
+        if let Err(failure) = self.check_status(&response) {
+            drain(response).await;
+            return Err(failure);
+        }
         self.check_size(response.content_length().unwrap_or(0))?;
 
         let mut file = File::create(path).map_err(failed_at(path))?;

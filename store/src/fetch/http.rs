@@ -9,8 +9,10 @@ use rustls::{ClientConfig, RootCertStore};
 use std::error::Error;
 use std::io;
 use std::net::ToSocketAddrs;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
+use symidx_base::fork::ForkLocal;
+use symidx_base::sync::lock;
 use symidx_base::thread::{Thread, run_elsewhere};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::oneshot;
@@ -146,6 +148,7 @@ impl Client {
             url = url
                 .join(&String::from_utf8_lossy(location.as_bytes()))
                 .map_err(|error| Failure::Final(format!("a redirect to a bad URL: {error}")))?;
+            drain(response).await;
         }
         Err(Failure::Final("too many redirects".into()))
     }
@@ -162,6 +165,30 @@ impl Client {
             Some(variable) => Failure::Transient(format!("{} ({variable} is set)", describe(error))),
             None => Failure::Transient(describe(error)),
         })
+    }
+}
+
+/// A client that has served, so that the next build's download finds its connections open.
+#[derive(Debug, Default)]
+pub struct SpareClient(ForkLocal<Mutex<Option<Client>>>);
+
+impl SpareClient {
+    pub fn take(&self) -> Client {
+        lock(self.0.get()).take().unwrap_or_default()
+    }
+
+    pub fn put_back(&self, client: Client) {
+        if client.runtime.get().is_some_and(Result::is_ok) {
+            *lock(self.0.get()) = Some(client);
+        }
+    }
+}
+
+/// Reads a short body that nobody wants. Leaving it unread would close the connection.
+pub async fn drain(mut response: Response) {
+    if response.content_length().is_some_and(|size| size <= 16 << 10) {
+        let read = async { while let Ok(Some(_)) = response.chunk().await {} };
+        let _ = tokio::time::timeout(Duration::from_millis(100), read).await;
     }
 }
 

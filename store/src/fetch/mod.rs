@@ -7,5 +7,6 @@ mod servers;
 mod session;
 mod urls;
 
+pub(crate) use http::SpareClient;
 pub use servers::Servers;
 pub(crate) use session::Session;

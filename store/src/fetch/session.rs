@@ -1,7 +1,7 @@
 //! The downloads for one index: which server is asked for what, and whether to trust the reply.
 
 use super::download::Download;
-use super::http::{Client, Failure};
+use super::http::{Client, Failure, SpareClient};
 use super::misses::Misses;
 use super::servers::Servers;
 use super::urls::redacted;
@@ -21,6 +21,7 @@ pub(crate) struct Session<'a> {
     wants_debug_info: bool,
     observer: Observer<'a>,
     client: Client,
+    spare: &'a SpareClient,
     history: Mutex<History>,
 }
 
@@ -37,10 +38,17 @@ struct History {
     distrusts_cache: bool,
 }
 
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.spare.put_back(std::mem::take(&mut self.client));
+    }
+}
+
 impl<'a> Session<'a> {
     /// Downloads go to `scratch`.
     pub fn new(
         servers: &'a Servers,
+        spare: &'a SpareClient,
         scratch: &'a Path,
         wants_debug_info: bool,
         observer: Observer<'a>,
@@ -50,7 +58,8 @@ impl<'a> Session<'a> {
             scratch,
             wants_debug_info,
             observer,
-            client: Client::default(),
+            client: spare.take(),
+            spare,
             history: Mutex::default(),
         }
     }
