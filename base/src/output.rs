@@ -88,16 +88,37 @@ impl Output {
 
     /// Writes `bytes`. Readers of a regular file see all of them or none, and it keeps its owner and its mode.
     pub fn write(&self, bytes: &[u8], readers: Readers) -> Result<(), Error> {
+        let is_binary = bytes.iter().take(START_SIZE as usize).any(|&byte| byte < b'\t');
+        self.fill(is_binary, readers, |file| file.write_all(bytes))
+    }
+
+    /// The same for text that `write` gives bit by bit.
+    pub fn write_text(
+        &self,
+        readers: Readers,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        self.fill(false, readers, write)
+    }
+
+    fn fill(
+        &self,
+        is_binary: bool,
+        readers: Readers,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), Error> {
         // A build takes long enough for something else to have been put there.
-        let write = || match self.destination()? {
+        let fill = || match self.destination()? {
             Destination::File(path) => {
-                prepare(&path, bytes, readers)?.persist(path).map_err(io::Error::from)?;
+                prepare(&path, readers, write)?.persist(path).map_err(io::Error::from)?;
                 Ok(())
             }
-            Destination::Descriptor(file) => write_into(file, bytes, readers),
-            Destination::Stream(path) => write_into(File::options().append(true).open(path)?, bytes, readers),
+            Destination::Descriptor(file) => write_into(file, is_binary, readers, write),
+            Destination::Stream(path) => {
+                write_into(File::options().append(true).open(path)?, is_binary, readers, write)
+            }
         };
-        write().map_err(|cause| cause.at(&self.path))
+        fill().map_err(|cause| cause.at(&self.path))
     }
 
     fn destination(&self) -> Result<Destination, Cause> {
@@ -240,14 +261,19 @@ fn duplicate(number: RawFd) -> io::Result<Destination> {
     Ok(Destination::Descriptor(descriptor.try_clone_to_owned()?.into()))
 }
 
-fn write_into(mut file: File, bytes: &[u8], readers: Readers) -> Result<(), Cause> {
-    if file.is_terminal() && bytes.iter().take(START_SIZE as usize).any(|&byte| byte < b'\t') {
+fn write_into(
+    mut file: File,
+    is_binary: bool,
+    readers: Readers,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<(), Cause> {
+    if is_binary && file.is_terminal() {
         return Err(Cause::Refused("not writing a binary file to a terminal"));
     }
     if readers == Readers::Owner {
         make_private(&file)?;
     }
-    Ok(file.write_all(bytes)?)
+    Ok(write(&mut file)?)
 }
 
 /// Shuts others out of a regular file that somebody else opened, as a shell does for `>`.
@@ -261,7 +287,11 @@ pub fn make_private(file: &File) -> Result<(), Cause> {
 }
 
 /// A finished file beside `path`, with the owner and the mode of what is there, to be renamed over it.
-pub fn prepare(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<NamedTempFile> {
+pub fn prepare(
+    path: &Path,
+    readers: Readers,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
     let old = fs::metadata(path).ok();
     let mode = if old.is_none() && readers == Readers::Usual { 0o666 } else { 0o600 };
     // The error is cut down to its kind, since the temporary name means nothing to the user.
@@ -271,7 +301,7 @@ pub fn prepare(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<NamedT
         .tempfile_in(folder_of(path))
         .map_err(|error| error.kind())?;
     let file = temporary.as_file_mut();
-    file.write_all(bytes)?;
+    write(file)?;
     if let Some(old) = old {
         inherit(file, path, &old, readers);
     }

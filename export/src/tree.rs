@@ -2,9 +2,10 @@
 
 use crate::error::Error;
 use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{fs, io};
 use symidx_base::output::{Readers, prepare, starts_with};
 use symidx_builder::{Identity, Input, files_and_links_under};
 use symidx_reader::Object;
@@ -108,7 +109,7 @@ fn place(path: &Path, bytes: &[u8]) -> io::Result<Outcome> {
         return Ok(Outcome::Unchanged);
     }
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let file = prepare(path, bytes, Readers::Usual)?;
+    let file = prepare(path, Readers::Usual, |file| file.write_all(bytes))?;
     match if is_exported(path) { file.persist(path) } else { file.persist_noclobber(path) } {
         Ok(_) => Ok(Outcome::Written),
         Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(Outcome::Kept),

@@ -29,10 +29,21 @@ pub fn or_running(given: Option<Layout>, root: &Path) -> Layout {
 /// What was `recorded` is completed by the layout that the user has `given`, or else by the kernel under `root`, unless
 /// the recording is of another build or boot. A given layout of another kernel is a [`Reason::BuildIdMismatch`].
 pub fn for_recording(
+    recorded: Layout,
+    given: Option<&Layout>,
+    provenance: &Provenance,
+    root: &Path,
+) -> Result<(Layout, Option<Miss>), Miss> {
+    for_recording_with(recorded, given, provenance, root, None)
+}
+
+/// The same, for a caller that may have read the `running` kernel's layout already.
+pub fn for_recording_with(
     mut recorded: Layout,
     given: Option<&Layout>,
     provenance: &Provenance,
     root: &Path,
+    running: Option<Layout>,
 ) -> Result<(Layout, Option<Miss>), Miss> {
     if let Some(given) = given {
         if let Some(difference) = given.identity().difference(&recorded.identity()) {
@@ -42,7 +53,7 @@ pub fn for_recording(
         recorded.merge(given.clone());
         return Ok((recorded, None));
     }
-    let mut running = Layout::from_root(root);
+    let mut running = running.unwrap_or_else(|| Layout::from_root(root));
     let is_this_boot = may_be_of(&running, &recorded)
         && provenance.time.zip(boot_time(root)).is_none_or(|(time, boot)| boot <= time);
     match (&recorded.slide, &recorded.build_id, &recorded.release) {

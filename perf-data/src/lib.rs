@@ -1,9 +1,25 @@
 //! Reads the records of perf.data: a file, a pipe or a folder, compressed or not. It knows no index.
 
+use input::{Opened, Part};
+use linux_perf_data::linux_perf_event_reader::{
+    AttrFlags, HardwareEventId, PerfEventType, RawEventRecord, RecordParseInfo, SamplingPolicy,
+    SoftwareCounterType,
+};
+use linux_perf_data::{AttributeDescription, Feature, PerfFile, PerfFileReader, UserRecordType};
+use order::{InOrder, Layouts};
+use records::Parser;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::io;
+use std::ops::ControlFlow;
+use stream::{Notes, WholeRecords};
+use switch::SwitchFormat;
+
 mod expansion;
 mod fields;
 mod header;
 mod input;
+mod order;
 mod records;
 mod sample;
 mod stream;
@@ -17,21 +33,6 @@ pub use sample::{OFF_CPU_EVENT, Sample};
 pub use stream::PIPE_HEADER_SIZE;
 pub use switch::{SWITCH_EVENT, Switch};
 
-use input::{Opened, Part};
-use linux_perf_data::linux_perf_event_reader::{
-    AttrFlags, HardwareEventId, PerfEventType, RawData, RawEventRecord, SamplingPolicy, SoftwareCounterType,
-};
-use linux_perf_data::{
-    AttributeDescription, Feature, PerfFile, PerfFileReader, PerfFileRecord, UserRecordType,
-};
-use records::Parser;
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
-use std::io::{self, Read};
-use std::ops::ControlFlow;
-use stream::{Notes, WholeRecords};
-use switch::SwitchFormat;
-
 /// Calls `visit` with each record, in the order of their times, until it breaks. Returns what was lost, a line each.
 ///
 /// `on_read` is told the size of each piece that is read from a file.
@@ -43,11 +44,13 @@ pub fn read(
     let Opened { endian, is_pipe, parts, positions, formats, end } = input.open(on_read)?;
     let notes = Notes { formats: formats.into(), ..Notes::default() };
     let start_reading = |Part { start, records, max_round_size }| {
-        PerfFileReader::parse_pipe(WholeRecords::new(start, records, max_round_size, endian, &notes))
-            .map_err(|error| fatal(error).unwrap_or_else(input::damaged))
+        let mut records = WholeRecords::new(start, records, max_round_size, endian, &notes);
+        let described = PerfFileReader::parse_pipe(&mut records).map(|reader| reader.perf_file);
+        described.map(|it| (it, records)).map_err(|error| fatal(error).unwrap_or_else(input::damaged))
     };
-    let mut readers = parts.into_iter().map(start_reading).collect::<io::Result<Vec<_>>>()?;
-    let own = &readers[0].perf_file;
+    let (descriptions, streams): (Vec<_>, Vec<_>) =
+        parts.into_iter().map(start_reading).collect::<io::Result<_>>()?;
+    let own = &descriptions[0];
     let described = end.as_ref().unwrap_or(own);
     if let Some(tracing_data) = described.feature_section_data(Feature::TRACING_DATA) {
         notes.switch_format.set(SwitchFormat::find(tracing_data));
@@ -72,21 +75,23 @@ pub fn read(
     }
     let _ = visit(Record::Events(events.iter().map(|event| &*event.name).collect()));
 
-    let failure = each_record(&mut readers, |record| {
-        let flow = match record {
-            PerfFileRecord::EventRecord { attr_index, record } => {
-                parser.switch_format = notes.switch_format.get();
-                parser.parse(&record, &events[attr_index], &events, &mut visit)
-            }
-            PerfFileRecord::UserRecord(it) if it.record_type == UserRecordType::PERF_HEADER_BUILD_ID => {
-                parser.build_id(it.misc, Fields { rest: &it.data.as_slice(), endian }).map(&mut visit)
-            }
-            PerfFileRecord::UserRecord(_) => None,
+    let by_event =
+        own.event_attributes().iter().map(|event| RecordParseInfo::new(&event.attr, endian)).collect();
+    let layouts = Layouts { by_event, event_of_id: parser.event_of_id.clone() };
+    let streams = streams.into_iter().map(|records| InOrder::new(records, &layouts)).collect();
+    let failure = each_record(streams, |record, event| {
+        let flow = if record.record_type.is_builtin_type() {
+            parser.switch_format = notes.switch_format.get();
+            parser.parse(&record, &events[event], &events, &mut visit)
+        } else if record.record_type == UserRecordType::PERF_HEADER_BUILD_ID.record_type() {
+            parser.build_id(record.misc, Fields { rest: &record.data.as_slice(), endian }).map(&mut visit)
+        } else {
+            None
         };
         flow.unwrap_or(ControlFlow::Continue(()))
     });
 
-    let mut losses = Vec::from_iter(match failure.err().map(fatal) {
+    let mut losses = Vec::from_iter(match failure.err().map(|error| fatal(error.into())) {
         Some(Ok(error)) => return Err(error),
         Some(Err(error)) => {
             Some(format!("the recording is damaged ({error}), and only the samples before that are used"))
@@ -153,35 +158,20 @@ pub fn describe_lost_records(count: u64) -> Option<String> {
     (count > 0).then(|| format!("perf lost {count} records as it ran; try a lower -F or a larger -m"))
 }
 
-/// Each reader gives its records in the order of their times. Those of several are merged.
-fn each_record<R: Read>(
-    readers: &mut [PerfFileReader<R>],
-    mut visit: impl FnMut(PerfFileRecord<'_>) -> ControlFlow<()>,
-) -> Result<(), linux_perf_data::Error> {
-    // A reader's next record waits here while it is later than another's.
-    let mut waiting = Vec::from_iter(readers.iter().map(|_| None));
-    let mut queue = BinaryHeap::from_iter((0..readers.len()).map(|part| Reverse((None, part))));
+/// Merges the records of several streams, by their times.
+fn each_record(
+    mut streams: Vec<InOrder<'_>>,
+    mut visit: impl FnMut(RawEventRecord<'_>, usize) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let mut queue = BinaryHeap::from_iter((0..streams.len()).map(|part| Reverse((None, part))));
     while let Some(Reverse((_, part))) = queue.pop() {
-        if let Some((attr_index, record, bytes)) = waiting[part].take() {
-            let bytes: Vec<u8> = bytes;
-            let record = RawEventRecord { data: RawData::Single(&bytes), ..record };
-            if visit(PerfFileRecord::EventRecord { attr_index, record }).is_break() {
-                return Ok(());
-            }
-        }
-        let PerfFileReader { perf_file, record_iter } = &mut readers[part];
-        while let Some(record) = record_iter.next_record(perf_file)? {
-            if let (Some(Reverse(next)), PerfFileRecord::EventRecord { attr_index, record }) =
-                (queue.peek(), &record)
-                && (record.timestamp(), part) > *next
-            {
-                let RawEventRecord { record_type, misc, parse_info, .. } = *record;
-                let empty = RawEventRecord { record_type, misc, parse_info, data: RawData::empty() };
-                waiting[part] = Some((*attr_index, empty, record.data.as_slice().into_owned()));
-                queue.push(Reverse((record.timestamp(), part)));
+        while let Some(time) = streams[part].next_time()? {
+            if queue.peek().is_some_and(|Reverse(next)| (time, part) > *next) {
+                queue.push(Reverse((time, part)));
                 break;
             }
-            if visit(record).is_break() {
+            let (record, event) = streams[part].take();
+            if visit(record, event).is_break() {
                 return Ok(());
             }
         }

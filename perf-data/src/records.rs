@@ -9,7 +9,7 @@ use linux_perf_data::linux_perf_event_reader::constants::{
     PERF_RECORD_MISC_BUILD_ID_SIZE, PERF_RECORD_MISC_FORK_EXEC, PERF_RECORD_MISC_MMAP_BUILD_ID,
 };
 use linux_perf_data::linux_perf_event_reader::{
-    ContextSwitchRecord, CpuMode, EventRecord, Mmap2FileId, RawEventRecord, RecordType,
+    ContextSwitchRecord, CpuMode, EventRecord, Mmap2FileId, RawData, RawEventRecord, RecordType,
 };
 use std::ops::ControlFlow;
 use symidx_model::{BuildId, Inode, KERNEL_IMAGE, kernel_module_name};
@@ -138,8 +138,8 @@ impl Parser {
         events: &[Event],
         visit: &mut impl FnMut(Record<'_>) -> ControlFlow<()>,
     ) -> Option<ControlFlow<()>> {
-        let body = record.data.as_slice();
-        let fields = Fields { rest: &body, endian: record.parse_info.endian };
+        let RawData::Single(body) = record.data else { return None };
+        let fields = Fields { rest: body, endian: record.parse_info.endian };
         let flow = match record.record_type {
             RecordType::SAMPLE => {
                 let mut sample = Sample { is_in_kernel: is_in_kernel(record), ..Sample::default() };

@@ -16,10 +16,10 @@ use std::os::unix::fs::FileExt;
 /// The size of the pipe form's header, which tells the two forms apart.
 pub const PIPE_HEADER_SIZE: u64 = 16;
 const FILE_HEADER_SIZE: u64 = 104;
-const RECORD_HEADER_SIZE: usize = 8;
+pub const RECORD_HEADER_SIZE: usize = 8;
 const ATTR: u64 = 64;
 const TRACING_DATA: u64 = 66;
-const FINISHED_ROUND: u64 = 68;
+pub const FINISHED_ROUND: u64 = 68;
 const AUXTRACE: u64 = 71;
 const FEATURE: u64 = 80;
 const COMPRESSED: u64 = 81;
@@ -28,7 +28,7 @@ const COMPRESSED_2: u64 = 83;
 /// The feature that names the events.
 const EVENT_DESC: u64 = 12;
 /// What sorting takes for each record, beside its bytes.
-const RECORD_OVERHEAD: usize = 128;
+const RECORD_OVERHEAD: usize = 48;
 /// For all events together, and for each of the header's other parts.
 const MAX_HEADER_PART: u64 = 64 << 20;
 const IDS_PER_RECORD: usize = 4096;
@@ -148,12 +148,14 @@ pub struct Notes {
     pub switch_format: Cell<SwitchFormat>,
 }
 
-/// Passes whole records on, and ends at the first that is not.
+/// Passes whole records on, and ends at the first that is not. Those that describe the events come first, through `Read`.
 pub struct WholeRecords<'a> {
     input: BufReader<Box<dyn Read + 'a>>,
     endian: Endianness,
     record: Vec<u8>,
     given: usize,
+    /// Whether the record is the first after those, and is yet to be given.
+    is_held: bool,
     round_size: usize,
     max_round_size: usize,
     expansion: Expansion,
@@ -175,12 +177,22 @@ impl<'a> WholeRecords<'a> {
             endian,
             record: start,
             given: 0,
+            is_held: false,
             round_size: 0,
             max_round_size,
             expansion: Expansion::default(),
             is_cut: false,
             notes,
         }
+    }
+
+    /// `None` at the end.
+    #[inline]
+    pub fn next_record(&mut self) -> io::Result<Option<&[u8]>> {
+        if !std::mem::take(&mut self.is_held) {
+            self.advance()?;
+        }
+        Ok(Some(&self.record[..]).filter(|record| !record.is_empty()))
     }
 
     /// Leaves the record empty at the end.
@@ -259,8 +271,13 @@ impl<'a> WholeRecords<'a> {
 
 impl Read for WholeRecords<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.given == self.record.len() {
+        if self.given == self.record.len() && !self.is_held {
             self.advance().inspect_err(|_| self.record.clear())?;
+            let kind = Fields { rest: &self.record, endian: self.endian }.number::<4>();
+            self.is_held = !matches!(kind, Some(ATTR | FEATURE));
+        }
+        if self.is_held {
+            return Ok(0);
         }
         (&self.record[self.given..]).read(buffer).inspect(|size| self.given += size)
     }

@@ -198,7 +198,8 @@ impl Eq for Text<'_> {}
 impl PartialEq<[u8]> for Text<'_> {
     #[inline]
     fn eq(&self, other: &[u8]) -> bool {
-        self.len() == other.len() && self.compare(other).is_eq()
+        let mut parts = self.parts().filter(|part| !part.is_empty());
+        self.len() == other.len() && parts.try_fold(other, |rest, part| rest.strip_prefix(part)).is_some()
     }
 }
 

@@ -172,16 +172,22 @@ impl Profile {
             }
             anyhow::Ok(view)
         };
-        let bytes = match format {
-            Format::Folded => view()?.folded().into(),
+        let write = |bytes: &[u8]| output.write(bytes, Readers::Usual);
+        let written = match format {
+            Format::Folded => {
+                view().map(|view| output.write_text(Readers::Usual, |file| view.write_folded(file)))?
+            }
             Format::Flamegraph => {
                 let against = base.as_ref().map(|(name, _)| format!(" against {name}")).unwrap_or_default();
-                view()?.flame_graph(&self.title.clone().unwrap_or(name_of(&self.recording) + &against)).into()
+                write(
+                    view()?
+                        .flame_graph(&self.title.clone().unwrap_or(name_of(&self.recording) + &against))
+                        .as_bytes(),
+                )
             }
-            Format::Top => view()?.top(sources.as_mut()).into(),
-            Format::Pprof => profile.to_pprof()?,
+            Format::Top => write(view()?.top(sources.as_mut()).as_bytes()),
+            Format::Pprof => write(&profile.to_pprof()?),
         };
-        let written = output.write(&bytes, Readers::Usual);
         // What cost samples their names is said first.
         let mut warnings = profile.warnings().to_vec();
         if let Some((name, base)) = &base {
@@ -198,6 +204,8 @@ impl Profile {
         }
         warnings.extend(sources.iter_mut().flat_map(SourceReader::take_warnings));
         print_warnings([warnings, held.summed_up()].concat());
+        // Exiting frees it sooner.
+        std::mem::forget(profile);
         written.map_err(failure)
     }
 

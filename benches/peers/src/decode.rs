@@ -4,7 +4,8 @@ use crate::scores::{Scores, Target};
 use crate::{corpus, kernel, measure};
 use anyhow::{Context, Result, ensure};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use symidx_reader::{MappedIndex, Symbol};
 
 const ROUNDS: usize = 5;
@@ -15,19 +16,31 @@ const SLIDE: &str = "Kernel Offset: 0x0";
 /// Gives the part of a text that has this number.
 type Part<'a> = &'a dyn Fn(usize) -> String;
 
-/// The wall time of each text in each round. Every text must get lines.
-fn time(bundle: &Path, scratch: &Path, texts: &[&str], layout: Option<&str>) -> Result<Vec<Vec<f64>>> {
-    let files = Vec::from_iter((0..texts.len()).map(|number| scratch.join(format!("text {number}"))));
+/// A job for each text, with the file that it reads. Every text must get lines.
+fn decoders(
+    bundle: &Path,
+    scratch: &Path,
+    texts: &[&str],
+    layout: Option<&str>,
+) -> Result<Vec<(Command, PathBuf)>> {
     let mut jobs = Vec::new();
-    for (file, text) in files.iter().zip(texts) {
-        fs::write(file, text)?;
+    for (number, text) in texts.iter().enumerate() {
+        let file = scratch.join(format!("text {number}"));
+        fs::write(&file, text)?;
         let mut decode = corpus::symidx(["decode".as_ref(), bundle])?;
         // With no other layout, the text is its own, as a trace with module events is.
         decode.arg("--layout").arg(layout.map_or(file.as_path(), Path::new));
-        let decoded = String::from_utf8(decode.stdin(fs::File::open(file)?).output()?.stdout)?;
+        let decoded = String::from_utf8(decode.stdin(fs::File::open(&file)?).output()?.stdout)?;
         ensure!(4 * decoded.matches(".c:").count() > text.lines().count(), "{decode:?} found few lines");
-        jobs.push((decode, Some(file.as_path())));
+        jobs.push((decode, file));
     }
+    Ok(jobs)
+}
+
+/// The wall time of each job in each round.
+fn time(jobs: Vec<(Command, PathBuf)>) -> Result<Vec<Vec<f64>>> {
+    let (commands, files): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
+    let jobs = Vec::from_iter(commands.into_iter().zip(files.iter().map(|file| Some(file.as_path()))));
     Ok(measure::in_turns(&jobs, ROUNDS)?
         .iter()
         .map(|round| round.iter().map(|cost| cost.seconds).collect())
@@ -59,14 +72,38 @@ pub fn measure(scratch: &Path, scores: &mut Scores) -> Result<()> {
             frames.iter().map(|(symbol, offset)| format!(" => {:x}\n", symbol.start + offset)),
         );
         let named = String::from_iter(frames.iter().map(|&(symbol, offset)| named_frame(symbol, offset)));
-        for (kind, text) in [("raw addresses", raw), ("names", named)] {
-            let rates = time(&bundle, scratch, &[&text], Some(SLIDE))?
-                .into_iter()
-                .map(|round| text.len() as f64 / 1e6 / round[0]);
+        let [addresses, names] = [false, true].map(|is_named| {
+            let query = |&(symbol, offset): &(&Symbol<'_>, u64)| match is_named {
+                true => format!(
+                    "{}+{offset:#x}
+",
+                    symbol.name
+                ),
+                false => format!(
+                    "{:#x}
+",
+                    symbol.start + offset
+                ),
+            };
+            String::from_iter(frames.iter().map(query))
+        });
+        let mut jobs = decoders(&bundle, scratch, &[&raw, &named], Some(SLIDE))?;
+        for (name, queries) in [("names", names), ("addresses", addresses)] {
+            fs::write(scratch.join(name), queries)?;
+            jobs.push((corpus::symidx(["lookup".as_ref(), bundle.as_path()])?, scratch.join(name)));
+        }
+        let rounds = time(jobs)?;
+        let kinds = [
+            ("`decode`, no frame twice, raw addresses", 2.5),
+            ("`decode`, no frame twice, names", 2.5),
+            ("`lookup` of `NAME+OFFSET`,", 2.0),
+        ];
+        for (position, (what, target)) in kinds.into_iter().enumerate() {
+            let ratios = rounds.iter().map(|round| round[position] / round[3]);
             scores.add(
-                format!("`decode`, no frame twice, {kind} {order}: MB/s"),
-                Target::AtLeast(50.0),
-                rates,
+                format!("{what} {order}: time, to `lookup` by address"),
+                Target::AtMost(target),
+                ratios,
             );
         }
     }
@@ -110,8 +147,9 @@ pub fn measure(scratch: &Path, scores: &mut Scores) -> Result<()> {
     ];
     for (what, part, count, layout) in growing {
         let [short, long] = [count, 10 * count].map(|count| String::from_iter((0..count).map(part)));
-        let ratios =
-            time(&bundle, scratch, &[&short, &long], layout)?.into_iter().map(|round| round[1] / round[0]);
+        let ratios = time(decoders(&bundle, scratch, &[&short, &long], layout)?)?
+            .into_iter()
+            .map(|round| round[1] / round[0]);
         scores.add(format!("`decode`, ten times the {what}: time"), Target::AtMost(12.0), ratios);
     }
     Ok(())

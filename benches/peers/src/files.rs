@@ -4,7 +4,7 @@ use crate::builders::{self, BUILDERS, map};
 use crate::measure::{self, least};
 use crate::readers::{self, Lookup, Sink};
 use crate::scores::{Scores, Target};
-use crate::{command_line, corpus, live, names};
+use crate::{command_line, corpus, first_answer, live, names};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
@@ -62,6 +62,7 @@ pub fn compare(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
     let index = MappedIndex::open(&path)?;
     let addresses = sample(index.index())?;
     compare_lookups(subject, index.index(), &addresses, scores)?;
+    first_answer::compare(subject, &path, &addresses, scores)?;
     command_line::compare(subject, &path, &addresses, scores)
 }
 
@@ -71,8 +72,7 @@ pub fn compare_callers(subject: Subject<'_>, scores: &mut Scores) -> Result<()> 
     let path = subject.scratch.join("symidx");
     measure::command(builders::command("symidx", subject.elf, &path)?, 1)?;
     let index = MappedIndex::open(&path)?;
-    live::compare(subject, index.index(), &sample(index.index())?, scores)?;
-    names::demangled(&path, subject.scratch, scores)
+    live::compare(subject, index.index(), &sample(index.index())?, scores)
 }
 
 fn compare_builds(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
@@ -90,7 +90,7 @@ fn compare_builds(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
         rounds.iter().map(|round| least(round[1..].iter().map(|peer| peer.seconds)) / round[0].seconds);
     scores.add(
         format!("building {name}: speed, to the fastest peer's"),
-        subject.target(Target::AtLeast(4.0)),
+        subject.target(Target::AtLeast(5.0)),
         speeds,
     );
     let peaks = rounds
@@ -98,7 +98,7 @@ fn compare_builds(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
         .map(|round| round[0].peak_megabytes / least(round[1..].iter().map(|it| it.peak_megabytes)));
     scores.add(
         format!("building {name}: peak RSS, to the leanest peer's"),
-        subject.target(Target::AtMost(0.4)),
+        subject.target(Target::AtMost(0.35)),
         peaks,
     );
 

@@ -6,6 +6,7 @@ mod corpus;
 mod decode;
 mod demangling;
 mod files;
+mod first_answer;
 mod kernel;
 mod live;
 mod measure;
@@ -39,6 +40,7 @@ fn main() -> Result<()> {
             "kernel",
             "process",
             "demangling",
+            "names",
             "decode",
         ][..],
         _ => &arguments,
@@ -55,6 +57,7 @@ fn main() -> Result<()> {
                 files::compare_callers(subject, &mut scores)?;
             }
             "demangling" => demangling::compare(scratch, &mut scores)?,
+            "names" => names::demangled(scratch, &mut scores)?,
             "decode" => decode::measure(scratch, &mut scores)?,
             _ => files::compare(files::Subject { name, elf: &corpus::file(name)?, scratch }, &mut scores)?,
         }

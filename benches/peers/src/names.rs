@@ -1,7 +1,7 @@
 //! Queries by name, where one kind could be much slower than another.
 
 use crate::scores::{Scores, Target};
-use crate::{corpus, measure};
+use crate::{builders, corpus, measure};
 use anyhow::Result;
 use std::fs;
 use std::path::Path;
@@ -39,13 +39,17 @@ pub fn in_bundle(bundle: &Path, scratch: &Path, scores: &mut Scores) -> Result<(
     Ok(())
 }
 
-pub fn demangled(index: &Path, scratch: &Path, scores: &mut Scores) -> Result<()> {
-    let mangled = functions(index, 200, |name| name.starts_with("_ZN") && !name.contains('.'))?;
-    let names: Vec<String> = mangled.iter().map(|name| symidx_symbolizer::demangle(name).into()).collect();
-    scores.add(
-        "200 demangled names: time, to 2 of them",
-        Target::AtMost(3.0),
-        ratios(index, scratch, [&names, &names[100..102]])?,
-    );
+pub fn demangled(scratch: &Path, scores: &mut Scores) -> Result<()> {
+    let index = scratch.join("index");
+    for (name, package) in
+        [("ceph-osd", "ceph-osd-dbg"), ("OpenVDB", "libopenvdb10.0"), ("Qt Quick", "libqt6quick6")]
+    {
+        measure::command(builders::command("symidx", &corpus::largest(package)?, &index)?, 1)?;
+        let mangled = functions(&index, 200, |name| name.starts_with("_ZN") && !name.contains('.'))?;
+        let names: Vec<String> =
+            mangled.iter().map(|name| symidx_symbolizer::demangle(name).into()).collect();
+        let ratios = ratios(&index, scratch, [&names, &names[100..102]])?;
+        scores.add(format!("200 demangled names in {name}: time, to 2 of them"), Target::AtMost(2.0), ratios);
+    }
     Ok(())
 }

@@ -38,7 +38,8 @@ fn parse_line(line: &str) -> Option<Line<'_>> {
     let address = parse_hex(words.next().filter(|word| word.len() >= 8)?)?;
     let (&[kind], name) = (words.next()?.as_bytes(), words.next()?) else { return None };
     let module = words.next().and_then(|word| word.strip_prefix('[')?.strip_suffix(']'));
-    Some(Line { address, kind, name, module: module.unwrap_or_default() })
+    // `""` points nowhere, and glibc's `memcmp` takes a hundred nanoseconds for such a one.
+    Some(Line { address, kind, name, module: module.unwrap_or(&line[..0]) })
 }
 
 /// What a list whose addresses are all 0 means.
@@ -71,8 +72,8 @@ impl SymbolList {
         lines.retain(names_an_address);
 
         let mut list = Self { modules: vec![ListedModule::default()] };
-        let mut positions = std::collections::HashMap::from([("", 0)]);
-        for line in &lines {
+        let mut positions = foldhash::HashMap::default();
+        for line in lines.iter().filter(|line| !line.module.is_empty()) {
             positions.entry(line.module).or_insert_with(|| {
                 list.modules.push(ListedModule { name: line.module.into(), symbols: Vec::new() });
                 list.modules.len() - 1
@@ -80,13 +81,17 @@ impl SymbolList {
         }
         // kallsyms lists the name that the kernel prints first; a real name still beats a linker's mark.
         lines.reverse();
-        lines.sort_by_key(|line| (line.address, !is_linker_mark(line.name)));
+        lines.sort_by(|a, b| {
+            a.address.cmp(&b.address).then_with(|| is_linker_mark(b.name).cmp(&is_linker_mark(a.name)))
+        });
         let mut groups = lines.chunk_by(|a, b| a.address == b.address).peekable();
         while let Some(aliases) = groups.next() {
             let next = groups.peek().map(|next| &next[0]);
             for line in aliases {
                 let range = NamedRange::new(line.name, line.address, extent(line, next), line.kind);
-                list.modules[positions[line.module]].symbols.push(range);
+                list.modules[if line.module.is_empty() { 0 } else { positions[line.module] }]
+                    .symbols
+                    .push(range);
             }
         }
         Ok(list)

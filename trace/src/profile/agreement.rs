@@ -109,18 +109,19 @@ fn is_placed_otherwise(kernel: &Kernel, slide: &Slide) -> Option<bool> {
 
 /// The recording's kernel, unless the recorder's names contradict it. The inner error says why there is none.
 pub fn find_kernel(
-    recorded: Layout,
+    (recorded, running): (Layout, Option<Layout>),
     frames: &Numbered<RawFrame>,
     files: &Files,
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Result<Kernel, String>, Error> {
     let own_slide = recorded.slide.clone().filter(|_| options.layout.is_some());
-    let (layout, doubt) = match select::for_recording(
+    let (layout, doubt) = match select::for_recording_with(
         recorded,
         options.layout.as_ref(),
         &files.provenance,
         &options.kernel_root,
+        running,
     ) {
         Ok(chosen) => chosen,
         Err(miss) if miss.reason == Reason::BuildIdMismatch => return Err(Error::Layout(miss)),

@@ -90,12 +90,12 @@ impl Profile {
 
     /// A stack's command and its locations.
     fn split<'a>(&'a self, stack: &'a Stack, place: Commands) -> (&'a str, &'a [u32]) {
-        match stack.locations.split_last().filter(|_| place == Commands::Outermost) {
+        match self.locations_of(stack).split_last().filter(|_| place == Commands::Outermost) {
             Some((&root, rest)) => (
                 self.text(self.locations[root as usize].calls.last().map_or(0, |call| call.mangled_name)),
                 rest,
             ),
-            None => (self.text(stack.command), &stack.locations),
+            None => (self.text(stack.command), self.locations_of(stack)),
         }
     }
 }

@@ -158,6 +158,11 @@ impl Files {
         self.symbolizer.open_recorded(&self.provenance, pid, mappings)
     }
 
+    /// Lets go of its index. A recording may have more files than a process can map.
+    pub fn close(&mut self, file: u64) {
+        self.entries.entry(file).and_modify(|entry| drop(entry.alone.take()));
+    }
+
     /// Where `offset` falls in a file. In anonymous memory, the offset is the address.
     pub fn locate(&self, file: u64, offset: u64) -> Place<'_> {
         let Entry { file, pid, alone, functions } = &self.entries[&file];

@@ -9,6 +9,10 @@ use symidx_symbolizer::AddressKind;
 pub type Numbered<T> = IndexSet<T, RandomState>;
 
 pub fn number_of(texts: &mut Numbered<String>, text: &str) -> u32 {
+    // An empty string may point nowhere, and glibc's `memcmp` then takes a hundred nanoseconds.
+    if text.is_empty() && texts.first().is_some_and(String::is_empty) {
+        return 0;
+    }
     texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.into()).0) as u32
 }
 

@@ -83,7 +83,7 @@ pub fn read(
             let weight = Weight { samples: counts.map_or(Ok(1), value)?, period: value(column)? };
             let heading = Heading { command: &command, event, ids, ..Heading::default() };
             if let Some(taken) = (weight.period > 0).then(|| recording.begin(heading)).flatten() {
-                recording.add_numbered(taken, &stack, weight);
+                recording.add(taken, &stack, weight);
             }
         }
     }

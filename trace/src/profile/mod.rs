@@ -22,6 +22,7 @@ mod spelling;
 
 mod deferred;
 mod events;
+mod stacks;
 mod waits;
 
 mod recording;

@@ -3,6 +3,7 @@
 use super::events::Shown;
 use super::frame::{Numbered, Weight, number_of};
 use super::options::Weighing;
+use std::ops::Range;
 use std::time::Duration;
 use symidx_perf_data::OFF_CPU_EVENT;
 use symidx_symbolizer::Warning;
@@ -17,6 +18,8 @@ pub struct Profile {
     pub(super) modules: Numbered<ModuleName>,
     pub(super) locations: Vec<Location>,
     pub(super) stacks: Vec<Stack>,
+    /// The locations of all stacks.
+    pub(super) paths: Vec<u32>,
     pub(super) warnings: Vec<Warning>,
     pub(super) measure: Measure,
 }
@@ -119,8 +122,8 @@ pub struct Call {
 pub struct Stack {
     pub command: Text,
     pub event: Text,
-    /// Leaf first.
-    pub locations: Box<[u32]>,
+    /// Where its locations are among the profile's paths.
+    pub path: Range<usize>,
     pub weight: Weight,
 }
 
@@ -148,6 +151,11 @@ impl Profile {
     /// Leaves the inlined calls out, so that their weights are those of the functions that hold them.
     pub fn hide_inlined_calls(&mut self) {
         self.locations.iter_mut().for_each(|it| drop(it.calls.drain(..it.calls.len() - 1)));
+    }
+
+    /// Leaf first.
+    pub(super) fn locations_of(&self, stack: &Stack) -> &[u32] {
+        &self.paths[stack.path.clone()]
     }
 
     pub(super) fn intern(&mut self, text: &str) -> Text {

@@ -10,6 +10,7 @@ use super::options::Options;
 use super::placing::{Offsets, place_frames};
 use super::recording::Recording;
 use super::spelling::{shorten, spell};
+use foldhash::HashMap;
 use std::path::Path;
 use symidx_kernel::Kernel;
 use symidx_model::is_exception_entry;
@@ -35,17 +36,26 @@ struct Namer<'a> {
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
     losses: Losses,
-    /// By frame, and then by whether it was interrupted.
-    named: Vec<[Option<Named>; 2]>,
+    /// By frame, and then by whether it was interrupted: its location, or `UNSEEN`.
+    numbers: Vec<[u32; 2]>,
+    /// By location.
+    named: Vec<Named>,
+    /// Those in files, which wait to be named a file at a time: the file, the frame, its kind and its location.
+    unnamed: Vec<(u64, usize, AddressKind, u32)>,
+    spellings: Spellings,
 }
 
-#[derive(Clone, Copy)]
+const UNSEEN: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Default)]
 struct Named {
-    location: u32,
     loss: Option<Loss>,
     /// Whether the frame after it is an instruction that was interrupted, and no return address.
     has_interrupted: bool,
 }
+
+/// The profile's numbers for the names and paths of one file, by where its index has them.
+type Spellings = HashMap<([(usize, usize); 3], bool), [u32; 3]>;
 
 /// What the indexes have for a frame.
 struct Found {
@@ -72,21 +82,35 @@ impl Found {
     }
 }
 
-pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Result<Profile, Error> {
-    let Recording { commands, events, frames, stacks, layout, mut warnings, unwinding_failures, .. } =
-        recording;
+pub fn name_frames(recording: Recording, mut files: Files, options: &Options) -> Result<Profile, Error> {
+    let Recording {
+        commands,
+        events,
+        frames,
+        stacks,
+        layout,
+        running_layout,
+        mut warnings,
+        unwinding_failures,
+        ..
+    } = recording;
     let needs_kernel = |frame: &RawFrame| match frame.site {
         Site::Kernel { .. } => true,
         Site::SomewhereIn { file: None } => options.layout.is_some(),
         _ => false,
     };
     let kernel = match frames.iter().any(needs_kernel) {
-        true => find_kernel(layout, &frames, &files, options, &mut warnings)?,
+        true => find_kernel(
+            (layout, running_layout.and_then(|reader| reader.join().ok())),
+            &frames,
+            &files,
+            options,
+            &mut warnings,
+        )?,
         false => Err(String::new()),
     };
     let (profile, losses) = Default::default();
-    let offsets = place_frames(&frames, &files);
-    let named = vec![[None; 2]; frames.len()];
+    let offsets = place_frames(&frames, &mut files);
     let has_file = |it: &RawFrame| {
         matches!(it.site, Site::File { .. } | Site::Printed { .. } | Site::SomewhereIn { file: Some(_) })
     };
@@ -99,24 +123,35 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
         raw: &frames,
         profile,
         losses,
-        named,
+        numbers: vec![[UNSEEN; 2]; frames.len()],
+        named: Vec::new(),
+        unnamed: Vec::new(),
+        spellings: Spellings::default(),
     };
     namer.profile.intern("");
 
-    for (key, weight) in stacks {
-        let mut losses = Vec::new();
-        let mut is_interrupted = false;
-        let locations = key[2..].iter().map(|&frame| {
-            let Named { location, loss, has_interrupted } = namer.named(frame as usize, is_interrupted);
-            is_interrupted = has_interrupted;
-            losses.extend(loss.filter(|loss| !losses.contains(loss)));
-            location
-        });
-        let locations = locations.collect();
-        namer.losses.add(&losses, weight);
-        let [command, event] =
-            [&commands[key[0] as usize], events.name(key[1])].map(|it| namer.profile.intern(it));
-        namer.profile.stacks.push(Stack { command, event, locations, weight });
+    let commands = Vec::from_iter(commands.iter().map(|command| namer.profile.intern(command)));
+    let mut paths = stacks.numbers;
+    for (range, weight) in stacks.list {
+        let command = commands[paths[range.start] as usize];
+        let event = namer.profile.intern(events.name(paths[range.start + 1]));
+        let (path, mut is_interrupted) = (range.start + 2..range.end, false);
+        for frame in &mut paths[path.clone()] {
+            *frame = namer.location_of(*frame as usize, is_interrupted);
+            is_interrupted = namer.named[*frame as usize].has_interrupted;
+        }
+        namer.profile.stacks.push(Stack { command, event, path, weight });
+    }
+    namer.name_files();
+    let mut losses = Vec::new();
+    for stack in &namer.profile.stacks {
+        losses.clear();
+        for loss in
+            paths[stack.path.clone()].iter().filter_map(|&location| namer.named[location as usize].loss)
+        {
+            losses.extend(Some(loss).filter(|loss| !losses.contains(loss)));
+        }
+        namer.losses.add(&losses, stack.weight);
     }
 
     warnings.extend(namer.losses.warnings(namer.profile.samples()));
@@ -126,7 +161,7 @@ pub fn name_frames(recording: Recording, files: Files, options: &Options) -> Res
         let path = namer.files.get(file).path.display();
         Some(Warning::new(WarningKind::Incomplete, format_args!("{path}: its callers may be lost: {}", why?)))
     }));
-    Ok(Profile { warnings, ..namer.profile })
+    Ok(Profile { warnings, paths, ..namer.profile })
 }
 
 fn has_names(place: Place<'_>) -> bool {
@@ -135,25 +170,45 @@ fn has_names(place: Place<'_>) -> bool {
 
 impl Namer<'_> {
     #[inline]
-    fn named(&mut self, frame: usize, is_interrupted: bool) -> Named {
-        if let Some(known) = self.named[frame][usize::from(is_interrupted)] {
-            return known;
+    fn location_of(&mut self, frame: usize, is_interrupted: bool) -> u32 {
+        let known = self.numbers[frame][usize::from(is_interrupted)];
+        if known == UNSEEN { self.add_location(frame, is_interrupted) } else { known }
+    }
+
+    fn add_location(&mut self, frame: usize, is_interrupted: bool) -> u32 {
+        let (raw, number) = (&self.raw[frame], self.named.len() as u32);
+        let kind = if is_interrupted { AddressKind::Instruction } else { raw.kind };
+        self.numbers[frame][usize::from(is_interrupted)] = number;
+        self.named.push(Named::default());
+        self.profile.locations.push(Location::default());
+        match raw.site {
+            Site::File { file, .. } | Site::Printed { file, .. } => {
+                self.unnamed.push((file, frame, kind, number))
+            }
+            _ => self.fill(frame, kind, number),
         }
-        let raw = &self.raw[frame];
-        let (location, loss) =
-            self.name(frame, if is_interrupted { AddressKind::Instruction } else { raw.kind });
-        let outer = location
-            .calls
-            .last()
-            .filter(|_| location.origin == Origin::Kernel)
-            .map(|call| self.profile.text(call.mangled_name));
-        let named = Named {
-            location: self.profile.locations.len() as u32,
+        number
+    }
+
+    fn name_files(&mut self) {
+        let mut unnamed = std::mem::take(&mut self.unnamed);
+        unnamed.sort_by_key(|&(file, ..)| file);
+        for of_file in unnamed.chunk_by(|a, b| a.0 == b.0) {
+            of_file.iter().for_each(|&(_, frame, kind, number)| self.fill(frame, kind, number));
+            self.files.close(of_file[0].0);
+            self.spellings = Spellings::default();
+        }
+    }
+
+    fn fill(&mut self, frame: usize, kind: AddressKind, number: u32) {
+        let (location, loss) = self.name(frame, kind);
+        let outer = location.calls.last().filter(|_| location.origin == Origin::Kernel);
+        self.named[number as usize] = Named {
             loss: loss.map(|(path, cause)| self.losses.number(path, cause)),
-            has_interrupted: outer.is_some_and(|name| is_exception_entry(name.as_bytes())),
+            has_interrupted: outer
+                .is_some_and(|call| is_exception_entry(self.profile.text(call.mangled_name).as_bytes())),
         };
-        self.profile.locations.push(location);
-        *self.named[frame][usize::from(is_interrupted)].insert(named)
+        self.profile.locations[number as usize] = location;
     }
 
     /// Gives the path and the cause too, if the frame is left without a name.
@@ -175,9 +230,10 @@ impl Namer<'_> {
                     ..Found::miss(KERNEL, "the text does not give its address")
                 };
                 match place {
-                    Some(place) => {
-                        Found { calls: calls_at(&mut self.profile, &place.answer(0, kind)), ..missed }
-                    }
+                    Some(place) => Found {
+                        calls: calls_at(&mut self.profile, &mut self.spellings, &place.answer(0, kind)),
+                        ..missed
+                    },
                     None => missed,
                 }
             }
@@ -240,7 +296,7 @@ impl Namer<'_> {
                 offset
             },
             is_linked: indexed.is_some(),
-            calls: calls_at(&mut self.profile, &place.answer(offset, kind)),
+            calls: calls_at(&mut self.profile, &mut self.spellings, &place.answer(offset, kind)),
             ..missed
         }
     }
@@ -272,7 +328,7 @@ impl Namer<'_> {
             !it.is_final && compare(kernel.locate(given, changed_at), it) == Finding::Agrees
         };
         if recorded.is_none_or(is_own) {
-            let named = calls_at(&mut self.profile, &place.answer(given, kind));
+            let named = calls_at(&mut self.profile, &mut self.spellings, &place.answer(given, kind));
             found.calls = named.map_err(|why| kernel.unavailable().map_or(why, ToString::to_string));
         }
         found
@@ -351,7 +407,11 @@ fn native_system_call<'a>(module: &'a Module, spelled: &str) -> Option<Text<'a>>
 }
 
 /// The error says why there are none.
-fn calls_at(profile: &mut Profile, answer: &Answer<'_>) -> Result<Vec<Call>, String> {
+fn calls_at(
+    profile: &mut Profile,
+    spellings: &mut Spellings,
+    answer: &Answer<'_>,
+) -> Result<Vec<Call>, String> {
     let (Some(module), None) = (answer.module, answer.reason) else {
         return Err(why_unnamed(answer.module, answer.reason));
     };
@@ -363,18 +423,27 @@ fn calls_at(profile: &mut Profile, answer: &Answer<'_>) -> Result<Vec<Call>, Str
             .function
             .or(answer.symbol.filter(|_| !is_inlined).map(|symbol| symbol.name))
             .unwrap_or("[unknown]".into());
-        let short = module.spell(name, Spelling::Short);
-        let native = native_system_call(module, &short);
-        let (name, short) = native.map_or((name, short), |name| (name, module.spell(name, Spelling::Short)));
-        let is_bare = module.indexed().is_some() && name == &*short && short.ends_with(['>', ')']);
-        let short_name =
-            if is_bare { profile.intern(&short_of_bare_name(&short, frame)) } else { profile.intern(&short) };
-        let mut spell = |text, how| profile.intern(&module.spell(text, how));
+        let key = |text: Text<'_>, is_path| {
+            let mut parts = text.parts().map(|part| (part.as_ptr().addr(), part.len()));
+            (std::array::from_fn(|_| parts.next().unwrap_or_default()), is_path)
+        };
+        let [mut short_name, full_name, mangled_name] =
+            *spellings.entry(key(name, false)).or_insert_with(|| {
+                let name = native_system_call(module, &module.spell(name, Spelling::Short)).unwrap_or(name);
+                [Spelling::Short, Spelling::Demangled, Spelling::Mangled]
+                    .map(|how| profile.intern(&module.spell(name, how)))
+            });
+        let short = profile.text(short_name);
+        if short_name == mangled_name && module.indexed().is_some() && short.ends_with(['>', ')']) {
+            short_name = profile.intern(&short_of_bare_name(short, frame));
+        }
+        let file = frame.file.unwrap_or_default();
+        let spell_file = || [profile.intern(&module.spell(file, Spelling::Mangled)); 3];
         Call {
             short_name,
-            full_name: spell(name, Spelling::Demangled),
-            mangled_name: spell(name, Spelling::Mangled),
-            file: spell(frame.file.unwrap_or_default(), Spelling::Mangled),
+            full_name,
+            mangled_name,
+            file: spellings.entry(key(file, true)).or_insert_with(spell_file)[0],
             line: frame.line.unwrap_or(0),
             column: frame.column.unwrap_or(0),
             start_line: frame.start_line.unwrap_or(0),

@@ -35,7 +35,7 @@ struct File<'a> {
     biases: BTreeSet<u64>,
 }
 
-pub fn place_frames(frames: &Numbered<RawFrame>, files: &Files) -> Offsets {
+pub fn place_frames(frames: &Numbered<RawFrame>, files: &mut Files) -> Offsets {
     let mut by_file = BTreeMap::<u64, Vec<Frame<'_>>>::new();
     for (number, RawFrame { site, kind, recorded_name }) in frames.iter().enumerate() {
         if let Site::Printed { file, address, form } = *site {
@@ -54,7 +54,9 @@ pub fn place_frames(frames: &Numbered<RawFrame>, files: &Files) -> Offsets {
     });
     let mut offsets = Offsets::default();
     for (id, frames) in by_file {
-        let Some(module) = files.locate(id, 0).module else { continue };
+        let module = files.locate(id, 0).module.cloned();
+        files.close(id);
+        let Some(module) = &module else { continue };
         let Some(indexed) = module.indexed() else { continue };
         let mut file = File {
             module,

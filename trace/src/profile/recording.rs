@@ -5,11 +5,11 @@ use super::error::Error;
 use super::events::{Events, Shown, is_meant, quantity};
 use super::frame::{Numbered, RawFrame, Unfinished, Weight, number_of};
 use super::options::{Filter, Options};
+use super::stacks::Stacks;
 use super::waits::Waits;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::thread::JoinHandle;
 use std::time::Duration;
 use symidx_kernel::Layout;
 use symidx_perf_data::{OFF_CPU_EVENT, Switch};
@@ -48,8 +48,10 @@ pub struct Recording {
     pub events: Events,
     pub frames: Numbered<RawFrame>,
     /// Each key is a command, an event, and then frames from the leaf.
-    pub stacks: IndexMap<Box<[u32]>, Weight, RandomState>,
+    pub stacks: Stacks,
     pub layout: Layout,
+    /// The running kernel's, which takes as long to read as 100,000 samples do.
+    pub running_layout: Option<JoinHandle<Layout>>,
     pub warnings: Vec<Warning>,
     /// For each file in which a stack could not be unwound, why, if that is for lack of any rows.
     pub unwinding_failures: BTreeMap<u64, Option<Miss>>,
@@ -121,7 +123,7 @@ impl Recording {
             && (commands.is_empty() || commands.iter().any(|command| command == heading.command))
             && (waits_since.is_some() || time.as_ref().is_none_or(is_in_time));
         if !is_taken
-            && self.stacks.is_empty()
+            && self.stacks.list.is_empty()
             && self.refused.len() < MAX_REFUSED
             && pids.len() + commands.len() > 0
         {
@@ -137,29 +139,13 @@ impl Recording {
         })
     }
 
-    /// Takes a sample's stack, leaf first.
-    pub fn add(&mut self, taken: Taken, frames: impl IntoIterator<Item = RawFrame>, weight: Weight) {
+    /// Takes a sample's stack, leaf first, by its frames' [numbers](Self::number).
+    pub fn add(&mut self, taken: Taken, frames: &[u32], weight: Weight) {
         let mut key = std::mem::take(&mut self.key);
         key.clear();
         key.extend([taken.command, taken.event]);
-        key.extend(frames.into_iter().map(|frame| self.number(frame)));
-        self.add_key(taken, key, weight);
-    }
-
-    /// The same, with frames that have their [numbers](Self::number).
-    pub fn add_numbered(&mut self, taken: Taken, frames: &[u32], weight: Weight) {
-        let mut key = std::mem::take(&mut self.key);
-        key.clear();
-        key.extend([taken.command, taken.event].iter().chain(frames));
-        self.add_key(taken, key, weight);
-    }
-
-    fn add_key(
-        &mut self,
-        Taken { thread, waits_since, cookie, .. }: Taken,
-        mut key: Vec<u32>,
-        weight: Weight,
-    ) {
+        key.extend_from_slice(frames);
+        let Taken { thread, waits_since, cookie, .. } = taken;
         match self.waits.as_mut().zip(waits_since) {
             Some((waits, since)) => {
                 let ended = waits.leave(Unfinished { key, weight, thread, cookie }, since);
@@ -194,10 +180,7 @@ impl Recording {
         if key.len() == 2 {
             key.push(self.number(RawFrame::NOWHERE));
         }
-        match self.stacks.get_mut(&key[..]) {
-            Some(known) => known.add(weight),
-            None => drop(self.stacks.insert(key[..].into(), weight)),
-        }
+        self.stacks.add(key, weight);
     }
 
     /// Takes the numbered frames that a thread's samples with this cookie lack.
@@ -241,7 +224,7 @@ impl Recording {
         }
         let unjoined = std::mem::take(&mut self.deferred).finish();
         self.count_joined(unjoined);
-        if self.stacks.is_empty() {
+        if self.stacks.list.is_empty() {
             let seconds = |time: &u64| format!("{}.{:06}", time / 1_000_000_000, time / 1000 % 1_000_000);
             let times = self
                 .times
@@ -258,9 +241,7 @@ impl Recording {
         if is_off_cpu {
             shown.name = OFF_CPU_EVENT.into();
         }
-        if shown.is_shown.contains(&false) {
-            self.stacks.retain(|key, _| shown.is_shown[key[1] as usize]);
-        }
+        self.stacks.finish(|key| shown.is_shown[key[1] as usize]);
         self.warnings.extend(shown.remark.iter().map(|remark| Warning::new(WarningKind::LeftOut, remark)));
         Ok(shown)
     }

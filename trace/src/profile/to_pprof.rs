@@ -44,7 +44,11 @@ impl Profile {
                 number: 0,
             });
             let sample = Sample {
-                location_ids: stack.locations.iter().map(|&position| u64::from(position) + 1).collect(),
+                location_ids: self
+                    .locations_of(stack)
+                    .iter()
+                    .map(|&position| u64::from(position) + 1)
+                    .collect(),
                 values: [stack.weight.samples, stack.weight.period]
                     .map(|it| it.try_into().unwrap_or(i64::MAX))
                     .into(),
@@ -107,7 +111,7 @@ impl Profile {
         let mut weights = vec![(0u64, usize::MAX); self.modules.len()];
         let mut ranks = vec![0; self.modules.len()];
         for (position, stack) in self.stacks.iter().enumerate() {
-            for location in stack.locations.iter().map(|&it| &self.locations[it as usize]) {
+            for location in self.locations_of(stack).iter().map(|&it| &self.locations[it as usize]) {
                 let (weight, last) = &mut weights[location.module];
                 if std::mem::replace(last, position) != position {
                     *weight = weight.saturating_add(stack.weight.samples);

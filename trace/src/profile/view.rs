@@ -5,6 +5,7 @@ use super::model::{Measure, Origin, Profile, short_path};
 use foldhash::HashMap;
 use std::fmt::Write;
 use std::ops::Range;
+use symidx_base::memory::prefer_huge_pages;
 use symidx_symbolizer::printable;
 
 /// How a frame is written.
@@ -21,7 +22,7 @@ pub struct Style {
     pub reverse: bool,
 }
 
-/// Stacks to be written as [text](Self::folded), a [graph](Self::flame_graph) or a [table](Self::top).
+/// Stacks to be written as [text](Self::write_folded), a [graph](Self::flame_graph) or a [table](Self::top).
 #[derive(Debug)]
 pub struct View {
     pub(super) style: Style,
@@ -32,7 +33,7 @@ pub struct View {
     pub(super) texts: Numbered<String>,
     pub(super) frames: Numbered<Frame>,
     /// The frames of all stacks, from each one's root.
-    paths: Vec<u32>,
+    pub(super) paths: Vec<u32>,
     pub(super) stacks: Vec<Stack>,
 }
 
@@ -54,7 +55,7 @@ pub(super) struct Frame {
 
 #[derive(Clone, Debug)]
 pub(super) struct Stack {
-    path: Range<usize>,
+    pub path: Range<usize>,
     pub weights: Weights,
 }
 
@@ -80,7 +81,7 @@ impl Profile {
         let mut view = View::new(self, self.measure.clone(), style);
         let stacks = self.stacks.iter().map(|stack| {
             let weights = Weights { now: self.measure.weigh(stack.weight), base: 0 };
-            (self.text(stack.command), &stack.locations[..], weights)
+            (self.text(stack.command), self.locations_of(stack), weights)
         });
         view.add(self, stacks);
         view
@@ -110,10 +111,13 @@ impl View {
     ) {
         let Style { lines, full_names, reverse, .. } = self.style;
         let mut own_texts = vec![None; profile.strings.len()];
-        // From the outermost.
-        let mut frames_of = Vec::with_capacity(profile.locations.len());
+        let mut modules = vec![None; profile.modules.len()];
+        // Each location's, from the outermost, and where they start.
+        let (mut all_frames, mut starts) = (Vec::new(), vec![0]);
         for location in &profile.locations {
-            let module = self.intern(short_path(profile.text(profile.modules[location.module].path)));
+            let path = profile.modules[location.module].path;
+            let module =
+                *modules[location.module].get_or_insert_with(|| self.intern(short_path(profile.text(path))));
             let frames = location.calls.iter().rev().enumerate().map(|(depth, call)| {
                 let mut intern = |text: u32| {
                     *own_texts[text as usize].get_or_insert_with(|| self.intern(profile.text(text)))
@@ -135,8 +139,14 @@ impl View {
                 };
                 self.frames.insert_full(frame).0 as u32
             });
-            frames_of.push(Vec::from_iter(frames));
+            all_frames.extend(frames);
+            starts.push(all_frames.len() as u32);
         }
+        let frames_of =
+            |location: u32| starts[location as usize] as usize..starts[location as usize + 1] as usize;
+        let locations = profile.stacks.iter().flat_map(|stack| profile.locations_of(stack));
+        self.paths.reserve(profile.stacks.len() + locations.map(|&it| frames_of(it).len()).sum::<usize>());
+        prefer_huge_pages(&mut self.paths);
         let mut commands = HashMap::default();
         for (command, locations, weights) in stacks {
             let start = self.paths.len();
@@ -147,7 +157,10 @@ impl View {
                 })
             });
             self.paths.extend(command);
-            locations.iter().rev().for_each(|&it| self.paths.extend_from_slice(&frames_of[it as usize]));
+            for &location in locations.iter().rev() {
+                // Most have one or two, for which a call of `memcpy` is slow.
+                frames_of(location).for_each(|at| self.paths.push(all_frames[at]));
+            }
             if reverse {
                 self.paths[start..].reverse();
             }

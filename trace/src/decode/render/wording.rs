@@ -114,8 +114,9 @@ impl Wording<'_> {
     fn source(&mut self, frame: &Frame<'_>) {
         let start = self.out.len();
         frame.file.unwrap_or("??".into()).append_to(self.out);
-        let in_tree = self.out[start..].strip_prefix(self.source_root.as_bytes());
-        if let Some(mut path) = in_tree.filter(|_| !self.source_root.is_empty()) {
+        if !self.source_root.is_empty()
+            && let Some(mut path) = self.out[start..].strip_prefix(self.source_root.as_bytes())
+        {
             while let Some(rest) = path.strip_prefix(b"./") {
                 path = rest;
             }

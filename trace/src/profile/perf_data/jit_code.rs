@@ -53,8 +53,10 @@ impl JitCode {
         self.coming = dump.loads.into_iter();
     }
 
+    /// Returns whether any code has come.
     #[inline]
-    pub fn advance(&mut self, now: Option<u64>) {
+    pub fn advance(&mut self, now: Option<u64>) -> bool {
+        let before = self.coming.len();
         while let (Some(load), Some(dump)) = (self.coming.as_slice().first(), self.dumps.last())
             && (!dump.is_timed || Some(load.time) <= now)
         {
@@ -68,6 +70,7 @@ impl JitCode {
             });
             self.coming.next();
         }
+        self.coming.len() < before
     }
 
     fn find(&self, address: u64) -> Option<(&Mapping, &Dump)> {

@@ -1,12 +1,13 @@
 //! What was loaded where on the recorded machine, as of the latest record.
 
 use super::jit_code::JitCode;
+use super::recent::Era;
 use crate::profile::frame::{RawFrame, RecordedCall, RecordedName, Site};
 use foldhash::HashMap;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
-use symidx_symbolizer::process::{Mapping, Mappings};
+use symidx_symbolizer::process::{BackingKind, Mapping, Mappings};
 use symidx_symbolizer::{AddressKind, Space};
 
 /// A thread is still sampled after its exit is recorded, so this many more exits pass before it is forgotten.
@@ -27,13 +28,20 @@ pub struct Process {
     pub program: Program,
     /// Its last program, to which its registers still point while the kernel carries out the `exec`.
     before_exec: Option<Box<Program>>,
+    pub era: Era,
     threads: usize,
 }
 
 impl Process {
     /// It has been seen to run its new program.
     pub fn end_exec(&mut self) {
-        self.before_exec = None;
+        self.before_exec.take().into_iter().for_each(|_| self.era = Era::default());
+    }
+
+    /// A JIT's function, if one is at `address`, and otherwise what is mapped there.
+    pub fn mapping_at(&self, address: u64) -> Option<&Mapping> {
+        let own = self.program.mappings.at(address).filter(|it| it.file.kind != BackingKind::Anonymous);
+        own.or_else(|| self.program.jit.at(address)).or_else(|| Some(self.find(address)?.1))
     }
 
     /// The program that has `address`, and its mapping there.
@@ -58,7 +66,8 @@ pub struct Machine {
     /// BPF programs and trampolines, by where they start: where they end, and their names.
     generated: BTreeMap<u64, (u64, String)>,
     /// When a kernel module last came or went.
-    pub kernel_changed_at: Option<u64>,
+    kernel_changed_at: Option<u64>,
+    pub kernel_era: Era,
 }
 
 impl Machine {
@@ -97,6 +106,7 @@ impl Machine {
             let process = self.processes.entry(pid).or_default();
             process.program = inherited.unwrap_or_default();
             process.before_exec = None;
+            process.era = Era::default();
         }
     }
 
@@ -104,11 +114,13 @@ impl Machine {
         self.set_thread(pid, tid, Some(name.into()));
         if let Some(process) = self.processes.get_mut(&pid).filter(|_| is_exec) {
             process.before_exec = Some(std::mem::take(&mut process.program).into());
+            process.era = Era::default();
         }
     }
 
     pub fn map(&mut self, pid: u32, mapping: Mapping) {
-        let program = &mut self.processes.entry(pid).or_default().program;
+        let Process { program, era, .. } = self.processes.entry(pid).or_default();
+        *era = Era::default();
         program.space.take();
         program.mappings.insert(mapping);
     }
@@ -121,8 +133,14 @@ impl Machine {
         gone.and_then(|tid| self.threads.remove(&tid)).into_iter().for_each(|thread| self.leave(thread.pid));
     }
 
+    pub fn change_kernel(&mut self, time: Option<u64>) {
+        self.kernel_changed_at = time.or(self.kernel_changed_at).or(Some(0));
+        self.kernel_era = Era::default();
+    }
+
     /// Without a name, the code is gone.
     pub fn set_generated_code(&mut self, start: u64, size: u64, name: Option<String>) {
+        self.kernel_era = Era::default();
         let end = start.saturating_add(size.max(1));
         while let Some((&old, _)) =
             self.generated.range(..end).next_back().filter(|(_, (old_end, _))| *old_end > start)

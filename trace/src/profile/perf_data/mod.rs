@@ -2,16 +2,20 @@
 
 use super::error::Error;
 use super::files::{Files, JIT};
-use super::frame::{RawFrame, Weight};
+use super::frame::Weight;
 use super::options::Options;
 use super::recording::{Heading, Recording};
 use machine::Machine;
+use recent::{Era, RecentFrames};
 use stacks::{Architecture, Walk};
 use std::ffi::OsStr;
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
+use symidx_kernel::Layout;
 use symidx_model::kernel_module_name;
 use symidx_perf_data::{Clock, Event, Fields, Header, Input, Mmap, OFF_CPU_EVENT, Record, Sample};
 use symidx_symbolizer::process::{Backing, BackingKind, MappedFile, Mapping, read_jit_dump};
@@ -19,6 +23,7 @@ use wall_clock::WallClock;
 
 mod jit_code;
 mod machine;
+mod recent;
 mod stacks;
 mod wall_clock;
 
@@ -26,6 +31,8 @@ mod wall_clock;
 const MAX_ENDING_TIME: Duration = Duration::from_secs(60);
 
 struct Reader<'a> {
+    /// Until the running kernel's layout is being read, if it may be needed.
+    kernel_root: Option<PathBuf>,
     files: &'a mut Files,
     recording: &'a mut Recording,
     architecture: Option<String>,
@@ -36,7 +43,8 @@ struct Reader<'a> {
     /// The files that were mapped before perf started, until a record has a time.
     untimed: Vec<Arc<MappedFile>>,
     machine: Machine,
-    frames: Vec<RawFrame>,
+    recent: RecentFrames,
+    frames: Vec<u32>,
 }
 
 pub(super) fn read(
@@ -46,6 +54,8 @@ pub(super) fn read(
     recording: &mut Recording,
 ) -> Result<(), Error> {
     let mut reader = Reader {
+        kernel_root: Some(options.kernel_root.clone())
+            .filter(|_| options.layout.is_none() && files.provenance.time.is_some()),
         is_piped: files.provenance.time.is_none(),
         files,
         recording,
@@ -54,6 +64,7 @@ pub(super) fn read(
         wall_clock: WallClock::default(),
         untimed: Vec::new(),
         machine: Machine::default(),
+        recent: RecentFrames::default(),
         frames: Vec::new(),
     };
     let apply = |record: Record<'_>| {
@@ -106,7 +117,7 @@ impl Reader<'_> {
     fn map(&mut self, Mmap { pid, start, size, offset, path, build_id, inode, time }: Mmap<'_>) {
         let Some(pid) = pid else {
             if start != 0 && kernel_module_name(&String::from_utf8_lossy(path)).is_some() {
-                self.machine.kernel_changed_at = time.or(self.machine.kernel_changed_at).or(Some(0));
+                self.machine.change_kernel(time);
             }
             return;
         };
@@ -148,13 +159,19 @@ impl Reader<'_> {
             let time = self.wall_clock.by(time);
             self.untimed.drain(..).for_each(|file| _ = time.map(|time| file.mapped_by.set(time)));
         }
+        if let Some(root) = self.kernel_root.take_if(|_| sample.is_in_kernel == Some(true)) {
+            self.recording.running_layout =
+                thread::Builder::new().spawn(move || Layout::from_root(&root)).ok();
+        }
         let mut ids = [sample.pid, sample.tid];
         if name == OFF_CPU_EVENT && sample.pid.and_then(|id| self.machine.process_of(id)) == sample.tid {
             ids.reverse();
         }
         let [pid, tid] = ids;
         if let Some(process) = pid.and_then(|pid| self.machine.processes.get_mut(&pid)) {
-            process.program.jit.advance(sample.time);
+            if process.program.jit.advance(sample.time) {
+                process.era = Era::default();
+            }
             if sample.is_in_kernel == Some(false) {
                 process.end_exec();
             }
@@ -168,16 +185,16 @@ impl Reader<'_> {
         let architecture = Architecture::of(self.architecture.as_deref(), event.register_mask);
         taken.cookie = self.walk(pid).run(sample, event, architecture);
         let weight = Weight { samples: 1, period: sample.period.unwrap_or(event.period) };
-        self.recording.add(taken, self.frames.drain(..), weight);
+        self.recording.add(taken, &self.frames, weight);
     }
 
     fn deferred_chain(&mut self, [pid, tid]: [u32; 2], cookie: u64, chain: Fields<'_>) {
         self.walk(Some(pid)).deferred(chain);
-        let frames = self.frames.drain(..).map(|frame| self.recording.number(frame)).collect();
-        self.recording.add_deferred(tid, cookie, frames);
+        self.recording.add_deferred(tid, cookie, self.frames.clone());
     }
 
     fn walk(&mut self, pid: Option<u32>) -> Walk<'_> {
-        Walk::new(&self.machine, self.files, pid, &mut self.frames, &mut self.recording.unwinding_failures)
+        self.frames.clear();
+        Walk::new(&self.machine, self.files, pid, &mut self.frames, &mut self.recent, self.recording)
     }
 }

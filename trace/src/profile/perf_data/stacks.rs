@@ -1,13 +1,13 @@
 //! From a sample to its frames: by its call chain, by the processor's stack of calls, or by unwinding.
 
 use super::machine::{Machine, Process, Program};
+use super::recent::RecentFrames;
 use crate::profile::files::Files;
 use crate::profile::frame::{RawFrame, Site};
-use std::collections::BTreeMap;
+use crate::profile::recording::Recording;
 use symidx_perf_data::{Event, Fields, Sample};
 use symidx_reader::unwind::{Registers, StackCopy, Stop};
-use symidx_symbolizer::process::{BackingKind, Mapping};
-use symidx_symbolizer::{AddressKind, Addresses, Miss, Space};
+use symidx_symbolizer::{AddressKind, Addresses, Space};
 
 /// The marks in a call chain, which say whose addresses follow.
 const FIRST_MARK: u64 = -4095i64 as u64;
@@ -69,11 +69,10 @@ pub struct Walk<'a> {
     files: &'a Files,
     pid: Option<u32>,
     process: Option<&'a Process>,
-    /// Most frames are in the file of the one before.
-    last: Option<&'a Mapping>,
-    /// They are appended here, leaf first.
-    frames: &'a mut Vec<RawFrame>,
-    failures: &'a mut BTreeMap<u64, Option<Miss>>,
+    /// Their numbers are appended here, leaf first.
+    frames: &'a mut Vec<u32>,
+    recent: &'a mut RecentFrames,
+    recording: &'a mut Recording,
 }
 
 impl<'a> Walk<'a> {
@@ -81,31 +80,34 @@ impl<'a> Walk<'a> {
         machine: &'a Machine,
         files: &'a Files,
         pid: Option<u32>,
-        frames: &'a mut Vec<RawFrame>,
-        failures: &'a mut BTreeMap<u64, Option<Miss>>,
+        frames: &'a mut Vec<u32>,
+        recent: &'a mut RecentFrames,
+        recording: &'a mut Recording,
     ) -> Self {
         let process = pid.and_then(|pid| machine.processes.get(&pid));
-        Self { machine, files, pid, process, last: None, frames, failures }
+        Self { machine, files, pid, process, frames, recent, recording }
     }
 
     #[inline]
-    fn mapping_at(&mut self, address: u64) -> Option<&'a Mapping> {
-        self.last.filter(|last| last.range.contains(&address)).or_else(|| {
-            let process = self.process?;
-            let own = process.program.mappings.at(address);
-            self.last = own.filter(|mapping| mapping.file.kind != BackingKind::Anonymous);
-            self.last.or_else(|| process.program.jit.at(address)).or_else(|| Some(process.find(address)?.1))
-        })
+    fn push(&mut self, address: u64, kind: AddressKind) {
+        let Some(process) = self.process else { return self.push_frame(RawFrame::at(Site::Nowhere, kind)) };
+        let number = || {
+            // For a return address, it is the call that must be mapped.
+            let mapping = process.mapping_at(kind.adjust(address));
+            let site = mapping.map(|it| Site::File { file: it.file.id(), offset: it.offset_of(address) });
+            self.recording.number(RawFrame::at(site.unwrap_or(Site::Nowhere), kind))
+        };
+        self.frames.push(self.recent.get_or(process.era, address, kind, number));
     }
 
-    /// Returns whether it is in a mapping.
     #[inline]
-    fn push(&mut self, address: u64, kind: AddressKind) -> bool {
-        // For a return address, it is the call that must be mapped.
-        let mapping = self.mapping_at(kind.adjust(address));
-        let site = mapping.map(|it| Site::File { file: it.file.id(), offset: it.offset_of(address) });
-        self.frames.push(RawFrame::at(site.unwrap_or(Site::Nowhere), kind));
-        site.is_some()
+    fn push_in_kernel(&mut self, address: u64, kind: AddressKind) {
+        let number = || self.recording.number(self.machine.kernel_frame(address, kind));
+        self.frames.push(self.recent.get_or(self.machine.kernel_era, address, kind, number));
+    }
+
+    fn push_frame(&mut self, frame: RawFrame) {
+        self.frames.push(self.recording.number(frame));
     }
 
     #[inline]
@@ -145,9 +147,7 @@ impl<'a> Walk<'a> {
                 continue;
             }
             match mark {
-                KERNEL_MARK => {
-                    self.frames.push(self.machine.kernel_frame(address, Addresses::Stack.kind(depth)))
-                }
+                KERNEL_MARK => self.push_in_kernel(address, Addresses::Stack.kind(depth)),
                 USER_MARK if has_own_user_part => _ = user_ip.get_or_insert(address),
                 USER_MARK => {
                     self.push_from_chain(address, depth);
@@ -157,7 +157,7 @@ impl<'a> Walk<'a> {
                     caller.filter(|it| chain.peek() != Some(it)).map(|it| self.push(it, AddressKind::Return));
                 }
                 DEFERRED_MARK => return Some(address),
-                _ => self.frames.push(RawFrame::NOWHERE),
+                _ => self.push_frame(RawFrame::NOWHERE),
             }
             depth += 1;
             total += 1;
@@ -168,7 +168,7 @@ impl<'a> Walk<'a> {
                 // A call's source is the call itself. The latest call's target is in the function that is running.
                 let sources = calls.each_word().step_by(3);
                 let addresses = user_ip.or_else(|| calls.each_word().nth(1)).into_iter().chain(sources);
-                addresses.for_each(|address| _ = self.push(address, AddressKind::Instruction));
+                addresses.for_each(|address| self.push(address, AddressKind::Instruction));
                 // The smallest of these stacks has 16 entries, and the largest 32.
                 !matches!(calls.each_word().count() / 3, 16 | 32)
             }
@@ -184,7 +184,9 @@ impl<'a> Walk<'a> {
             // A raised limit is not recorded, so a longer chain is whole.
             _ => total != if event.max_depth == 0 { USUAL_MAX_DEPTH } else { event.max_depth },
         };
-        self.frames.extend((!is_whole).then_some(RawFrame::LOST));
+        if !is_whole {
+            self.push_frame(RawFrame::LOST);
+        }
         None
     }
 
@@ -209,14 +211,17 @@ impl<'a> Walk<'a> {
 
     fn note_failure(&mut self, program: &Program, space: &Space, address: u64) {
         if let Some(mapping) = program.mappings.at(address) {
-            self.failures.entry(mapping.file.id()).or_insert_with(|| space.why_no_unwind_rows(address));
+            self.recording
+                .unwinding_failures
+                .entry(mapping.file.id())
+                .or_insert_with(|| space.why_no_unwind_rows(address));
         }
     }
 
     /// Returns whether it reached the outermost frame.
     fn unwind(&mut self, registers: Registers, bytes: &[u8]) -> bool {
         let Some((program, space)) = self.program_at(registers.program_counter()) else {
-            self.frames.push(RawFrame::NOWHERE);
+            self.push_frame(RawFrame::NOWHERE);
             return false;
         };
         let stack = StackCopy { address: registers.stack_pointer(), bytes };
@@ -230,8 +235,8 @@ impl<'a> Walk<'a> {
             let Some(frame) = frame.ok().filter(|_| depth < stack.max_frames() + 2) else { return false };
             let kind = if frame.is_return_address { AddressKind::Return } else { AddressKind::Instruction };
             // What is in no mapping is no return address.
-            let is_mapped = self.push(frame.pc, kind);
-            self.frames.pop_if(|_| !is_mapped).is_none()
+            self.push(frame.pc, kind);
+            self.frames.pop_if(|last| self.recording.frames[*last as usize].site == Site::Nowhere).is_none()
         });
         drop(frames);
         without_row.into_iter().for_each(|address| self.note_failure(program, space, address));

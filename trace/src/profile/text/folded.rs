@@ -106,11 +106,7 @@ impl Folded {
                 end = start.saturating_sub(1);
             }
         }
-        recording.add_numbered(
-            taken,
-            &self.frames,
-            Weight { samples, period: (exact * PARTS).round() as u64 },
-        );
+        recording.add(taken, &self.frames, Weight { samples, period: (exact * PARTS).round() as u64 });
     }
 
     pub fn finish(self, recording: &mut Recording) -> Result<(), Error> {
@@ -123,7 +119,7 @@ impl Folded {
             recording.events.set_unit("", "thousandths");
             recording.warn_of_loss("its weights have fractions, so they are given in thousandths");
         } else {
-            recording.stacks.values_mut().for_each(|weight| weight.period = weight.samples);
+            recording.stacks.list.iter_mut().for_each(|(_, weight)| weight.period = weight.samples);
             recording.events.set_period("", 1);
         }
         if self.skipped_count > 0 {

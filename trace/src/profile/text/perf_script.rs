@@ -179,7 +179,7 @@ impl Script {
                 })
             }));
             taken.cookie = cookie;
-            recording.add_numbered(taken, &self.frames, Weight { samples: 1, period: period.unwrap_or(1) });
+            recording.add(taken, &self.frames, Weight { samples: 1, period: period.unwrap_or(1) });
         }
         line.clear();
         self.heading = line;

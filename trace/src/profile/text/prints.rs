@@ -64,7 +64,7 @@ impl Prints {
             let ids = [words.iter().find_map(|word| word.parse().ok()), None];
             let heading = Heading { command: &words.join(" "), event: map, ids, ..Heading::default() };
             if let Some(taken) = recording.begin(heading) {
-                recording.add_numbered(taken, &frames, Weight { samples: count, period: count });
+                recording.add(taken, &frames, Weight { samples: count, period: count });
             }
         }
     }
