@@ -9,6 +9,7 @@ use crate::names::{DemangledNames, HashedNames, Indexed, NameSource, Symbol};
 use crate::pattern::Pattern;
 use crate::spelling::Spelling;
 use crate::stack::MANY;
+use smallvec::SmallVec;
 use std::sync::OnceLock;
 use symidx_format::symbols::PADDING_PREFIX;
 use symidx_reader::{Binding, Frame, Object, Text};
@@ -248,11 +249,19 @@ impl Module {
     }
 
     /// The symbols called `name`, with or without the `.llvm.N` that clang's LTO adds and some kernels strip.
-    pub fn symbols_named<'a>(&'a self, name: &str) -> Result<Vec<Symbol<'a>>, symidx_reader::Error> {
+    pub fn symbols_named(&self, name: &str) -> Result<Vec<Symbol<'_>>, symidx_reader::Error> {
+        self.few_symbols_named(name).map(SmallVec::into_vec)
+    }
+
+    /// The same, with no allocation for one symbol.
+    pub fn few_symbols_named<'a>(
+        &'a self,
+        name: &str,
+    ) -> Result<SmallVec<[Symbol<'a>; 1]>, symidx_reader::Error> {
         match &self.source {
             NameSource::Index(indexed) => {
                 let object = indexed.outline();
-                let mut found: Vec<Symbol<'a>> = Vec::new();
+                let mut found = SmallVec::<[Symbol<'a>; 1]>::new();
                 // No search by prefix finds a kernel's padding.
                 let is_padding = name.as_bytes().starts_with(PADDING_PREFIX);
                 let suffix_of = |symbol: &symidx_reader::Symbol<'a>| {
@@ -302,7 +311,7 @@ impl Module {
                 .filter(|range| &*range.name == name)
                 .map(|range| table.symbol(range))
                 .collect()),
-            NameSource::Missing(_) => Ok(Vec::new()),
+            NameSource::Missing(_) => Ok(SmallVec::new()),
         }
     }
 

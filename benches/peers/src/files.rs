@@ -4,7 +4,7 @@ use crate::builders::{self, BUILDERS, map};
 use crate::measure::{self, least};
 use crate::readers::{self, Lookup, Sink};
 use crate::scores::{Scores, Target};
-use crate::{command_line, corpus, first_answer, live, names};
+use crate::{command_line, corpus, first_answer, live};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;

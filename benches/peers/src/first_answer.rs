@@ -5,7 +5,7 @@ use crate::scores::{Scores, Target};
 use crate::{corpus, measure};
 use anyhow::{Context, Result};
 use std::path::Path;
-use symidx_symbolizer::{Indexed, Module, Pattern};
+use symidx_symbolizer::{Indexed, Module};
 
 const ROUNDS: usize = 15;
 
@@ -26,7 +26,7 @@ const CEPH_STACK: &str = "rocksdb::log::Writer::AddRecord rocksdb::DBImpl::Write
 fn stack(index: &Path, names: &str) -> Result<Vec<u64>> {
     let module = Module::from(Indexed::open(index)?);
     let middle = |name| {
-        let symbols = module.symbols_matching(&Pattern::literal(name))?;
+        let symbols = module.symbols_demangled_as(name)?;
         let largest =
             symbols.iter().max_by_key(|symbol| symbol.extent).with_context(|| format!("no {name}"))?;
         Ok(largest.start.0 + largest.extent / 2)

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use symidx_reader::{Error, Object, Symbol};
 
 /// For a kernel's image, this many searches cost about as much as the table.
-const SEARCHES_BEFORE: u32 = 4096;
+const SEARCHES_BEFORE: u32 = 2048;
 
 #[derive(Debug, Default)]
 pub(crate) struct HashedNames {

@@ -4,6 +4,7 @@ use super::find::Found;
 use super::map::AddressMap;
 use super::names::{Directory, Names};
 use super::query::{Origin, ParsedQuery, Query, SymbolOffset, Wanted};
+use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
 use symidx_kernel::Kernel;
 use symidx_model::{
@@ -27,7 +28,7 @@ struct Placed<'a> {
     place: Place<'a>,
     address: Option<u64>,
     /// If the place is ambiguous.
-    candidates: Vec<Place<'a>>,
+    candidates: SmallVec<[Place<'a>; 1]>,
 }
 
 impl<'a> Placed<'a> {
@@ -108,13 +109,13 @@ impl<'a> Lookup<'a> {
         let map = self.map;
         let kind = query.kind;
         let missed =
-            |reason| Ok(Placed { place: Place::nowhere(reason), address: None, candidates: Vec::new() });
+            |reason| Ok(Placed { place: Place::nowhere(reason), address: None, candidates: SmallVec::new() });
         if let Some(miss) = self.emptiness() {
             return missed(miss.reason);
         }
         let Some(parsed) = query.parse() else {
             let (reason, address) = query.failure();
-            return Ok(Placed { place: Place::nowhere(reason), address, candidates: Vec::new() });
+            return Ok(Placed { place: Place::nowhere(reason), address, candidates: SmallVec::new() });
         };
         Ok(match parsed.wanted {
             Wanted::Address(given) => {
@@ -132,7 +133,11 @@ impl<'a> Lookup<'a> {
                     } else {
                         Some(given)
                     },
-                    candidates: if is_ambiguous { map.claimants(kind.adjust(given)) } else { Vec::new() },
+                    candidates: if is_ambiguous {
+                        map.claimants(kind.adjust(given)).into()
+                    } else {
+                        SmallVec::new()
+                    },
                 }
             }
             Wanted::Symbol(wanted) => {

@@ -2,13 +2,14 @@
 
 use super::query::SymbolOffset;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use symidx_model::{AddressKind, Error, Indexed, LTO_SUFFIX, Module, Pattern, Place, Reason, Symbol};
 
 /// The places that fit a name.
 pub struct Resolved<'a> {
-    pub candidates: Vec<Place<'a>>,
+    pub candidates: SmallVec<[Place<'a>; 1]>,
     /// Why none does.
     miss: Place<'a>,
 }
@@ -32,7 +33,7 @@ impl<'a> Resolved<'a> {
         if let Some(miss) = module.miss() {
             self.miss = Place::within(module, Err(miss.reason));
         }
-        for symbol in module.symbols_named(wanted.name).map_err(|cause| module.damaged(cause))? {
+        for symbol in module.few_symbols_named(wanted.name).map_err(|cause| module.damaged(cause))? {
             match module.address_in_symbol(&symbol, wanted.offset, wanted.size, kind) {
                 Ok(address) => self.candidates.push(Place::within(module, Ok(address))),
                 Err(reason) => self.miss = Place::within(module, Err(reason)),
@@ -105,12 +106,11 @@ impl<'a> Names<'a> {
         module_name: Option<&str>,
         kind: AddressKind,
     ) -> Result<Resolved<'a>, Error> {
-        let request: Vec<_> = match module_name {
-            Some(name) => self.directory.named(self.modules, name).collect(),
-            None => self.modules.iter().enumerate().take(1).collect(),
-        };
-        let reason = if request.is_empty() { Reason::MissingSymbols } else { Reason::UnknownAddress };
-        let mut resolved = Resolved { candidates: Vec::new(), miss: Place::nowhere(reason) };
+        let named = module_name.into_iter().flat_map(|name| self.directory.named(self.modules, name));
+        let first = self.modules.first().filter(|_| module_name.is_none()).map(|module| (0, module));
+        let mut request = first.into_iter().chain(named).peekable();
+        let reason = if request.peek().is_none() { Reason::MissingSymbols } else { Reason::UnknownAddress };
+        let mut resolved = Resolved { candidates: SmallVec::new(), miss: Place::nowhere(reason) };
         for (position, module) in request {
             resolved.seek(module, wanted, kind)?;
             let is_settled =

@@ -120,6 +120,10 @@ impl Input {
         self.receive(current, due.filter(|_| self.is_live))
     }
 
+    pub(super) fn is_live(&self) -> bool {
+        self.is_live
+    }
+
     /// Whether reading more could take a while.
     pub(super) fn may_wait(&self) -> bool {
         self.is_live

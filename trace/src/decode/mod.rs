@@ -22,7 +22,7 @@ use code::Lister;
 use input::Piece;
 use kernel::Boot;
 use lookahead::Lookahead;
-use render::{Appendix, Decoded, JsonLines};
+use render::{Appendix, Decoded, JsonLines, Writer};
 use resolve::Traced;
 use scan::{Fact, Role, Scanner};
 use scout::Position;
@@ -50,7 +50,6 @@ pub use input::Input;
 pub use kernel::{InferError, Inferred};
 pub use options::Options;
 
-const OUTPUT_BUFFER_SIZE: usize = 128 << 10;
 /// More distinct function pointers than this add nothing to an inference.
 const MAX_POINTERS: usize = 1 << 16;
 
@@ -175,14 +174,9 @@ impl Decoder {
             .inspect(|found| boot.give_slide(found.slide)))
     }
 
-    /// Copies `input` to `out`, with notes. `out` is flushed before every wait for input.
+    /// Copies `input` to `out`, with notes. `out` is flushed before every wait for a live input.
     pub fn run(self, mut input: Input, out: &mut impl Write) -> Result<Summary, StreamError> {
-        let mut buffer = Vec::with_capacity(2 * OUTPUT_BUFFER_SIZE);
-        let mut flush = |buffer: &mut Vec<u8>| {
-            let written = out.write_all(buffer).and_then(|()| out.flush());
-            buffer.clear();
-            written.map_err(StreamError::Write)
-        };
+        let mut writer = Writer::new(out);
         let (mut answerer, mut lookahead, mut json) =
             (self.answerer, Lookahead::default(), JsonLines::default());
         let (mut scanner, mut piece) = (Scanner::default(), Piece::default());
@@ -192,7 +186,9 @@ impl Decoder {
             (answerer.options.code || answerer.options.source.is_some()).then(Appendix::default);
         loop {
             let Some(next) = input.piece_after(&piece) else {
-                flush(&mut buffer)?;
+                if input.is_live() {
+                    writer.flush().map_err(StreamError::Write)?;
+                }
                 if input.read_on(piece.line.end) { continue } else { break }
             };
             piece = next;
@@ -201,7 +197,7 @@ impl Decoder {
                 input: &mut input,
                 piece: &piece,
                 scanner: &scanner,
-                flush: || flush(&mut buffer),
+                flush: || writer.flush().map_err(StreamError::Write),
             };
             lookahead.prepare(&mut at, &mut answerer)?;
             let is_stack_own = bare_stacks.is_own(&mut at, &answerer.traced)?;
@@ -223,19 +219,19 @@ impl Decoder {
             if answerer.options.json {
                 json.add(&decoded, listing.as_ref());
                 if piece.range.end == piece.line.end {
-                    json.write(line, &mut buffer);
+                    json.write(line, &mut writer.draft.text);
                 }
             } else {
-                decoded.write_text(line, &mut buffer);
+                decoded.write_text(line, &mut writer.draft);
                 if let Some(appendix) = &mut appendix {
                     appendix.add(&decoded, listing.as_ref());
-                    appendix.write(raw, piece.range.end == piece.line.end, &mut buffer);
+                    appendix.write(raw, piece.range.end == piece.line.end, &mut writer.draft.text);
                 }
             }
-            if buffer.len() >= OUTPUT_BUFFER_SIZE {
-                flush(&mut buffer)?;
-            }
+            writer.pass_on(&answerer.warnings).map_err(StreamError::Write)?;
         }
+        writer.flush().map_err(StreamError::Write)?;
+        writer.tell_of_damage(&answerer.warnings);
         input.finish().map_err(StreamError::Read)?;
         Ok(Summary { has_decoded: answerer.has_decoded, has_warned: answerer.warnings.has_said_any() })
     }

@@ -4,7 +4,10 @@ mod appendix;
 mod notes;
 mod output;
 mod wording;
+mod writer;
 
 pub use appendix::Appendix;
 pub use notes::{Note, Notes, Setting};
 pub use output::{Decoded, JsonLines};
+
+pub use writer::Writer;

@@ -1,17 +1,19 @@
 //! Answers as they are written out, remembered because traces repeat themselves.
 
-use super::wording::{MAX_SHOWN, Wording};
+use super::wording::{MAX_SHOWN, Wording, make_printable};
+use super::writer::{Postponer, Unworded};
 use crate::decode::options::Options;
 use crate::decode::resolve::{Description, Inquiry, Traced};
-use crate::decode::scan::{Role, has_byte};
+use crate::decode::scan::Role;
 use crate::decode::warnings::Warnings;
 use hashbrown::HashTable;
 use serde::Serialize;
 use std::hash::BuildHasher;
+use std::num::NonZeroU32;
 use symidx_model::Callee;
 use symidx_symbolizer::report::{Report, to_json};
 use symidx_symbolizer::source::SourceReader;
-use symidx_symbolizer::{AddressKind, Answer, Reason, WarningKind, printable};
+use symidx_symbolizer::{AddressKind, Reason, WarningKind, printable};
 
 /// Past either limit, all answers are forgotten. A table of this size stays in the processor's cache.
 const MAX_NOTES: usize = 28_000;
@@ -33,6 +35,8 @@ pub struct Note {
     pub function: Stretch,
     /// The lines of source to show below it, each after an LF.
     pub source: Stretch,
+    /// If it is yet to be worded, which of the line's such notes it is, from 1. Its text is then its symbol's name.
+    unworded: Option<NonZeroU32>,
     pub is_hit: bool,
     pub callee: Callee,
 }
@@ -64,6 +68,8 @@ pub struct Notes {
     /// How many sites in a row were new.
     misses: usize,
     sources: Option<SourceReader>,
+    postponer: Postponer,
+    unworded: Vec<Unworded>,
 }
 
 /// What a note depends on, besides its site.
@@ -84,9 +90,15 @@ impl Notes {
         &self.bytes[stretch.start..stretch.end]
     }
 
+    #[inline]
+    pub fn unworded(&self, note: &Note) -> Option<&Unworded> {
+        self.unworded.get(note.unworded?.get() as usize - 1)
+    }
+
     /// To be called when no note is in use.
     #[inline]
     pub fn make_room(&mut self) {
+        self.unworded.clear();
         self.bytes.truncate(self.known_size);
         if self.known.len() > MAX_NOTES || self.bytes.len() > MAX_BYTES {
             self.known.clear();
@@ -104,7 +116,7 @@ impl Notes {
             (inquiry.reading as u8) << 2 | u8::from(inquiry.is_relative) << 1 | u8::from(is_branch_end);
         let spelling = inquiry.site.spelling(inquiry.text);
         // Where nothing repeats, remembering only costs time. Some sites are still tried, to notice when that changes.
-        let is_tried = self.misses < MAX_MISSES || self.misses % MAX_MISSES < MAX_MISSES / 8;
+        let is_tried = self.misses < MAX_MISSES || self.misses % MAX_MISSES < MAX_MISSES / 16;
         let hash = is_tried.then(|| self.hasher.hash_one(spelling) ^ u64::from(manner));
         let is_same = |it: &Known| it.manner == manner && self.text(it.spelling) == spelling;
         if let Some(known) = hash.and_then(|hash| self.known.find(hash, is_same)) {
@@ -113,8 +125,8 @@ impl Notes {
         }
         self.misses += 1;
         let described = setting.traced.describe(inquiry, setting.warnings);
-        let note =
-            described.map_or_else(Note::default, |it| self.write(&it, inquiry, is_branch_end, setting));
+        let note = described
+            .map_or_else(Note::default, |it| self.write(&it, inquiry, [is_branch_end, !is_tried], setting));
         if let Some(hash) = hash {
             let spelling = self.append(spelling);
             self.known_size = spelling.end;
@@ -132,14 +144,14 @@ impl Notes {
         &mut self,
         description: &Description<'_>,
         inquiry: Inquiry<'_>,
-        is_branch_end: bool,
+        [is_branch_end, may_wait]: [bool; 2],
         setting: Setting<'_>,
     ) -> Note {
-        let mut note = Note {
-            is_hit: description.places.is_ok(),
-            callee: description.only().map_or(Callee::Called, |it| self.callee(it)),
-            ..Note::default()
-        };
+        let start = self.bytes.len();
+        description.only().and_then(|it| it.symbol).iter().for_each(|it| it.name.append_to(&mut self.bytes));
+        let symbol_name = Stretch { start, end: self.bytes.len() };
+        let callee = description.only().map_or(Callee::Called, |_| Callee::named(self.text(symbol_name)));
+        let mut note = Note { is_hit: description.places.is_ok(), callee, ..Note::default() };
         let Setting { traced, options, warnings } = setting;
         description
             .all()
@@ -164,16 +176,23 @@ impl Notes {
             // The text names the function after the one that called.
             let is_in_previous =
                 site.offset == Some(0) && description.only().is_some_and(|it| it.offset > Some(0));
+            let is_name_shown = name.is_some() && !is_from_stext && !is_in_previous;
+            let only = description.only().filter(|_| may_wait && self.sources.is_none());
+            if let Some(unworded) =
+                only.and_then(|it| self.postponer.postpone(it, source_root, is_name_shown))
+            {
+                self.unworded.push(unworded);
+                return Note {
+                    text: symbol_name,
+                    unworded: NonZeroU32::new(self.unworded.len() as u32),
+                    ..note
+                };
+            }
             note.text = self.words(source_root, |wording| {
-                let start = wording.out.len();
-                wording.out.extend_from_slice(b" (");
-                match wording.note(description, name.is_some() && !is_from_stext && !is_in_previous) {
-                    Ok(()) if wording.out.len() > start + 2 => return wording.out.push(b')'),
-                    Ok(()) => {}
+                if wording.in_brackets(|wording| wording.note(description, is_name_shown)).is_err() {
                     // The report names the module.
-                    Err(_) => drop(report(description, None, warnings)),
+                    report(description, None, warnings);
                 }
-                wording.out.truncate(start);
             });
             if self.sources.is_some() {
                 let report = self.report_with_source(description, None, warnings);
@@ -202,19 +221,8 @@ impl Notes {
     fn words(&mut self, source_root: &str, write: impl FnOnce(&mut Wording<'_>)) -> Stretch {
         let start = self.bytes.len();
         write(&mut Wording { source_root, out: &mut self.bytes });
-        if !has_byte(&self.bytes[start..], |byte| !matches!(byte, b' '..=b'~')) {
-            return Stretch { start, end: self.bytes.len() };
-        }
-        let raw = self.bytes.split_off(start);
-        self.append(printable(&String::from_utf8_lossy(&raw)).as_bytes())
-    }
-
-    fn callee(&mut self, place: &Answer<'_>) -> Callee {
-        let start = self.bytes.len();
-        place.symbol.iter().for_each(|symbol| symbol.name.append_to(&mut self.bytes));
-        let callee = Callee::named(&self.bytes[start..]);
-        self.bytes.truncate(start);
-        callee
+        make_printable(&mut self.bytes, start);
+        Stretch { start, end: self.bytes.len() }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Writes lines with their notes.
 
 use super::notes::{Note, Notes};
+use super::wording::append_note;
+use super::writer::Draft;
 use crate::decode::code::Listing;
 use crate::decode::scan::{Scanner, without_line_end};
 use std::io::Write;
@@ -18,22 +20,21 @@ pub struct Decoded<'a> {
 
 impl Decoded<'_> {
     /// `line` is the line of the input that the piece is in.
-    pub fn write_text(&self, line: &[u8], out: &mut Vec<u8>) {
+    pub fn write_text(&self, line: &[u8], draft: &mut Draft) {
         let (mut written, size) = (0, without_line_end(self.raw).len());
         for (site, note) in self.scanner.scan.sites.iter().zip(self.sites) {
-            let Some(note) = note.map(|note| self.notes.text(note.text)) else { continue };
+            let Some(note) = note else { continue };
             let end = self.scanner.raw_end(site.span.end);
-            out.extend_from_slice(&self.raw[written..end]);
-            // A path must not end the string that it is put in.
-            if is_json(line) {
-                for &byte in note {
-                    out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+            draft.text.extend_from_slice(&self.raw[written..end]);
+            match self.notes.unworded(note) {
+                Some(unworded) => {
+                    draft.leave_hole(unworded.clone(), self.notes.text(note.text), is_json(line))
                 }
-            } else {
-                out.extend_from_slice(note);
+                None => append_note(&mut draft.text, self.notes.text(note.text), is_json(line)),
             }
             written = end;
         }
+        let out = &mut draft.text;
         out.extend_from_slice(&self.raw[written..size]);
         if self.branches.iter().flatten().any(|end| !self.notes.text(end.text).is_empty()) {
             self.write_path(out);

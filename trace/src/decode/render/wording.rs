@@ -1,8 +1,9 @@
 //! A site's answer as text, written straight from the index.
 
 use crate::decode::resolve::{Description, is_in_module};
+use crate::decode::scan::has_byte;
 use symidx_reader::Error;
-use symidx_symbolizer::{Answer, Frame, Spelling, Text};
+use symidx_symbolizer::{Answer, Frame, Spelling, Text, printable};
 
 /// How many of the places that fit a site are listed.
 pub const MAX_SHOWN: usize = 4;
@@ -14,7 +15,41 @@ pub struct Wording<'a> {
     pub out: &'a mut Vec<u8>,
 }
 
+/// Makes what follows `start` safe to print.
+#[inline]
+pub fn make_printable(words: &mut Vec<u8>, start: usize) {
+    if has_byte(&words[start..], |byte| !matches!(byte, b' '..=b'~')) {
+        let raw = words.split_off(start);
+        words.extend_from_slice(printable(&String::from_utf8_lossy(&raw)).as_bytes());
+    }
+}
+
+/// A path must not end the string that it is put in.
+#[inline]
+pub fn append_note(out: &mut Vec<u8>, note: &[u8], is_in_json: bool) {
+    if !is_in_json {
+        return out.extend_from_slice(note);
+    }
+    for &byte in note {
+        out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+    }
+}
+
 impl Wording<'_> {
+    /// Puts what `write` appends in parentheses. If that is nothing, or fails, nothing is appended.
+    #[inline]
+    pub fn in_brackets(&mut self, write: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        let start = self.out.len();
+        self.push(" (");
+        let written = write(self);
+        if written.is_ok() && self.out.len() > start + 2 {
+            self.push(")")
+        } else {
+            self.out.truncate(start)
+        }
+        written
+    }
+
     /// What to put in parentheses after a site; nothing if there is nothing to add.
     pub fn note(&mut self, description: &Description<'_>, is_name_shown: bool) -> Result<(), Error> {
         let naming = description.all().first().filter(|_| !is_name_shown).map(is_in_module);
@@ -46,12 +81,21 @@ impl Wording<'_> {
 
     /// `naming` is `Some` if the text lacks the symbol's name, and then says whether to add its module.
     fn one(&mut self, place: &Answer<'_>, naming: Option<bool>) -> Result<(), Error> {
+        self.one_with(place, place.frames(), naming)
+    }
+
+    /// The same, given its frames.
+    pub fn one_with<'a>(
+        &mut self,
+        place: &Answer<'a>,
+        mut frames: impl Iterator<Item = Result<Frame<'a>, Error>>,
+        naming: Option<bool>,
+    ) -> Result<(), Error> {
         let start = self.out.len();
         if let Some(with_module) = naming {
             self.symbol(place, with_module);
         }
         let named = self.out.len();
-        let mut frames = place.frames();
         let (mut next, mut has_file) = (frames.next().transpose()?, false);
         while let Some(frame) = next {
             next = frames.next().transpose()?;

@@ -49,7 +49,7 @@ impl Question<'_> {
         let mut reason = Reason::UnknownAddress;
         for &module in modules {
             reason = module.miss().map_or(reason, |miss| miss.reason);
-            let symbols = module.symbols_named(name).map_err(|error| {
+            let symbols = module.few_symbols_named(name).map_err(|error| {
                 self.warnings
                     .say(WarningKind::DamagedIndex, format_args!("the index of {}: {error}", module.name()));
                 Reason::MissingSymbols
