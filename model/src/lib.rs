@@ -26,13 +26,13 @@ pub use frame_kind::{
 };
 pub use loaded::{Inode, KERNEL_IMAGE, Provenance, kernel_module_name};
 pub use miss::{Error, Miss, Reason};
-pub use module::{LTO_SUFFIX, Module, same_module_name};
+pub use module::{Module, same_module_name};
 pub use name_cache::{Spelled, SpelledMemory};
 pub use names::{
     Indexed, JitDump, JitLoad, ListedModule, NameSource, NameTable, NamedRange, PAGE_SIZE, PartReader,
     Shortfall, SourceLine, Symbol, SymbolList, addresses_hidden, is_code, parse_perf_map,
 };
-pub use pattern::{Pattern, without_parameters};
+pub use pattern::{LTO_SUFFIX, Pattern, without_parameters};
 pub use spelling::Spelling;
 #[cfg(feature = "demangle")]
 pub use spelling::demangle::demangle;

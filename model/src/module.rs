@@ -6,9 +6,8 @@ use crate::frame_kind::{AddressKind, Entries};
 use crate::miss::{Error, Miss, Reason};
 use crate::name_cache::{Spelled, SpelledMemory};
 use crate::names::{DemangledNames, HashedNames, Indexed, NameSource, Symbol};
-use crate::pattern::Pattern;
+use crate::pattern::{LTO_SUFFIX, Pattern};
 use crate::spelling::Spelling;
-use crate::stack::MANY;
 use smallvec::SmallVec;
 use std::sync::OnceLock;
 use symidx_format::symbols::PADDING_PREFIX;
@@ -16,8 +15,8 @@ use symidx_reader::{Binding, Frame, Object, Text};
 
 /// How far past its size a symbol's offset may point, as it does in a kernel's output.
 const MAX_PADDING: u64 = 4096;
-/// What clang's LTO puts after a local name, before a number.
-pub const LTO_SUFFIX: &str = ".llvm.";
+/// A batch of this many is worth a whole index of any file that it is in.
+pub(crate) const MANY: usize = 256;
 
 /// A program, library, kernel, kernel module or JIT map.
 #[derive(Debug)]

@@ -3,6 +3,9 @@
 use crate::spelling::Spelling;
 use symidx_format::symbols::PADDING_PREFIX;
 
+/// What clang's LTO puts after a local name, before a number.
+pub const LTO_SUFFIX: &str = ".llvm.";
+
 /// A name or a glob with `*`, `?` and `[a-z]`. It matches a name as it is
 /// stored, demangled, or demangled without its parameters.
 #[derive(Clone, Debug)]

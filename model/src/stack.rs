@@ -4,7 +4,7 @@ use crate::address::LinkAddress;
 use crate::answer::{Answer, Place};
 use crate::frame_kind::{AddressKind, Addresses, KindReader};
 use crate::miss::{Miss, Reason};
-use crate::module::Module;
+use crate::module::{MANY, Module};
 use crate::names::{Indexed, Symbol};
 use crate::tally::{BatchTally, Tallies};
 use std::sync::Arc;
@@ -164,8 +164,6 @@ impl<'a> FromIterator<(u64, AddressKind, Place<'a>)> for Stack {
 
 /// Addresses that are looked up together. Their frames stay in the processor's first cache.
 const GROUP: usize = 32;
-/// A batch of this many is worth a whole index of any file that it is in.
-pub(crate) const MANY: usize = 256;
 
 /// What [`Place::answer`] takes.
 #[derive(Clone, Copy)]

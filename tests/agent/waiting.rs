@@ -103,7 +103,8 @@ fn a_stalled_server_delays_no_local_build_and_no_names() {
 
         let body = scene.sandbox.read("served");
         BufReader::new(&stalled).lines().map(Result::unwrap).find(String::is_empty);
-        write!(stalled, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).unwrap();
+        write!(stalled, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())
+            .unwrap();
         stalled.write_all(&body).unwrap();
         eventually(|| scene.ask(&symbolizer, scene.alpha) == scene.alpha.chain("alpha"));
         drop(listener);
@@ -114,4 +115,16 @@ fn a_stalled_server_delays_no_local_build_and_no_names() {
             (1, body.len() as u64, 12)
         );
     }
+}
+
+#[test]
+fn a_caller_with_a_time_limit_is_never_left_to_read_debug_info_itself() {
+    let scene = Scene::after(
+        "head -c 40000000 /dev/zero >padding; objcopy --add-section .debug_ranges=padding alpha",
+    );
+    let symbolizer = Symbolizer::new(scene.config(Mode::InProcess));
+    assert_eq!(scene.ask(&symbolizer, scene.alpha), scene.alpha.chain("alpha"));
+    assert!(!scene.has_index_of("alpha"));
+    assert_eq!(scene.ask(&symbolizer.with_timeout(LONG), scene.alpha), scene.alpha.chain("alpha"));
+    assert!(scene.has_index_of("alpha"));
 }

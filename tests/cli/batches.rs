@@ -93,3 +93,31 @@ fn a_demangled_name_means_the_same_however_many_came_before() {
     assert_eq!(together[5]["candidates"].as_array().unwrap().len(), 3);
     assert_eq!(together[6]["reason"], "unknown_address");
 }
+
+#[test]
+fn many_names_are_answered_as_a_few_are() {
+    let sandbox = Sandbox::default();
+    let function = |number: usize| format!("static int f{number}(int x) {{ return x + {number}; }}\n");
+    let source = String::from_iter((0..3000).map(function));
+    sandbox.write(
+        "a.c",
+        format!("{source}int lto(void) __asm__(\"lto.llvm.7\"); int lto(void) {{ return 1; }}"),
+    );
+    sandbox.write("b.c", function(2999));
+    sandbox.sh(
+        "cc -g -shared -nostdlib a.c b.c -o l.so; symidx store add l.so
+         { for offset in 0 1 4 7; do seq -f \"f%g+$offset\" 0 2999; done; echo -e 'lto+1\\nf1.llvm.2+1\\nf3000+1'; } >names
+         sed 's/^/    /' names >trace; split -l 2000 names names.; split -l 2000 trace trace.",
+    );
+    // Names are hashed after 2048 searches, and decode words its notes on another thread after 8192 new sites.
+    for (command, input) in
+        [("lookup l.so --json", "names"), ("decode l.so", "trace"), ("decode l.so --json", "trace")]
+    {
+        let unnumbered = "sed -E 's/^\\{\"line\":[0-9]+//'";
+        let whole = sandbox.sh(&format!("symidx {command} <{input} | {unnumbered}"));
+        let parts =
+            sandbox.sh(&format!("for part in {input}.*; do symidx {command} <$part; done | {unnumbered}"));
+        assert!(whole == parts, "{command}: {:?}", whole.lines().zip(parts.lines()).find(|(a, b)| a != b));
+        assert!(whole.matches("a.c").count() >= 11_996, "{command}");
+    }
+}

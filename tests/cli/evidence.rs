@@ -138,7 +138,7 @@ fn builds_that_share_a_release_are_ambiguous() {
     sandbox.sh("symidx store add again/vendor.ko");
     assert_eq!(at(&sandbox, "kernel --layout layout", BASE), "ambiguous");
     // As release 1.1 left a store.
-    sandbox.sh("rm -r store/release/*/modules/vendor/*/; symidx store gc");
+    sandbox.sh("rm -r store/release/*/modules/vendor/*/ store/release/*/v1.listed; symidx store gc");
     assert_eq!(at(&sandbox, "kernel --layout layout", BASE), "ambiguous");
 
     sandbox.sh(

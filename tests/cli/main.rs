@@ -18,6 +18,7 @@ mod kernel_layouts;
 mod limits;
 mod outputs;
 mod packages;
+mod partial;
 mod pitfalls;
 mod provenance;
 mod queries;

@@ -11,7 +11,7 @@ const COMMANDS: [(&str, &str, bool); 9] = [
     ("build-kernel tree", "tree/vmlinux", false),
     ("export app.symidx --format debug", "app.symidx", false),
     ("snapshot --root root", "root/proc/kallsyms", true),
-    ("profile stacks", "stacks", false),
+    ("profile --format folded stacks", "stacks", false),
     ("profile --format flamegraph - <stacks", "stacks", false),
     ("profile --format pprof stacks --layout kallsyms", "kallsyms", false),
     ("pprof cpu.pb.gz --layout kallsyms", "kallsyms", false),

@@ -235,3 +235,29 @@ fn a_debug_file_that_is_given_serves_the_image_in_a_folder() {
     );
     assert_eq!(chain(&sandbox.ask("build-id:11111111", "vfs_read")), ["vfs_read vmlinux.s:3"]);
 }
+
+#[test]
+fn many_programs_are_each_paired_with_their_debug_package() {
+    let (sandbox, _) = app("");
+    sandbox.sh(&format!(
+        "{DEB} cc -O2 -g -c app.c; mkdir pool main debug
+         for id in $(seq 1000 1044); do
+           cc app.o -Wl,--build-id=0x$id -o app; objcopy --only-keep-debug app debug/app.debug; strip app -o main/app
+           deb main pool/app$id.deb; deb debug pool/app$id-dbgsym.ddeb
+         done
+         symidx store add pool"
+    ));
+    // Only the program has the segments, and only its debug file the columns.
+    assert_eq!(sandbox.sh("symidx store list").matches("columns, segments").count(), 45);
+}
+
+#[test]
+fn only_a_few_packages_are_unpacked_at_a_time() {
+    let (sandbox, _) = app("");
+    sandbox.sh(&format!(
+        "{DEB} mkdir pool main; cc -O2 -g -fPIC -c app.c
+         for id in $(seq 1000 1199); do ld -shared app.o --build-id=0x$id -o main/app; deb main pool/$id.deb; done"
+    ));
+    // Each package that is held has a temporary file open.
+    assert_eq!(sandbox.sh("ulimit -n 150; symidx store add pool").lines().count(), 200);
+}

@@ -170,7 +170,11 @@ fn no_name_or_build_id_in_an_input_leads_a_write_outside_the_store() {
         let written = sandbox.sh(
             "SYMIDX_STORE=a/b/store symidx store add odd/bundle >&2; cd a/b/store; find . -type f | sort",
         );
-        let by_release = if release == "9.9.9-test" { "./release/9.9.9-test/v1.bundle\n" } else { "" };
+        let by_release = if release == "9.9.9-test" {
+            "./release/9.9.9-test/v1.bundle\n./release/9.9.9-test/v1.listed\n"
+        } else {
+            ""
+        };
         assert_eq!(
             written,
             format!("./buildid/2e2e2f2e2e/v1.bundle\n./buildid/{path_as_id}/v1.symidx\n{by_release}"),

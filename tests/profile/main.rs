@@ -5,6 +5,7 @@ mod jit;
 mod outputs;
 mod perf_data;
 mod recorder;
+mod scale;
 mod stacks;
 mod text;
 mod waits;

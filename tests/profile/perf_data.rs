@@ -215,3 +215,20 @@ fn files_are_found_under_a_root_whose_links_stay_within_it() {
     assert_eq!(profile(&sandbox, recorder.as_file(), "--root root").0, ":1;outer;alpha;step 1\n");
     assert!(sandbox.fails("symidx profile recording --root absent").contains("--root absent: No such"));
 }
+
+#[test]
+fn a_record_may_come_a_round_after_later_ones() {
+    let (sandbox, mut recorder) = (Sandbox::default(), Recorder::default());
+    let (one, two) = (compile(&sandbox, "one", "alpha"), compile(&sandbox, "two", "omega"));
+    recorder.exec(1, "a");
+    for (round, (file, places)) in (1..).zip([("one", &one), ("two", &two), ("one", &one)]) {
+        recorder.time = (10 * round + 5) * 1_000_000_000;
+        recorder.sample(1, &chain(places), &[]);
+        recorder.end_round();
+        recorder.time = 10 * round * 1_000_000_000;
+        map(&mut recorder, &sandbox, 1, file);
+    }
+    for bytes in [recorder.as_file(), recorder.as_pipe()] {
+        assert_eq!(profile(&sandbox, bytes, "").0, "a;outer;alpha;step 2\na;outer;omega;step 1\n");
+    }
+}

@@ -170,6 +170,11 @@ impl Recorder {
         if self.event.is_empty() { Vec::new() } else { self.record(80, 0, &body.concat()) }
     }
 
+    /// perf has emptied every processor's buffer.
+    pub fn end_round(&mut self) {
+        self.records.extend(self.record(68, 0, &[]));
+    }
+
     /// The records so far, which the next ones do not follow.
     pub fn take_records(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.records)

@@ -18,6 +18,7 @@ mod modules;
 mod oops;
 mod packages;
 mod packaging;
+mod partial;
 mod profile;
 mod release;
 mod servers;

@@ -92,7 +92,7 @@ impl Partial {
         Some((Self(opened.ok()?), outline))
     }
 
-    /// An index that is good for `address` alone. `None` if only a whole build can answer for it, or for any after it.
+    /// An index that is good for `address` alone. `None` if only a whole build can answer for it.
     pub fn index_at(&mut self, address: u64) -> Option<Vec<u8>> {
         self.0.with_dependent_mut(|inputs, reading| {
             // A second thread helps only to decompress the shared sections.

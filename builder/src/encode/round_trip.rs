@@ -123,7 +123,7 @@ proptest! {
             for symbol in &symbols.list {
                 let mut found: Vec<_> = object.symbols_named(symbols.names.get(symbol.name)).map(|found| found.unwrap().start).collect();
                 found.sort_unstable();
-                let same_name = symbols.list.iter().filter(|other| other.name == symbol.name);
+                let same_name = symbols.list.iter().filter(|other| symbols.names.get(other.name) == symbols.names.get(symbol.name));
                 prop_assert_eq!(found, same_name.map(|other| other.address).collect::<Vec<_>>());
             }
         }

@@ -1,6 +1,6 @@
 //! From a stored name to its symbols, for a caller with many. A search of the index's order takes some 17 steps, each a cache miss.
 
-use crate::module::LTO_SUFFIX;
+use crate::pattern::LTO_SUFFIX;
 use hashbrown::HashTable;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;

@@ -1,6 +1,5 @@
 //! The functions and lines of a large file that has no index yet. They are read as each address is asked for.
 
-use super::indexed::Indexed;
 use foldhash::HashMap;
 use std::sync::{Mutex, OnceLock};
 use symidx_base::fork::ForkLocal;
@@ -16,16 +15,16 @@ pub trait PartReader: Send {
     fn index_at(&mut self, address: u64) -> Option<MappedIndex>;
 }
 
-type MakeWhole = dyn Fn() -> Option<Indexed> + Send + Sync;
+type MakeWhole<Whole> = dyn Fn() -> Option<Whole> + Send + Sync;
 
-pub(crate) struct InPart {
+pub(crate) struct InPart<Whole> {
     /// A child of `fork` has no reader, and builds the whole index.
     state: ForkLocal<Mutex<State>>,
     /// Answers borrow from these, so none is dropped.
     pieces: Box<[OnceLock<Box<MappedIndex>>]>,
-    make_whole: Box<MakeWhole>,
+    make_whole: Box<MakeWhole<Whole>>,
     /// `None` within, if it could not be built.
-    whole: OnceLock<Option<Indexed>>,
+    whole: OnceLock<Option<Whole>>,
 }
 
 #[derive(Default)]
@@ -35,14 +34,14 @@ struct State {
     known: HashMap<u64, usize>,
 }
 
-impl std::fmt::Debug for InPart {
+impl<Whole: std::fmt::Debug> std::fmt::Debug for InPart<Whole> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("InPart").field("whole", &self.whole).finish_non_exhaustive()
     }
 }
 
-impl InPart {
-    pub fn new(reader: Box<dyn PartReader>, make_whole: Box<MakeWhole>) -> Self {
+impl<Whole> InPart<Whole> {
+    pub fn new(reader: Box<dyn PartReader>, make_whole: Box<MakeWhole<Whole>>) -> Self {
         let state = ForkLocal::<Mutex<State>>::new();
         lock(state.get()).reader = Some(reader);
         let pieces = std::iter::repeat_with(OnceLock::new).take(MAX_PIECES).collect();
@@ -51,7 +50,7 @@ impl InPart {
 
     /// The whole index, if it has been built.
     #[inline]
-    pub fn built(&self) -> Option<&Indexed> {
+    pub fn built(&self) -> Option<&Whole> {
         self.whole.get()?.as_ref()
     }
 
@@ -61,7 +60,7 @@ impl InPart {
     }
 
     /// Builds the whole index, unless that has been tried. `adopt` sees it before anyone else does.
-    pub fn finish(&self, adopt: impl FnOnce(&Indexed)) {
+    pub fn finish(&self, adopt: impl FnOnce(&Whole)) {
         let mut state = lock(self.state.get());
         if !self.has_ended() {
             // Its temporary files go first.

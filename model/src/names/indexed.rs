@@ -21,7 +21,7 @@ pub struct Indexed {
     moved: Option<Arc<[Segment]>>,
     shortfall: Option<Arc<Shortfall>>,
     /// If `file` is only an outline.
-    in_part: Option<Arc<InPart>>,
+    in_part: Option<Arc<InPart<Self>>>,
 }
 
 /// Why an index has only the names of a file that has more. Such an index is never stored.

@@ -135,7 +135,7 @@ pub fn list_builds(store: &Path) {
             != Some(None);
     }
     for folder in
-        children(&store.join("release")).iter().filter(|it| is_whole && it.join(POINTER_FILE).exists())
+        children(&store.join("release")).iter().filter(|it| is_whole && is_small_file(&it.join(POINTER_FILE)))
     {
         let _ = fs::File::create_new(folder.join(LISTED_FILE));
     }

@@ -253,16 +253,44 @@ fn the_time_limit_holds_without_a_stall_timeout() {
 }
 
 #[test]
-fn gzip_is_decompressed_and_the_size_limit_holds_for_the_result() {
-    let (sandbox, leaf) = split_app();
-    sandbox.sh("gzip -k app.debug; head -c 5000000 /dev/zero | gzip >zeros.gz");
-    let [debug, zeros] = ["app.debug.gz", "zeros.gz"].map(|name| {
-        let body = sandbox.read(name);
-        let server = Server::start(move |_, stream| reply(stream, GZIP, &body));
-        format!("DEBUGINFOD_MAXSIZE=100000 DEBUGINFOD_URLS={}", server.url)
+fn one_connection_serves_many_downloads() {
+    let (sandbox, _) = split_app();
+    sandbox.sh("for id in 01 02 03; do cc -g -Wl,--build-id=0xabcd$id app.c -o $id; symidx build $id; done");
+    let indexes =
+        ["01", "02", "03"].map(|id| (format!("abcd{id}/v1.symidx"), sandbox.read(&format!("{id}.symidx"))));
+    let server = Server::start(move |path, stream| {
+        let mut request = path.to_owned();
+        while !request.is_empty() {
+            let found = indexes.iter().find(|(name, _)| request.contains(name));
+            let (status, body) = found.map_or((404, &b"absent"[..]), |(_, index)| (200, index));
+            write!(stream, "HTTP/1.1 {status} -\r\nContent-Length: {}\r\n\r\n", body.len()).unwrap();
+            stream.write_all(body).unwrap();
+            request = read_request(stream);
+        }
     });
-    assert_eq!(assert_fetches(&sandbox, &debug, &leaf), "");
-    assert!(assert_misses(&sandbox, &zeros, "fetch_error").contains("larger than 100000 bytes"));
+    sandbox.run(&format!("SYMIDX_URLS={} symidx store fetch abcd01 abcd09 abcd02 abcd03", server.url));
+    // Only a connection's first request is counted.
+    assert_eq!((sandbox.sh("symidx store list").lines().count(), server.count("GET")), (3, 1));
+}
+
+#[test]
+fn gzip_and_zstd_are_decompressed_and_the_size_limit_holds_for_the_result() {
+    let (sandbox, leaf) = split_app();
+    sandbox.sh("head -c 5000000 /dev/zero >zeros; gzip -k app.debug zeros");
+    for encoding in ["gzip", "zstd"] {
+        let [debug, zeros] = ["app.debug", "zeros"].map(|name| {
+            let body = match encoding {
+                "gzip" => sandbox.read(&format!("{name}.gz")),
+                _ => zstd::encode_all(&sandbox.read(name)[..], 3).unwrap(),
+            };
+            let status = format!("200 OK\r\nContent-Encoding: {encoding}");
+            Server::start(move |_, stream| reply(stream, &status, &body))
+        });
+        let using = |server: &Server| format!("DEBUGINFOD_MAXSIZE=100000 DEBUGINFOD_URLS={}", server.url);
+        assert_eq!(assert_fetches(&sandbox, &using(&debug), &leaf), "");
+        assert_eq!(debug.count(encoding), debug.count("GET"));
+        assert!(assert_misses(&sandbox, &using(&zeros), "fetch_error").contains("larger than 100000 bytes"));
+    }
 }
 
 #[test]

@@ -2,10 +2,10 @@
 //!
 //! Every `None` means that something is amiss, which a whole build will mend or report.
 
-use super::SharedSections;
 use super::context::Context;
 use super::group::GroupReader;
 use super::sections::{DwarfSections, Reader};
+use super::shared::SharedSections;
 use super::split::SplitUnits;
 use super::units::Units;
 use crate::input::elf::{Prefix, decompressed};

@@ -13,6 +13,7 @@ mod pieces;
 mod root;
 mod scopes;
 mod sections;
+mod shared;
 mod split;
 mod stream;
 mod units;
@@ -21,6 +22,7 @@ mod whole;
 pub use chosen::ChosenUnits;
 pub use context::Context;
 pub use sections::{DwarfSections, Reader, expanded_size};
+pub use shared::SharedSections;
 pub use split::{SplitUnits, dwo_path};
 
 use crate::error::{At, Error, fault_at};
@@ -48,25 +50,6 @@ pub fn has_split_units(files: &DebugFiles<'_>, options: &Options<'_>) -> Result<
         }
         Ok(true)
     })
-}
-
-/// The sections that any unit may refer to, such as the strings.
-pub struct SharedSections<'a> {
-    own: DwarfSections<'a>,
-    supplement: Option<DwarfSections<'a>>,
-    flaws: Flaws,
-}
-
-impl<'a> SharedSections<'a> {
-    pub fn load(files: &DebugFiles<'a>) -> Self {
-        let ((own, damage), supplement) = rayon::join(
-            || DwarfSections::load_where(files.debug(), |id| !STREAMED.contains(&id)),
-            || files.supplement.file().map(DwarfSections::load).transpose(),
-        );
-        let mut flaws = Flaws { damage: Vec::from_iter(damage), ..Flaws::default() };
-        let supplement = supplement.map_err(|error| flaws.damage.push(error)).ok().flatten();
-        Self { own, supplement, flaws }
-    }
 }
 
 /// One result for each unit, or why none of them counts.
