@@ -6,8 +6,8 @@ usage: against_report.py PERF RECORDING EVENT FOLDED [MODE]
 FOLDED is what `symidx profile --no-inline --full-names --weight samples` wrote, and standard input is what it wrote
 with `--format top` and weights by period. At least as many of its stacks must be whole as of perf's.
 
-perf's own unwinders often give up. So with a MODE of `dwarf`, a total may also exceed perf's by the share of perf's stacks
-that are not whole.
+perf's own unwinders often give up. So with a MODE of `dwarf`, a total may also exceed perf's by the share of perf's
+stacks that are not whole.
 """
 
 import functools

@@ -2,10 +2,10 @@
 
 use super::error::Error;
 use super::files::Files;
-use super::options::Options;
-use super::recording::Recording;
 use super::from_pprof;
+use super::options::Options;
 use super::perf_data;
+use super::recording::Recording;
 use super::text;
 use crate::pprof;
 use std::cell::Cell;

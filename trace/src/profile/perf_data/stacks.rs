@@ -154,7 +154,9 @@ impl<'a> Walk<'a> {
                     let caller = link
                         .filter(|_| depth == 0 && lone.is_none())
                         .and_then(|it| self.leaf_s_caller(address, it));
-                    caller.filter(|it| chain.peek() != Some(it)).map(|it| self.push(it, AddressKind::Return));
+                    if let Some(caller) = caller.filter(|it| chain.peek() != Some(it)) {
+                        self.push(caller, AddressKind::Return);
+                    }
                 }
                 DEFERRED_MARK => return Some(address),
                 _ => self.push_frame(RawFrame::NOWHERE),
@@ -176,7 +178,9 @@ impl<'a> Walk<'a> {
                 match architecture.registers(event.register_mask, values) {
                     Some(registers) if is_64 => self.unwind(registers, stack),
                     _ => {
-                        user_ip.map(|address| self.push(address, AddressKind::Instruction));
+                        if let Some(address) = user_ip {
+                            self.push(address, AddressKind::Instruction);
+                        }
                         false
                     }
                 }

@@ -61,7 +61,7 @@ impl Script {
         } else {
             self.end_sample(files, recording);
             // A thread's name may start as a comment does.
-            if !line.strip_prefix('#').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+            if line.strip_prefix('#').is_none_or(|rest| rest.starts_with(char::is_alphanumeric))
                 || has_time(line)
             {
                 self.heading.push_str(line);
