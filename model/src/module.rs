@@ -6,7 +6,7 @@ use crate::frame_kind::{AddressKind, Entries};
 use crate::miss::{Error, Miss, Reason};
 use crate::name_cache::{Spelled, SpelledMemory};
 use crate::names::{DemangledNames, HashedNames, Indexed, NameSource, Symbol};
-use crate::pattern::{LTO_SUFFIX, Pattern};
+use crate::pattern::{LTO_SUFFIX, MANGLED_STARTS, Pattern};
 use crate::spelling::Spelling;
 use smallvec::SmallVec;
 use std::sync::OnceLock;
@@ -188,14 +188,22 @@ impl Module {
             str::from_utf8(&stored)
                 .map_or_else(|_| pattern.matches(&name.to_string()), |name| pattern.matches(name))
         };
-        let (Some(object), Some(starts)) = (self.indexed().map(Indexed::outline), pattern.stored_starts())
+        let (Some(object), Some(start)) = (self.indexed().map(Indexed::outline), pattern.stored_start())
         else {
             return self.symbols_where(matches);
         };
+        let hashed = if pattern.is_glob() { None } else { self.demangled.addresses(object, start)? };
+        let mangled = MANGLED_STARTS.into_iter().filter(|_| hashed.is_none());
+        let starts = mangled.chain(pattern.is_glob().then_some(start));
+        let named = (!pattern.is_glob()).then(|| object.symbols_named(start.as_bytes()));
         let mut addresses = Vec::new();
-        for symbol in starts.iter().flat_map(|start| object.symbols_starting_with(start.as_bytes())) {
+        for symbol in starts
+            .flat_map(|start| object.symbols_starting_with(start.as_bytes()))
+            .chain(named.into_iter().flatten())
+        {
             addresses.extend(Some(symbol?).filter(|symbol| matches(symbol.name)).map(|symbol| symbol.start));
         }
+        addresses.extend(hashed.into_iter().flatten());
         addresses.sort_unstable();
         addresses.dedup();
         let mut found = Vec::new();
@@ -206,19 +214,9 @@ impl Module {
         Ok(found)
     }
 
-    /// The symbols that demangle to `name`, with or without their parameters.
+    /// The symbols that are called `name` or demangle to it, with or without their parameters.
     pub fn symbols_demangled_as(&self, name: &str) -> Result<Vec<Symbol<'_>>, symidx_reader::Error> {
-        let pattern = Pattern::literal(name);
-        let Some(object) = self.indexed().map(Indexed::outline) else {
-            return self.symbols_matching(&pattern);
-        };
-        let Some(addresses) = self.demangled.addresses(object, name)? else {
-            return self.symbols_matching(&pattern);
-        };
-        let symbols = addresses.into_iter().flat_map(|address| object.symbols_at(address));
-        let named =
-            symbols.filter(|symbol| symbol.as_ref().map_or(true, |it| pattern.matches(&it.name.to_string())));
-        named.map(|symbol| symbol.map(Symbol::from)).collect()
+        self.symbols_matching(&Pattern::literal(name))
     }
 
     /// Every symbol, by address, with its type as `nm` prints it.

@@ -6,6 +6,8 @@ use symidx_format::symbols::PADDING_PREFIX;
 /// What clang's LTO puts after a local name, before a number.
 pub const LTO_SUFFIX: &str = ".llvm.";
 
+pub(crate) const MANGLED_STARTS: [&str; 2] = ["_Z", "_R"];
+
 /// A name or a glob with `*`, `?` and `[a-z]`. It matches a name as it is
 /// stored, demangled, or demangled without its parameters.
 #[derive(Clone, Debug)]
@@ -41,12 +43,12 @@ impl<'a> Pattern<'a> {
         self.is_glob
     }
 
-    /// Every stored name that matches starts with one of these, if so much is known.
-    pub(crate) fn stored_starts(&self) -> Option<[&'a str; 3]> {
+    /// What each name that matches as it is stored starts with. For a plain name, that is all of it.
+    pub(crate) fn stored_start(&self) -> Option<&'a str> {
         let start = if self.is_glob { self.text.split(['*', '?', '[']).next()? } else { self.text };
         // An index lists no padding by the start of its name.
         let may_be_padding = start.bytes().zip(PADDING_PREFIX).all(|(byte, &other)| byte == other);
-        (!may_be_padding).then_some([start, "_Z", "_R"])
+        (!self.is_glob || !may_be_padding).then_some(start)
     }
 
     /// Whether the stored name `name` matches.
@@ -56,7 +58,7 @@ impl<'a> Pattern<'a> {
         if is_match(name) {
             return true;
         }
-        if !(name.starts_with("_Z") || name.starts_with("_R")) || !name.contains(self.required) {
+        if !MANGLED_STARTS.iter().any(|start| name.starts_with(start)) || !name.contains(self.required) {
             return false;
         }
         let mut demangled = String::with_capacity(2 * name.len());

@@ -26,7 +26,7 @@ const CEPH_STACK: &str = "rocksdb::log::Writer::AddRecord rocksdb::DBImpl::Write
 fn stack(index: &Path, names: &str) -> Result<Vec<u64>> {
     let module = Module::from(Indexed::open(index)?);
     let middle = |name| {
-        let symbols = [module.symbols_named(name)?, module.symbols_demangled_as(name)?].concat();
+        let symbols = module.symbols_demangled_as(name)?;
         let largest =
             symbols.iter().max_by_key(|symbol| symbol.extent).with_context(|| format!("no {name}"))?;
         Ok(largest.start.0 + largest.extent / 2)

@@ -1,8 +1,5 @@
 //! The sections of a debug file.
 
-mod file;
-mod symbols;
-
 use crate::dwarf::DebugSection;
 use crate::error::Error;
 use crate::image::{Image, Section, c_string};
@@ -10,7 +7,11 @@ use crate::machine::Machine;
 use file::File;
 use object::elf;
 use object::write::elf::{Rel, SectionHeader};
+use rayon::prelude::*;
 use symidx_format::export_note::{self, ExportNote};
+
+mod file;
+mod symbols;
 
 const BUILD_ID_SECTION: &[u8] = b".note.gnu.build-id";
 
@@ -45,15 +46,16 @@ pub fn write(image: &Image<'_>, dwarf: Vec<(&str, DebugSection)>) -> Result<Vec<
     if !symbols.large_sections.is_empty() {
         file.add(b".symtab_shndx", encoder.symtab_shndx_section_header(symtab), &symbols.large_sections);
     }
-    for (name, section) in dwarf {
-        let (header, bytes) = compress(machine, section.bytes);
+    let compressed: Vec<_> =
+        dwarf.into_par_iter().map(|(name, it)| (name, compress(machine, it.bytes), it.relocations)).collect();
+    for (name, (header, bytes), relocations) in compressed {
         let number = file.add(name.as_bytes(), header, &bytes);
-        if section.relocations.is_empty() {
+        if relocations.is_empty() {
             continue;
         }
         let (is_rela, r_type, mut entries) =
             (machine.has_explicit_addends(), machine.address_relocation()?, Vec::new());
-        for it in section.relocations {
+        for it in relocations {
             let entry =
                 Rel { r_offset: it.offset, r_sym: it.section as u32 + 1, r_type, r_addend: it.addend };
             encoder.relocation(&mut entries, is_rela, &entry);
@@ -117,7 +119,8 @@ fn own_note(image: &Image<'_>) -> Result<Vec<u8>, Error> {
 
 /// With zlib, which more tools read than zstd, unless that saves nothing.
 fn compress(machine: Machine, bytes: Vec<u8>) -> (SectionHeader, Vec<u8>) {
-    const LEVEL: u8 = 6;
+    // The usual 6 takes more than twice as long, and saves 1%.
+    const LEVEL: u8 = 4;
     let word = machine.address_size();
     let mut packed: Vec<_> = machine.integer(elf::ELFCOMPRESS_ZLIB.0.into(), 4).collect();
     packed.resize(word.into(), 0);

@@ -1,6 +1,6 @@
 //! From a demangled name to its symbols. An index orders only the mangled ones.
 
-use crate::pattern::without_parameters;
+use crate::pattern::{MANGLED_STARTS, without_parameters};
 use crate::spelling::Spelling;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
@@ -37,7 +37,7 @@ fn make_table(object: Object<'_>) -> Result<Vec<(u64, u64)>, Error> {
     let mut table = Vec::new();
     let mut stored = Vec::new();
     let mut spelled = String::new();
-    for symbol in object.symbols() {
+    for symbol in MANGLED_STARTS.iter().flat_map(|start| object.symbols_starting_with(start.as_bytes())) {
         let symbol = symbol?;
         stored.clear();
         spelled.clear();

@@ -206,7 +206,7 @@ impl Graph<'_> {
         write!(svg, r#"<g data-depth="{}"{class}><title>{} ("#, node.depth, Escaped(name))?;
         write!(svg, "{}, {width:.2}%", Escaped(&view.amount(node.weights.now)))?;
         if view.is_comparison {
-            let change = percent(node.weights.change(), view.total().base);
+            let change = percent(node.weights.change(), self.tree.nodes[0].weights.base);
             write!(svg, "; {change:+.2}% of the base, from {}", Escaped(&view.amount(node.weights.base)))?;
         }
         svg.push(')');
