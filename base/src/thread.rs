@@ -15,6 +15,40 @@ const STACK_SIZE: usize = 2 << 20;
 
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
+/// How work in the background shares the processors and the disk with all else on the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Nice 5, which gets a quarter of a core that another thread keeps busy.
+    #[default]
+    Low,
+    /// That of the thread that asked.
+    Normal,
+    /// Nice 19, which gets a seventieth of it.
+    Lowest,
+}
+
+impl Priority {
+    /// Gives it to this thread, and so to what that starts, unless its own is lower. A sandbox may refuse.
+    pub fn adopt(self) {
+        const IOPRIO_WHO_PROCESS: libc::c_long = 1;
+        const BEST_EFFORT: libc::c_int = 2 << 13;
+        let (nice, disk) = match self {
+            Self::Normal => return,
+            Self::Low => (5, 5),
+            Self::Lowest => (19, 7),
+        };
+        // SAFETY: each call gets plain numbers. On Linux, both settings are a thread's own.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            if libc::getpriority(libc::PRIO_PROCESS, 0) < nice {
+                libc::setpriority(libc::PRIO_PROCESS, 0, nice);
+                libc::syscall(libc::SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, BEST_EFFORT | disk);
+            }
+        }
+    }
+}
+
 /// A running thread. Dropping this lets it run on.
 pub struct Thread(libc::pthread_t);
 

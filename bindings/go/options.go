@@ -37,8 +37,20 @@ const (
 	StoreOnly Mode = C.SYMIDX_MODE_STORE_ONLY
 	// SymbolsOnly reads its symbols, and keeps them in memory. It fetches ready indexes, and no debug info.
 	SymbolsOnly Mode = C.SYMIDX_MODE_SYMBOLS_ONLY
-	// InChild indexes it into the store, in a child process with a cap on its memory and a low priority.
+	// InChild indexes it into the store, in a child process with a cap on its memory.
 	InChild Mode = C.SYMIDX_MODE_IN_CHILD
+)
+
+// Priority says how work in the background shares the processors and the disk with all else on the machine.
+type Priority uint32
+
+const (
+	// LowPriority is nice 5, which gets a quarter of a core that another thread keeps busy.
+	LowPriority Priority = C.SYMIDX_PRIORITY_LOW
+	// NormalPriority is that of the thread that asked.
+	NormalPriority Priority = C.SYMIDX_PRIORITY_NORMAL
+	// LowestPriority is nice 19, which gets a seventieth of it.
+	LowestPriority Priority = C.SYMIDX_PRIORITY_LOWEST
 )
 
 // Options says how a Symbolizer works. The zero value gives the defaults.
@@ -84,10 +96,12 @@ type Budget struct {
 	MaxThreads uint32
 	// ChildMemory is the cap on a child's data, in bytes; 1 GiB by default.
 	ChildMemory uint64
-	// ChildTime is how long a child may take; 10 minutes by default.
+	// ChildTime is the CPU time that a child may use; 10 minutes by default. One that uses none for as long is killed too.
 	ChildTime time.Duration
 	// ChildProgram is what a child runs; by default "symidx", on the PATH. See ServeAsChild.
 	ChildProgram string
+	// Priority is that of a child, and of the threads that build and fetch in the background.
+	Priority Priority
 }
 
 // Servers says which servers to ask, and how. A URL may hold a user name and a password.
@@ -150,6 +164,7 @@ func (options *Options) newHandle(log cgo.Handle) (*C.symidx_symbolizer, error) 
 		child_time_ms:    milliseconds(options.Budget.ChildTime),
 		child_program:    texts.add(options.Budget.ChildProgram),
 		max_kept_files:   C.size_t(options.MaxKeptFiles),
+		priority:         C.symidx_priority(options.Budget.Priority),
 	}
 	given.flags = C.uint64_t(flag(options.Background, C.SYMIDX_BACKGROUND) | flag(options.NoDemangle, C.SYMIDX_NO_DEMANGLE) |
 		flag(options.WithMangled, C.SYMIDX_WITH_MANGLED) | flag(options.Servers != nil, C.SYMIDX_NO_ENVIRONMENT_SERVERS))

@@ -45,6 +45,7 @@ pub use build::{
 pub use encode::REVISION;
 pub use error::{Cause, Error};
 pub use input::{Input, Listing, decoder, files_and_links_under, is_package, read_package};
+pub use locate::open_debug_file;
 pub use options::{DebugFileFinder, Options, PathMap, Progress};
 pub use read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};
 pub use read::unwind::jit_unwind_rows;

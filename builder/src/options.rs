@@ -1,7 +1,9 @@
 //! What a caller can ask of a build, and hears of its progress.
 
 use crate::unpacked::Unpacked;
+use std::io;
 use std::path::{Path, PathBuf};
+use symidx_base::rooted::{Found, Root};
 
 pub use symidx_base::Progress;
 
@@ -42,6 +44,8 @@ pub struct Options<'a> {
     pub dwp: Option<PathBuf>,
     /// Folders to search for debug info, before `/usr/lib/debug`.
     pub debug_dirs: Vec<PathBuf>,
+    /// Folders that stand for a container's `/`. No link that is met under one leads out of it.
+    pub roots: Vec<Root>,
     /// Changes to source paths. The first that applies is used.
     pub path_maps: Vec<PathMap>,
     /// Index what can be read of a damaged file, and warn of the rest, instead of failing.
@@ -96,7 +100,7 @@ impl Options<'_> {
 
     /// What reading a file needs of them, without what they borrow.
     pub(crate) fn detached(&self) -> Options<'static> {
-        let Self { no_columns, slim, release, dwp, debug_dirs, path_maps, first_use, threads, .. } =
+        let Self { no_columns, slim, release, dwp, debug_dirs, roots, path_maps, first_use, threads, .. } =
             self.clone();
         Options {
             no_columns,
@@ -104,6 +108,7 @@ impl Options<'_> {
             release,
             dwp,
             debug_dirs,
+            roots,
             path_maps,
             first_use,
             threads,
@@ -119,9 +124,10 @@ impl Options<'_> {
         }
     }
 
-    /// Whether `path` came out of a package.
-    pub(crate) fn is_unpacked(&self, path: &Path) -> bool {
-        self.unpacked.is_some_and(|unpacked| unpacked.get(path).is_some())
+    /// What `path` leads to, if it is under one of the roots.
+    pub(crate) fn find_in_roots(&self, path: &Path) -> Option<io::Result<Found>> {
+        let holders = self.roots.iter().filter(|root| path.starts_with(root.path()));
+        holders.max_by_key(|root| root.path().as_os_str().len())?.find(path)
     }
 
     pub(crate) fn tolerates_damage(&self) -> bool {

@@ -87,7 +87,8 @@ impl Module {
         Some(&self.indexed()?.shortfall()?.miss)
     }
 
-    pub(crate) fn is_pending(&self) -> bool {
+    /// Whether its index, or its lines, are on their way.
+    pub fn is_pending(&self) -> bool {
         self.miss().or(self.why_no_lines()).is_some_and(|miss| miss.reason == Reason::Pending)
     }
 

@@ -66,9 +66,10 @@ impl Stack {
         Self { tally: Some(BatchTally::new(tallies)), ..self }
     }
 
-    /// Whether any of its modules is still being made.
+    /// Whether any of its modules is still being made, or its kernel being read.
     pub fn is_pending(&self) -> bool {
         self.modules.iter().any(|module| module.is_pending())
+            || self.entries.iter().any(|entry| entry.link_address == Err(Reason::Pending))
     }
 
     /// The kernel's stack, then the user stack that entered the kernel: leaf first, as one.

@@ -9,6 +9,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use symidx_base::fork::ForkLocal;
+use symidx_base::rooted::Root;
+use symidx_base::thread::Priority;
 use symidx_base::{LogEntry, LogLevel, Progress, WarningKind};
 use symidx_model::Indexed;
 
@@ -23,7 +25,7 @@ pub enum Mode {
     /// It is indexed into the store, by this process.
     #[default]
     InProcess,
-    /// It is indexed into the store, by a child process with a cap on its memory and a low priority.
+    /// It is indexed into the store, by a child process with a cap on its memory.
     InChild,
 }
 
@@ -41,8 +43,10 @@ pub struct Budget {
     pub max_threads: Option<usize>,
     /// The cap on a child's data, in bytes; 1 GiB by default. It cannot exceed this process's hard limit.
     pub child_memory: u64,
-    /// How long a child may take; 10 minutes by default.
+    /// The CPU time that a child may use; 10 minutes by default. One that uses none for as long is killed too.
     pub child_time: Duration,
+    /// That of a child, and of the threads that build and fetch in the background.
+    pub priority: Priority,
     /// The program that a child runs; by default `symidx`, on the `PATH`.
     /// Any program that starts with a call to `serve_as_child` will do.
     pub child_program: PathBuf,
@@ -56,6 +60,7 @@ impl Default for Budget {
             max_threads: None,
             child_memory: 1 << 30,
             child_time: Duration::from_secs(600),
+            priority: Priority::default(),
             child_program: "symidx".into(),
         }
     }
@@ -97,11 +102,20 @@ pub struct FileOptions {
     pub dwp: Option<PathBuf>,
     /// Folders to search for its debug info, before the indexer's.
     pub debug_dirs: Vec<PathBuf>,
+    /// The containers that those folders are in.
+    pub roots: Vec<Root>,
     /// It is a kernel that a layout will place, which takes its symbols whatever else is wanted.
     pub is_kernel: bool,
     /// Told how indexing it advances, from any thread.
     #[debug(skip)]
     pub on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+impl FileOptions {
+    /// The same, for work that may wait. A container's debug files are held from when they are first found.
+    pub fn held(&self) -> Self {
+        Self { roots: self.roots.iter().map(Root::held).collect(), ..self.clone() }
+    }
 }
 
 /// What stack walkers need, and an index holds only on request.

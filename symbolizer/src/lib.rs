@@ -62,6 +62,7 @@ pub use config::{Config, Counters};
 pub use space::{Found, Match, MatchKind, Origin, PlacedSymbol, Query, Search, Space};
 pub use symbolizer::Symbolizer;
 pub use symidx_base::text::printable;
+pub use symidx_base::thread::Priority;
 pub use symidx_base::{Clock, LogEntry, LogLevel, Warning, WarningKind};
 #[cfg(feature = "demangle")]
 pub use symidx_model::demangle;

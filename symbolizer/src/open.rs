@@ -15,7 +15,7 @@ use symidx_reader::OpenError;
 #[derive(Debug)]
 pub struct Caches {
     pub processes: Processes,
-    pub kernel: RunningKernel,
+    pub kernel: Arc<RunningKernel>,
     pub tallies: Tallies,
 }
 
@@ -37,7 +37,7 @@ pub fn open_space(
                 Err(miss) => Box::new(Unreadable(miss)),
             }),
             Target::Kernel => Space::changing(move || {
-                Box::new(KernelMap { kernel: caches.kernel.get(&resolver, std::iter::empty()), time: None })
+                Box::new(KernelMap { kernel: caches.kernel.get(&resolver), time: None })
             }),
         });
     };

@@ -40,7 +40,7 @@ pub struct Symbolizer {
     resolver: Arc<Resolver>,
 }
 
-fn adjusted(addresses: &[u64], kinds: Addresses) -> impl Iterator<Item = u64> {
+fn adjusted(addresses: &[u64], kinds: Addresses) -> impl Iterator<Item = u64> + Clone {
     let mut reader = KindReader::new(kinds);
     addresses.iter().filter_map(move |&address| Some(reader.read(address).ok()?.adjust(address)))
 }
@@ -75,7 +75,8 @@ impl Symbolizer {
         Self { caches, resolver: Arc::new(Resolver::new(modules, config.max_kept_files, config.background)) }
     }
 
-    /// The same symbolizer, but that each call waits at most this long for indexes to be built or fetched.
+    /// The same symbolizer, but that each call waits at most this long for indexes to be built or fetched, and
+    /// for kallsyms to be read.
     ///
     /// The work goes on in the background. Until it is done, an address gets its name if that is known by then,
     /// with [`Module::why_no_lines`], and otherwise [`Reason::Pending`].
@@ -215,12 +216,14 @@ impl Symbolizer {
     }
 
     fn place_in_kernel(&self, resolver: &Resolver, addresses: &[u64], kinds: Addresses) -> Stack {
-        self.caches.kernel.get(resolver, adjusted(addresses, kinds)).symbolize(addresses, kinds)
+        self.caches.kernel.symbolize(resolver, addresses, kinds, adjusted(addresses, kinds))
     }
 
     /// The running kernel. Ask [`Kernel::unavailable`] once to learn whether its addresses can be named.
+    ///
+    /// It waits until kallsyms has been read, whatever the time limit.
     pub fn kernel(&self) -> Arc<Kernel> {
-        self.caches.kernel.get(&self.resolver, std::iter::empty())
+        self.caches.kernel.get(&self.resolver)
     }
 
     fn process_for<'a>(

@@ -76,6 +76,7 @@ impl OpenOptions {
             debug_file: self.debug_file.clone(),
             dwp: self.dwp.clone(),
             debug_dirs: Vec::new(),
+            roots: Vec::new(),
             is_kernel: self.layout.is_some(),
             on_progress: self.on_progress.clone(),
         }

@@ -196,10 +196,8 @@ impl Extraction<'_> {
         for mapping in &mappings {
             let path = &mapping.file.path;
             let elf = process.source(mapping).and_then(|source| source.open(path));
-            let mut options = FileOptions {
-                debug_dirs: process.file_options(mapping).debug_dirs,
-                ..self.options.for_file()
-            };
+            let FileOptions { debug_dirs, roots, .. } = process.file_options(mapping);
+            let mut options = FileOptions { debug_dirs, roots, ..self.options.for_file() };
             // The debug file is the program's or the named module's.
             options.debug_file.take_if(|_| *path != mappings[0].file.path);
             let elf = elf.map_err(|miss| Error::Unsuitable(format!("{}: {miss}", path.display())));

@@ -3,7 +3,7 @@
 use crate::subject::{TestClock, eventually};
 use crate::{Scene, log_of};
 use std::time::Duration;
-use symidx_symbolizer::{Mode, OpenOptions, Symbolizer, Target};
+use symidx_symbolizer::{Mode, OpenOptions, Priority, Symbolizer, Target};
 
 const MINUTE: Duration = Duration::from_secs(61);
 
@@ -139,20 +139,37 @@ fn a_file_whose_child_keeps_failing_is_tried_ever_less_often() {
 }
 
 #[test]
-fn a_child_has_its_cap_and_the_lowest_priority() {
+fn a_child_has_its_cap_and_its_priority() {
+    for (priority, nice) in [(Priority::default(), 5), (Priority::Lowest, 19), (Priority::Normal, -20)] {
+        let scene = Scene::new();
+        // The child waits to write its index, since that is larger than the pipe's room.
+        let fill = "head -c 65536 /dev/zero >&3";
+        let mut config = scene.config_with_child(&format!(
+            "mkfifo pipe; exec 3<>pipe; {fill}; exec >&3; echo $$ >new; mv new pid"
+        ));
+        config.background = true;
+        config.indexer.budget.child_memory = 300 << 20;
+        config.indexer.budget.priority = priority;
+        let symbolizer = Symbolizer::new(config);
+        assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (pending)");
+        let look = "cd /proc/$(cat pid); awk '/^Max data/ { print $4 }' limits; cut -d' ' -f19 stat; cat oom_score_adj";
+        let nice = scene.sandbox.sh("nice").trim().parse::<i32>().unwrap().max(nice);
+        eventually(|| scene.sandbox.run(look).stdout == format!("314572800\n{nice}\n1000\n").as_bytes());
+        scene.sandbox.sh("kill -9 $(cat pid)");
+        symbolizer.wait_for_background();
+        assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (over_budget)");
+    }
+}
+
+#[test]
+fn a_child_that_seldom_runs_is_limited_by_its_cpu_time() {
     let scene = Scene::new();
-    // The child waits to write its index, since that is larger than the pipe's room.
-    let fill = "head -c 65536 /dev/zero >&3";
-    let mut config = scene
-        .config_with_child(&format!("mkfifo pipe; exec 3<>pipe; {fill}; exec >&3; echo $$ >new; mv new pid"));
-    config.background = true;
-    config.indexer.budget.child_memory = 300 << 20;
-    let symbolizer = Symbolizer::new(config);
-    assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (pending)");
-    let look =
-        "cd /proc/$(cat pid); awk '/^Max data/ { print $4 }' limits; cut -d' ' -f19 stat; cat oom_score_adj";
-    eventually(|| scene.sandbox.run(look).stdout == b"314572800\n19\n1000\n");
-    scene.sandbox.sh("kill -9 $(cat pid)");
-    symbolizer.wait_for_background();
-    assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (over_budget)");
+    let seldom = "for _ in $(seq 30); do sleep 0.1; done";
+    for (script, expected) in
+        [("while :; do :; done", "alpha (over_budget)"), (seldom, &scene.alpha.chain("alpha"))]
+    {
+        let mut config = scene.config_with_child(script);
+        config.indexer.budget.child_time = Duration::from_secs(2);
+        assert_eq!(scene.ask(&Symbolizer::new(config), scene.alpha), expected);
+    }
 }

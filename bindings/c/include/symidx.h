@@ -551,6 +551,11 @@ typedef void (*symidx_log_function)(void *context,
                                     const char *message);
 
 /**
+ * That of a child, and of the threads that build and fetch in the background. Since release 1.2.
+ */
+typedef uint32_t symidx_priority;
+
+/**
  * How a symbolizer works. Zero or NULL gives a field's default. The strings are copied.
  *
  * The fields after `flags` are there since release 1.1.
@@ -601,7 +606,7 @@ typedef struct symidx_options {
    */
   uint64_t child_memory;
   /**
-   * How long a child may take; 10 minutes by default.
+   * The CPU time that a child may use; 10 minutes by default. One that uses none for as long is killed too.
    */
   uint64_t child_time_ms;
   /**
@@ -646,6 +651,14 @@ typedef struct symidx_options {
    * Its first argument.
    */
   void *log_context;
+  /**
+   * That of work in the background. Since release 1.2.
+   */
+  symidx_priority priority;
+  /**
+   * Must be 0.
+   */
+  uint32_t reserved;
 } symidx_options;
 
 /**
@@ -704,9 +717,24 @@ typedef struct symidx_options {
 #define SYMIDX_MODE_SYMBOLS_ONLY 2
 
 /**
- * It is indexed into the store, by a child process with a cap on its memory and a low priority.
+ * It is indexed into the store, by a child process with a cap on its memory.
  */
 #define SYMIDX_MODE_IN_CHILD 3
+
+/**
+ * Nice 5, which gets a quarter of a core that another thread keeps busy.
+ */
+#define SYMIDX_PRIORITY_LOW 0
+
+/**
+ * That of the thread that asked.
+ */
+#define SYMIDX_PRIORITY_NORMAL 1
+
+/**
+ * Nice 19, which gets a seventieth of it.
+ */
+#define SYMIDX_PRIORITY_LOWEST 2
 
 #ifdef __cplusplus
 extern "C" {

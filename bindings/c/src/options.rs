@@ -7,7 +7,7 @@ use crate::writer::Names;
 use std::ffi::{OsStr, c_char, c_void};
 use std::path::PathBuf;
 use std::time::Duration;
-use symidx_symbolizer::{Config, Indexer, Mode, Spelling, Store};
+use symidx_symbolizer::{Config, Indexer, Mode, Priority, Spelling, Store};
 
 /// Never build or fetch on the calling thread. A call waits for a file's names, and never for its
 /// lines. If a timeout ends that wait, its addresses get what the store has, or the reason "pending".
@@ -28,8 +28,18 @@ pub const SYMIDX_MODE_IN_PROCESS: symidx_mode = 0;
 pub const SYMIDX_MODE_STORE_ONLY: symidx_mode = 1;
 /// Its symbols are read, and kept in memory. No debug info is read or fetched, though a ready index is.
 pub const SYMIDX_MODE_SYMBOLS_ONLY: symidx_mode = 2;
-/// It is indexed into the store, by a child process with a cap on its memory and a low priority.
+/// It is indexed into the store, by a child process with a cap on its memory.
 pub const SYMIDX_MODE_IN_CHILD: symidx_mode = 3;
+
+/// That of a child, and of the threads that build and fetch in the background. Since release 1.2.
+pub type symidx_priority = u32;
+
+/// Nice 5, which gets a quarter of a core that another thread keeps busy.
+pub const SYMIDX_PRIORITY_LOW: symidx_priority = 0;
+/// That of the thread that asked.
+pub const SYMIDX_PRIORITY_NORMAL: symidx_priority = 1;
+/// Nice 19, which gets a seventieth of it.
+pub const SYMIDX_PRIORITY_LOWEST: symidx_priority = 2;
 
 /// How a symbolizer works. Zero or NULL gives a field's default. The strings are copied.
 ///
@@ -58,7 +68,7 @@ pub struct symidx_options {
     pub max_debug_info: u64,
     /// The cap on a child's data, in bytes; 1 GiB by default.
     pub child_memory: u64,
-    /// How long a child may take; 10 minutes by default.
+    /// The CPU time that a child may use; 10 minutes by default. One that uses none for as long is killed too.
     pub child_time_ms: u64,
     /// The program that a child runs; by default "symidx", on the PATH. See `symidx_serve_as_child`.
     pub child_program: *const c_char,
@@ -82,6 +92,10 @@ pub struct symidx_options {
     pub log: symidx_log_function,
     /// Its first argument.
     pub log_context: *mut c_void,
+    /// That of work in the background. Since release 1.2.
+    pub priority: symidx_priority,
+    /// Must be 0.
+    pub reserved: u32,
 }
 
 const KNOWN_FLAGS: u64 =
@@ -104,7 +118,7 @@ pub(crate) unsafe fn read_options(options: *const symidx_options) -> Result<Sett
     let options = if options.is_null() { (&raw const only_size).cast() } else { options };
     // SAFETY: as this function requires; the struct holds only integers and pointers that may be null.
     let options = unsafe { read_sized(options, only_size) }?;
-    if options.flags & !KNOWN_FLAGS != 0 {
+    if options.flags & !KNOWN_FLAGS != 0 || options.reserved != 0 {
         return Err(SYMIDX_UNSUPPORTED);
     }
     let has = |flag| options.flags & flag != 0;
@@ -149,6 +163,12 @@ unsafe fn read_indexer(options: &symidx_options) -> Result<Indexer, symidx_statu
     budget.max_threads = given(options.max_threads as usize);
     budget.child_memory = given(options.child_memory).unwrap_or(budget.child_memory);
     budget.child_time = given(options.child_time_ms).map_or(budget.child_time, Duration::from_millis);
+    budget.priority = match options.priority {
+        SYMIDX_PRIORITY_LOW => Priority::Low,
+        SYMIDX_PRIORITY_NORMAL => Priority::Normal,
+        SYMIDX_PRIORITY_LOWEST => Priority::Lowest,
+        _ => return Err(SYMIDX_INVALID_ARGUMENT),
+    };
     program.into_iter().for_each(|program| budget.child_program = program.into());
     // SAFETY: as this function requires.
     unsafe { read_servers(options, &mut indexer) }?;

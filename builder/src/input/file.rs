@@ -33,12 +33,16 @@ enum Contents {
 impl Input {
     /// Opens the regular file at `path`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
+        Self::open_through(path.as_ref(), path.as_ref())
+    }
+
+    /// Opens the file that is known as `path`, and that `route` leads to.
+    pub(crate) fn open_through(route: &Path, path: &Path) -> Result<Self, Error> {
         // Checked first, because opening a FIFO would wait for a writer.
-        if !std::fs::metadata(path).at(path)?.is_file() {
+        if !std::fs::metadata(route).at(path)?.is_file() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file")).at(path);
         }
-        Self::from_file(&File::open(path).at(path)?, path)
+        Self::from_file(&File::open(route).at(path)?, path)
     }
 
     /// Opens a file that may have come out of a package.

@@ -9,4 +9,5 @@ mod split;
 pub use debug_files::{DebugFiles, DebugInputs, Supplement};
 pub use links::{needs_other_files, supplement_link};
 pub use paths::path_of;
+pub use search::open as open_debug_file;
 pub use split::SplitFiles;

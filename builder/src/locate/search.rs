@@ -2,7 +2,7 @@
 
 use super::links::{debug_link, debug_sup, mismatch, supplement_link};
 use super::paths::{below, folders_of, names_of};
-use crate::error::{Cause, Error};
+use crate::error::{At, Cause, Error};
 use crate::input::Input;
 use crate::input::elf::Elf;
 use crate::options::{Options, SYSTEM_DEBUG_DIR};
@@ -10,7 +10,18 @@ use std::path::{Path, PathBuf};
 
 /// Opens a separate debug file, a dwz file or split DWARF.
 pub fn open(path: &Path, options: &Options<'_>) -> Result<Input, Error> {
-    Input::open_among(path, options.unpacked)
+    match options.find_in_roots(path) {
+        Some(found) => Input::open_through(&found.at(path)?.route(), path),
+        None => Input::open_among(path, options.unpacked),
+    }
+}
+
+/// `None` if nothing is there.
+pub fn open_if_present(path: &Path, options: &Options<'_>) -> Option<Result<Input, Error>> {
+    let is_unpacked = || options.unpacked.is_some_and(|unpacked| unpacked.get(path).is_some());
+    let is_present =
+        options.find_in_roots(path).map_or_else(|| path.exists() || is_unpacked(), |it| it.is_ok());
+    is_present.then(|| open(path, options))
 }
 
 /// Opens the file that the caller gave as the debug file of `main`.
@@ -55,9 +66,11 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         let mut candidates = self.options.build_id_paths(main.build_id);
-        candidates.extend(folders_of(main.path).iter().flat_map(|folder| self.paths_by_name(main, folder)));
+        candidates.extend(
+            folders_of(main.path, self.options).iter().flat_map(|folder| self.paths_by_name(main, folder)),
+        );
         // A debug link may give the input's own name, for a file in another folder.
-        let own_names = names_of(main.path);
+        let own_names = names_of(main.path, self.options);
         candidates.retain(|path| !own_names.contains(path));
         Ok(self.first_match(candidates, main.build_id, |candidate| {
             let adds_nothing = !candidate.has_dwarf() && (main.has_symtab() || !candidate.has_symtab());
@@ -92,8 +105,10 @@ impl<'a> Search<'a> {
     /// The dwz file that `debug` refers to: `Err` with its path if it cannot be found.
     pub fn supplement(&mut self, debug: &Elf<'_>) -> Result<Option<Input>, PathBuf> {
         let Some((path, id)) = supplement_link(debug) else { return Ok(None) };
-        let folders = folders_of(debug.path);
-        let mut candidates: Vec<_> = folders.iter().map(|folder| folder.join(path)).collect();
+        let folders = folders_of(debug.path, self.options);
+        let in_roots =
+            self.options.roots.iter().filter(|_| path.is_absolute()).map(|it| below(it.path(), path));
+        let mut candidates: Vec<_> = in_roots.chain(folders.iter().map(|folder| folder.join(path))).collect();
         candidates.extend(self.options.build_id_paths(id));
         let ancestors = folders.iter().flat_map(|folder| folder.ancestors());
         // A debug package may be unpacked anywhere: try its path below each likely root.
@@ -122,10 +137,8 @@ impl<'a> Search<'a> {
                 continue;
             }
             self.looked.push(path.clone());
-            if !path.exists() && !self.options.is_unpacked(&path) {
-                continue;
-            }
-            let opened = open(&path, self.options).and_then(|input| {
+            let Some(opened) = open_if_present(&path, self.options) else { continue };
+            let opened = opened.and_then(|input| {
                 let file = Elf::parse(&input)?;
                 Ok((reject(&file), file.export.is_some(), file.has_dwarf(), input))
             });

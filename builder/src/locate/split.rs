@@ -2,7 +2,7 @@
 
 use super::debug_files::DebugFiles;
 use super::paths::{folders_of, names_of};
-use super::search::open;
+use super::search::open_if_present;
 use crate::error::Error;
 use crate::input::Input;
 use crate::options::Options;
@@ -19,13 +19,18 @@ impl<'a> SplitFiles<'a> {
     pub fn new(files: &DebugFiles<'_>, options: &'a Options<'a>) -> Self {
         let (main, debug) = (files.main.path, files.debug().path);
         let in_dirs = options.debug_dirs.iter().filter_map(|dir| Some(dir.join(main.file_name()?)));
-        let stems = [vec![main.to_owned()], names_of(main), vec![debug.to_owned(), debug.with_extension("")]];
+        let stems = [
+            vec![main.to_owned()],
+            names_of(main, options),
+            vec![debug.to_owned(), debug.with_extension("")],
+        ];
         let packages = stems.into_iter().flatten().chain(in_dirs).map(|mut path| {
             path.as_mut_os_string().push(".dwp");
             path
         });
         let mut folders = options.debug_dirs.clone();
-        folders.extend([main, debug].into_iter().flat_map(folders_of));
+        folders.extend([main, debug].into_iter().flat_map(|path| folders_of(path, options)));
+        folders.extend(options.roots.iter().map(|root| root.path().to_owned()));
         folders.dedup();
         Self { options, packages: options.dwp.iter().cloned().chain(packages).collect(), folders }
     }
@@ -47,6 +52,6 @@ impl<'a> SplitFiles<'a> {
     }
 
     fn open(&self, path: &Path) -> Option<Result<Input, Error>> {
-        (path.is_file() || self.options.is_unpacked(path)).then(|| open(path, self.options))
+        open_if_present(path, self.options).filter(|_| !path.is_dir())
     }
 }

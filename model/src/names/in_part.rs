@@ -1,7 +1,7 @@
 //! The functions and lines of a large file that has no index yet. They are read as each address is asked for.
 
 use foldhash::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock, RwLock};
 use symidx_base::fork::ForkLocal;
 use symidx_base::sync::lock;
 use symidx_reader::MappedIndex;
@@ -22,7 +22,8 @@ pub(crate) struct InPart<Whole> {
     state: ForkLocal<Mutex<State>>,
     /// Answers borrow from these, so none is dropped.
     pieces: Box<[OnceLock<Box<MappedIndex>>]>,
-    make_whole: Box<MakeWhole<Whole>>,
+    /// It holds files open, so it is dropped once it has served.
+    make_whole: RwLock<Option<Box<MakeWhole<Whole>>>>,
     /// `None` within, if it could not be built.
     whole: OnceLock<Option<Whole>>,
 }
@@ -45,7 +46,7 @@ impl<Whole> InPart<Whole> {
         let state = ForkLocal::<Mutex<State>>::new();
         lock(state.get()).reader = Some(reader);
         let pieces = std::iter::repeat_with(OnceLock::new).take(MAX_PIECES).collect();
-        Self { state, pieces, make_whole, whole: OnceLock::new() }
+        Self { state, pieces, make_whole: Some(make_whole).into(), whole: OnceLock::new() }
     }
 
     /// The whole index, if it has been built.
@@ -65,7 +66,10 @@ impl<Whole> InPart<Whole> {
         if !self.has_ended() {
             // Its temporary files go first.
             state.reader = None;
-            let _ = self.whole.set((self.make_whole)().inspect(adopt));
+            let whole = self.make_whole.read().ok().and_then(|make| make.as_ref()?());
+            let _ = self.whole.set(whole.inspect(adopt));
+            // A `fork` may have left it locked.
+            drop(self.make_whole.try_write().map(|mut make| make.take()));
         }
     }
 

@@ -34,7 +34,7 @@ fn improve(indexer: &Indexer, id: &BuildId, old: Option<Indexed>) -> Result<Inde
     };
     let paths = options.build_id_paths(id.as_bytes());
     let mut debug_file =
-        paths.iter().find(|path| wants_debug_file(&old) && open_build(path, id).is_some()).cloned();
+        paths.iter().find(|path| wants_debug_file(&old) && open_build(path, id, &options).is_some()).cloned();
     if debug_file.is_none() && (!indexer.may_fetch() || old.as_ref().is_some_and(Indexed::is_complete)) {
         let tried = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
         return old.ok_or_else(|| {

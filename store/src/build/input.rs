@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
-use symidx_builder::{Cause, Error, Identity, Input};
+use symidx_builder::{Cause, Error, Identity, Input, Options, open_debug_file};
 use symidx_model::{BuildId, ElfFile};
 
 /// An input that can also be handed to a child process.
@@ -61,6 +61,8 @@ impl From<Input> for InputFile {
 }
 
 /// The ELF file at `path`, if it is the build `id`.
-pub fn open_build(path: &Path, id: &BuildId) -> Option<Input> {
-    Input::open(path).ok().filter(|input| Identity::of(input).is_ok_and(|it| it.id == id.as_bytes()))
+pub fn open_build(path: &Path, id: &BuildId, options: &Options<'_>) -> Option<Input> {
+    open_debug_file(path, options)
+        .ok()
+        .filter(|input| Identity::of(input).is_ok_and(|it| it.id == id.as_bytes()))
 }

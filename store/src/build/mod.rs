@@ -35,6 +35,7 @@ fn on_first_use(given: &FileOptions) -> Options<'_> {
     options.debug_file.clone_from(&given.debug_file);
     options.dwp.clone_from(&given.dwp);
     options.debug_dirs.clone_from(&given.debug_dirs);
+    options.roots.clone_from(&given.roots);
     options.progress = given.on_progress.as_deref().map(|report| report as _);
     options.threads = Some(0);
     options.first_use = true;
@@ -110,7 +111,7 @@ pub fn debug_file_of(indexer: &Indexer, id: &BuildId, given: &FileOptions) -> Op
     let mut options = on_first_use(given);
     options.debug_dirs.extend(indexer.debug_dirs.iter().cloned());
     let mut paths = given.debug_file.clone().into_iter().chain(options.build_id_paths(id.as_bytes()));
-    paths.find(|path| open_build(path, id).is_some())
+    paths.find(|path| open_build(path, id, &options).is_some())
 }
 
 pub fn module_in_files(

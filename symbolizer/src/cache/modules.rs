@@ -215,13 +215,18 @@ impl Task {
         self.completion
             .pending_module
             .give_names(Some(interim.clone()).filter(|module| module.indexed().is_some()));
-        match modules.workers.submit(queue_kind, self, Self::finish) {
+        match modules.workers.submit(queue_kind, self, Self::finish_in_background) {
             Ok(()) => {}
             Err(Refusal::NoThread(task)) => task.finish(),
             Err(Refusal::Full(mut task)) => {
                 task.completion.outcome = Some(Entry::new(interim, None, modules.clock.now()));
             }
         }
+    }
+
+    fn finish_in_background(self) {
+        self.completion.modules.upgrade().into_iter().for_each(|it| it.indexer.budget.priority.adopt());
+        self.finish();
     }
 
     fn finish(mut self) {

@@ -83,13 +83,15 @@ impl Resolver {
         self.get(Key::Build(id.clone(), path.into()), path, |wants_stored| {
             let stored = wants_stored.then(|| self.indexer().store.find_for_name(id, path)).flatten();
             let seen = self.seen_files.get(id).filter(|_| path.as_os_str().is_empty());
-            let file = seen.and_then(|seen| Some((self.seen_files.open(id, &seen)?, seen)));
+            let file =
+                seen.and_then(|seen| Some((self.seen_files.open(id, &seen)?, seen.options.held(), seen)));
             let seen_files = self.seen_files.clone();
             let wanted = id.clone();
             let name = path.to_owned();
             Ok(Job::new(path, Some(id.clone()), stored, move |indexer| {
-                let of_seen =
-                    file.as_ref().and_then(|(elf, it)| indexer.by_image(elf, &it.path, &it.options).ok());
+                let of_seen = file
+                    .as_ref()
+                    .and_then(|(elf, options, it)| indexer.by_image(elf, &it.path, options).ok());
                 let of_seen = of_seen.filter(|indexed| indexed.build_id().as_ref() == Some(&wanted));
                 let indexed = of_seen.map_or_else(|| indexer.by_name(&wanted, &name), Ok)?;
                 if indexed.shortfall().is_none() && !indexed.is_in_part() {
@@ -143,7 +145,7 @@ impl Resolver {
             let known = image.zip(id.as_ref()).filter(|_| wants_stored && contents == Contents::Names);
             let stored = known.and_then(|(image, id)| self.indexer().store.find_for_image(id, &image, path));
             let name = PathBuf::from(path);
-            let options = options();
+            let options = options().held();
             Ok(Job::new(path, id, stored, move |indexer| match contents {
                 Contents::Names => indexer.by_image(&elf, &name, &options),
                 Contents::UnwindRows => {

@@ -1,13 +1,16 @@
 //! Keeps the running kernel's layout up to date.
 
 use super::resolver::Resolver;
+use super::wait::{Limit, wait_while};
+use super::workers::{Queue, Refusal, Workers};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use symidx_base::fork::ForkLocal;
+use symidx_base::sync::lock;
 use symidx_kernel::select::{Reach, find_bundle};
 use symidx_kernel::{Kernel, Layout, LoadedModule, modules_fingerprint};
-use symidx_model::{BuildId, Module};
+use symidx_model::{Addresses, BuildId, Module, Place, Reason, Stack};
 
 /// How often `/proc/modules` is compared, and a better bundle looked for.
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -15,24 +18,35 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const UNKNOWN_INTERVAL: Duration = Duration::from_secs(5);
 /// Likewise for what may have changed without a sign: a BPF program's memory, or `kptr_restrict`.
 const DOUBT_INTERVAL: Duration = Duration::from_secs(30);
+/// Freeing a kernel's names takes milliseconds. A worker holds the old ones this long, so that no caller is the last to.
+const LINGER: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct RunningKernel {
     pub root: PathBuf,
     state: ForkLocal<RwLock<Option<State>>>,
-    /// Held by the one thread that checks or reloads. The others go on with what there is.
-    refreshing: ForkLocal<Mutex<()>>,
+    /// Set while one thread checks or reloads.
+    is_refreshing: ForkLocal<(Mutex<bool>, Condvar)>,
+    workers: Workers,
 }
 
 #[derive(Clone, Debug)]
 struct State {
+    reading: Arc<Reading>,
+    /// `None` if its bundle was on its way.
+    checked: Option<Instant>,
+    /// Whether a module has come or gone since. Another may then be at its addresses.
+    is_stale: bool,
+}
+
+#[derive(Debug)]
+struct Reading {
     kernel: Arc<Kernel>,
     build_id: Option<BuildId>,
     /// The [`quality`] of the bundle that was at hand.
     quality: Option<bool>,
-    modules: Arc<[LoadedModule]>,
-    loaded: Instant,
-    checked: Instant,
+    modules: Vec<LoadedModule>,
+    time: Instant,
 }
 
 /// No index, an index without lines, or one with them, in rising order.
@@ -40,82 +54,170 @@ fn quality(image: &Module) -> Option<bool> {
     image.indexed().map(|indexed| indexed.outline().has_lines())
 }
 
-/// Whether kallsyms may know more of `addresses` than it did `age` ago.
-fn is_outdated(kernel: &Kernel, age: Duration, mut addresses: impl Iterator<Item = u64>) -> bool {
-    if kernel.unavailable().is_some() {
-        return age >= DOUBT_INTERVAL;
+impl Reading {
+    /// Whether kallsyms may know more of `addresses` by now.
+    fn is_outdated(&self, now: Instant, mut addresses: impl Iterator<Item = u64>) -> bool {
+        let (kernel, age) = (&self.kernel, now - self.time);
+        if kernel.unavailable().is_some() {
+            return age >= DOUBT_INTERVAL;
+        }
+        age >= UNKNOWN_INTERVAL
+            && addresses.any(|address| match kernel.locate(address, None).module {
+                None => true,
+                Some(module) => {
+                    let is_transient = module.build_id().is_none() && !Arc::ptr_eq(module, kernel.image());
+                    is_transient && age >= DOUBT_INTERVAL
+                }
+            })
     }
-    age >= UNKNOWN_INTERVAL
-        && addresses.any(|address| match kernel.locate(address, None).module {
-            None => true,
-            Some(module) => {
-                let is_transient = module.build_id().is_none() && !Arc::ptr_eq(module, kernel.image());
-                is_transient && age >= DOUBT_INTERVAL
-            }
-        })
+
+    fn has_better_bundle(&self, resolver: &Resolver) -> bool {
+        let improvable = self.build_id.as_ref().filter(|_| self.quality != Some(true));
+        improvable.is_some_and(|id| quality(&resolver.by_build_id(id, "")) > self.quality)
+    }
+}
+
+/// One thread's right to check and reload.
+struct Turn(Arc<RunningKernel>);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let (is_refreshing, ended) = self.0.is_refreshing.get();
+        *lock(is_refreshing) = false;
+        ended.notify_all();
+    }
 }
 
 impl RunningKernel {
-    pub fn new(root: PathBuf) -> Self {
-        Self { root, state: ForkLocal::new(), refreshing: ForkLocal::new() }
+    pub fn new(root: PathBuf) -> Arc<Self> {
+        Arc::new(Self {
+            root,
+            state: ForkLocal::new(),
+            is_refreshing: ForkLocal::new(),
+            workers: Workers::default(),
+        })
     }
 
-    /// The kernel, read again if `addresses` suggest that it has changed.
-    pub fn get(&self, resolver: &Resolver, addresses: impl Iterator<Item = u64>) -> Arc<Kernel> {
-        let state = || self.state.get().read().unwrap_or_else(PoisonError::into_inner);
-        let known = state().as_ref().map(|state| (state.kernel.clone(), state.loaded, state.checked));
-        let now = resolver.clock().now();
-        let mut outdated = None;
-        let _refreshing = match known {
-            None => self.refreshing.get().lock().unwrap_or_else(PoisonError::into_inner),
-            Some((kernel, loaded, checked)) => {
-                outdated = is_outdated(&kernel, now - loaded, addresses).then_some(loaded);
-                if outdated.is_none() && now - checked < CHECK_INTERVAL {
-                    return kernel;
-                }
-                match self.refreshing.get().try_lock() {
-                    Ok(guard) => guard,
-                    Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-                    Err(TryLockError::WouldBlock) => return kernel,
-                }
+    /// The kernel as a whole. It waits for kallsyms, whatever the time limit.
+    pub fn get(self: &Arc<Self>, resolver: &Resolver) -> Arc<Kernel> {
+        loop {
+            if let Some(state) = self.refreshed(resolver, None, std::iter::empty()).filter(|it| !it.is_stale)
+            {
+                return state.reading.kernel.clone();
             }
-        };
-        let old = state().clone();
-        let new = match old.filter(|old| Some(old.loaded) != outdated && self.is_current(old, resolver)) {
-            Some(old) => State { checked: now, ..old },
-            None => self.load(resolver),
-        };
-        let kernel = new.kernel.clone();
-        *self.state.get().write().unwrap_or_else(PoisonError::into_inner) = Some(new);
-        kernel
+        }
     }
 
-    fn is_current(&self, state: &State, resolver: &Resolver) -> bool {
-        let improvable = state.build_id.as_ref().filter(|_| state.quality != Some(true));
-        improvable.is_none_or(|id| quality(&resolver.by_build_id(id, "")) <= state.quality)
-            && *state.modules == modules_fingerprint(&self.root)
+    /// `adjusted` are the addresses as they are looked up. What kallsyms has yet to settle at the time limit is pending.
+    pub fn symbolize(
+        self: &Arc<Self>,
+        resolver: &Resolver,
+        addresses: &[u64],
+        kinds: Addresses,
+        adjusted: impl Iterator<Item = u64> + Clone,
+    ) -> Stack {
+        let end = resolver.limit().filter(|_| !addresses.is_empty()).and_then(Limit::end);
+        let Some(State { reading, is_stale, .. }) = self.refreshed(resolver, end, adjusted.clone()) else {
+            return Stack::of(addresses, kinds, |_| Place::nowhere(Reason::Pending));
+        };
+        let kernel = &reading.kernel;
+        let is_awaited = is_stale || end.is_some() && reading.is_outdated(resolver.clock().now(), adjusted);
+        if !is_awaited || kernel.unavailable().is_some() {
+            return kernel.symbolize(addresses, kinds);
+        }
+        Stack::of(addresses, kinds, |address| {
+            let place = kernel.locate(address, None);
+            let holds = place.module.is_some_and(|module| !is_stale || Arc::ptr_eq(module, kernel.image()));
+            if holds { place } else { Place::nowhere(Reason::Pending) }
+        })
     }
 
-    fn load(&self, resolver: &Resolver) -> State {
-        let modules = modules_fingerprint(&self.root).into();
-        let layout = Layout::from_root(&self.root);
-        let mut quality = None;
+    fn state(&self) -> Option<State> {
+        self.state.get().read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn set(&self, state: State) -> Option<State> {
+        self.state.get().write().unwrap_or_else(PoisonError::into_inner).replace(state)
+    }
+
+    /// What is known by `end`. The kernel is read again if `addresses` suggest that it has changed.
+    fn refreshed(
+        self: &Arc<Self>,
+        resolver: &Resolver,
+        end: Option<Instant>,
+        addresses: impl Iterator<Item = u64> + Clone,
+    ) -> Option<State> {
+        let now = resolver.clock().now();
+        let is_outdated = |state: &State| state.reading.is_outdated(now, addresses.clone());
+        let mut known = self.state();
+        // A second round waits for the bundle that the first found to be on its way.
+        for _ in 0..2 {
+            let is_recent = |it: &State| it.checked.is_some_and(|time| now - time < CHECK_INTERVAL);
+            if known.as_ref().is_some_and(|it| is_recent(it) && !it.is_stale && !is_outdated(it)) {
+                break;
+            }
+            let (is_refreshing, ended) = self.is_refreshing.get();
+            let is_taken = std::mem::replace(&mut *lock(is_refreshing), true);
+            if !is_taken {
+                Turn(self.clone()).refresh(resolver, end, now, is_outdated);
+            } else if known.as_ref().is_some_and(|it| !it.is_stale && (end.is_none() || !is_outdated(it))) {
+                break;
+            }
+            drop(wait_while(ended, lock(is_refreshing), end, |is_refreshing| *is_refreshing));
+            known = self.state();
+        }
+        known
+    }
+}
+
+impl Turn {
+    fn refresh(
+        self,
+        resolver: &Resolver,
+        end: Option<Instant>,
+        now: Instant,
+        is_outdated: impl Fn(&State) -> bool,
+    ) {
+        if let Some(old) = self.0.state() {
+            let resolver = end.map_or_else(|| resolver.clone(), |end| resolver.limited(Limit::Deadline(end)));
+            let is_stale = old.reading.modules != modules_fingerprint(&self.0.root);
+            let is_current = !is_stale && !is_outdated(&old) && !old.reading.has_better_bundle(&resolver);
+            self.0.set(State { checked: Some(now), is_stale, ..old });
+            if is_current {
+                return;
+            }
+        }
+        if resolver.limit().is_none() {
+            return drop(self.load(resolver));
+        }
+        let load: fn((Self, Resolver)) = |(turn, resolver)| {
+            let old = turn.load(&resolver);
+            drop(resolver);
+            old.into_iter().for_each(|_old| std::thread::sleep(LINGER));
+        };
+        let (kernel, resolver) = (self.0.clone(), resolver.limited(Limit::Timeout(Duration::ZERO)));
+        if let Err(Refusal::Full((turn, resolver)) | Refusal::NoThread((turn, resolver))) =
+            kernel.workers.submit(Queue::Kernel, (self, resolver), load)
+        {
+            turn.load(&resolver);
+        }
+    }
+
+    /// Returns what it has replaced.
+    fn load(self, resolver: &Resolver) -> Option<State> {
+        let modules = modules_fingerprint(&self.0.root);
+        let layout = Layout::from_root(&self.0.root);
+        let (mut quality, mut is_awaited) = (None, false);
         let bundle = find_bundle(&layout, resolver.indexer(), Reach::Store, |id| {
             let image = resolver.by_build_id(id, "");
-            quality = self::quality(&image);
+            (quality, is_awaited) = (self::quality(&image), resolver.limit().is_some() && image.is_pending());
             let miss = || image.miss().cloned().unwrap_or_else(|| resolver.indexer().store.absent(id));
             // Callers with a time limit share it.
             image.indexed().map(|indexed| indexed.finish().clone()).ok_or_else(miss)
         });
-        let kernel = Kernel::of_found(&layout, bundle, resolver.indexer());
-        let now = resolver.clock().now();
-        State {
-            kernel: kernel.into(),
-            build_id: layout.build_id,
-            quality,
-            modules,
-            loaded: now,
-            checked: now,
-        }
+        let kernel = Kernel::of_found(&layout, bundle, resolver.indexer()).into();
+        let time = resolver.clock().now();
+        let reading = Arc::new(Reading { kernel, build_id: layout.build_id, quality, modules, time });
+        self.0.set(State { reading, checked: (!is_awaited).then_some(time), is_stale: false })
     }
 }

@@ -1,6 +1,6 @@
 //! What a call waits for, and the module that it waits on.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use symidx_base::sync::lock;
 use symidx_model::Module;
@@ -20,6 +20,19 @@ impl Limit {
             Self::Deadline(deadline) => Some(deadline),
         }
     }
+}
+
+pub fn wait_while<'a, T>(
+    changed: &Condvar,
+    guard: MutexGuard<'a, T>,
+    end: Option<Instant>,
+    condition: impl FnMut(&mut T) -> bool,
+) -> MutexGuard<'a, T> {
+    let Some(end) = end else {
+        return changed.wait_while(guard, condition).unwrap_or_else(PoisonError::into_inner);
+    };
+    let time_left = end.saturating_duration_since(Instant::now());
+    changed.wait_timeout_while(guard, time_left, condition).unwrap_or_else(PoisonError::into_inner).0
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,15 +90,8 @@ impl PendingModule {
                 !wait.for_lines && (progress.names.is_some() || self.placeholder.indexed().is_some());
             !is_satisfied && progress.outcome.is_none() && (wait.is_endless() || !self.is_placeholder_enough)
         };
-        let progress = lock(&self.progress);
-        let progress = match wait.limit.and_then(Limit::end) {
-            None => self.changed.wait_while(progress, is_unsatisfied).unwrap_or_else(PoisonError::into_inner),
-            Some(end) => {
-                let time_left = end.saturating_duration_since(Instant::now());
-                let waited = self.changed.wait_timeout_while(progress, time_left, is_unsatisfied);
-                waited.unwrap_or_else(PoisonError::into_inner).0
-            }
-        };
+        let progress =
+            wait_while(&self.changed, lock(&self.progress), wait.limit.and_then(Limit::end), is_unsatisfied);
         let best =
             [progress.outcome.as_ref(), progress.names.as_ref()].into_iter().flatten().flatten().next();
         best.unwrap_or(&self.placeholder).clone()

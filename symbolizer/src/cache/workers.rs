@@ -23,6 +23,8 @@ pub enum Queue {
     LargeBuilds,
     /// Asks servers, and builds what they send.
     Fetches,
+    /// Reads kallsyms and BPF programs.
+    Kernel,
 }
 
 impl Queue {
@@ -33,6 +35,7 @@ impl Queue {
             Self::SmallBuilds => (c"symidx-indexer", 2),
             Self::LargeBuilds => (c"symidx-indexer", 1),
             Self::Fetches => (c"symidx-fetcher", 8),
+            Self::Kernel => (c"symidx-kernel", 2),
         }
     }
 }
@@ -50,7 +53,7 @@ struct QueueState {
 }
 
 #[derive(Debug, Default)]
-pub struct Workers(ForkLocal<[Arc<Mutex<QueueState>>; 4]>);
+pub struct Workers(ForkLocal<[Arc<Mutex<QueueState>>; 5]>);
 
 impl Workers {
     pub fn submit<T: Send + 'static>(

@@ -7,10 +7,13 @@ use super::memory::loaded_file;
 use super::procfs::Maps;
 use super::regions::find_regions;
 use super::route::FileRoute;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use symidx_base::Clock;
+use symidx_base::rooted::Root;
 use symidx_model::{Miss, Module, Provenance, Reason};
 use symidx_store::FileOptions;
 
@@ -78,9 +81,10 @@ impl Process {
         let has_root =
             mapping.file.kind == BackingKind::File && (self.provenance.is_none() || is_through_proc);
         let given = self.provenance.as_ref().and_then(|recording| recording.root.clone());
-        let roots = given.into_iter().chain(has_root.then(|| self.maps.folder.join("root")));
-        let debug_dirs = roots.flat_map(|root| debug_dirs(&root, &mapping.file.path)).collect();
-        FileOptions { debug_dirs, ..FileOptions::default() }
+        let own = (has_root && !sees_our_files(&self.maps.folder)).then(|| self.maps.folder.join("root"));
+        let roots = Vec::from_iter(given.into_iter().chain(own).map(Root::new));
+        let debug_dirs = roots.iter().flat_map(|root| debug_dirs(root.path(), &mapping.file.path)).collect();
+        FileOptions { debug_dirs, roots, ..FileOptions::default() }
     }
 
     /// The ELF files in `mapping` that it does not name. Only a live process's memory shows them.
@@ -104,9 +108,18 @@ impl Process {
     }
 }
 
+/// Whether every path means the same to the process with this folder in `/proc` as it does to this one.
+fn sees_our_files(folder: &Path) -> bool {
+    let view = |folder: &Path| {
+        let [root, mounts] = ["root", "ns/mnt"].map(|name| fs::metadata(folder.join(name)).ok());
+        root.zip(mounts).map(|(root, mounts)| (root.dev(), root.ino(), mounts.ino()))
+    };
+    view(folder).is_some_and(|theirs| Some(theirs) == view("/proc/self".as_ref()))
+}
+
 /// Where debug info for `path` would be under `root`.
-fn debug_dirs(root: &Path, path: &Path) -> [PathBuf; 3] {
+fn debug_dirs(root: &Path, path: &Path) -> [PathBuf; 4] {
     let folder = path.parent().unwrap_or(path);
-    let folder = root.join(folder.strip_prefix("/").unwrap_or(folder));
-    [root.join("usr/lib/debug"), folder.join(".debug"), folder]
+    let (system, folder) = (root.join("usr/lib/debug"), folder.strip_prefix("/").unwrap_or(folder));
+    [system.clone(), system.join(folder), root.join(folder).join(".debug"), root.join(folder)]
 }

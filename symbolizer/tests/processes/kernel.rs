@@ -57,6 +57,39 @@ fn a_module_loaded_after_the_first_lookup() {
 }
 
 #[test]
+fn a_call_with_a_time_limit_leaves_kallsyms_to_another_thread_and_names_no_module_that_has_gone() {
+    let sandbox = Sandbox::default();
+    let (mut config, work) = boot(&sandbox);
+    let clock = TestClock::install(&mut config);
+    let symbolizer = Symbolizer::new(config);
+    let (hurried, address) = (symbolizer.with_timeout(Duration::from_millis(1)), 0xffff_ffff_c000_0010);
+    // A reader waits for this FIFO's writer.
+    sandbox.sh("mv root/proc/kallsyms image; mkfifo root/proc/kallsyms");
+    for (module, meanwhile) in [("loop", "pending"), ("other", "work")] {
+        sandbox.write("root/proc/modules", format!("{module} 4096 0 - Live 0xffffffffc0000000\n"));
+        clock.advance(Duration::from_millis(100));
+        assert_eq!([work, address].map(|it| lookup(&hurried, it)), [meanwhile, "pending"]);
+        sandbox.sh(&format!(
+            "printf 'ffffffffc0000000 t {module}_init\\t[{module}]\\n' | cat image - >root/proc/kallsyms"
+        ));
+        assert_eq!(
+            lookup(&symbolizer.with_timeout(Duration::from_secs(600)), address),
+            format!("{module}_init")
+        );
+    }
+}
+
+#[test]
+fn a_long_time_limit_waits_for_the_kernel_s_lines() {
+    let sandbox = Sandbox::default();
+    let (mut config, work) = boot(&sandbox);
+    let id = sandbox.build_id("vmlinux");
+    sandbox.sh(&format!("install -D vmlinux debug/.build-id/{}/{}.debug", &id[..2], &id[2..]));
+    config.indexer.debug_dirs = vec![sandbox.path("debug")];
+    assert_eq!(lookup(&Symbolizer::new(config).with_timeout(Duration::from_secs(600)), work), "work k.c:2");
+}
+
+#[test]
 fn hidden_addresses_are_reported_and_never_guessed() {
     let sandbox = Sandbox::default();
     let (config, work) = boot(&sandbox);

@@ -1,12 +1,12 @@
 //! Other mount and PID namespaces, and reused PIDs.
 
-use super::subject::{RETURNS, Subject, config, describe_all, library, program};
+use super::subject::{RETURNS, Subject, block, config, describe_all, library, program};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
-use symidx_symbolizer::Symbolizer;
 use symidx_symbolizer::process::{Backing, Mapping, Mappings, Provenance};
+use symidx_symbolizer::{Mode, Symbolizer};
 use symidx_test_support::Sandbox;
 
 /// Runs the calling test again as the first process of a PID namespace: once as root, and
@@ -112,6 +112,68 @@ fn a_container_on_overlayfs_with_its_own_pids_and_jit_map() {
             describe_all(&recorded.lookup_batch(&[site.address, code + 1], RETURNS)),
             [&site.chain("one"), "compiled"]
         );
+    });
+}
+
+/// Starts `image/alpha`, which is stripped, with a copy of `image` in memory as its root. `script` puts `alpha.debug` there.
+fn start_container(sandbox: &Sandbox, script: &str) -> Subject {
+    program(sandbox, "alpha", "");
+    let id = sandbox.build_id("alpha");
+    sandbox.sh(&format!(
+        "rm -rf store image; mkdir -p root image/old image/usr/lib/debug/{{.dwz,.build-id/{0}}}
+         ldd alpha | grep -o '/[^ ]*' | xargs cp -L --parents -t image
+         objcopy --only-keep-debug alpha alpha.debug; strip alpha -o image/alpha
+         debug=image/usr/lib/debug; by_id=$debug/.build-id/{0}/{1}.debug; {script}",
+        &id[..2],
+        &id[2..]
+    ));
+    Subject::start(
+        sandbox,
+        "exec unshare --mount sh -ec 'mount -t tmpfs none root; cp -a image/. root; cd root; pivot_root . old; exec /alpha'",
+    )
+}
+
+#[test]
+fn a_container_s_links_lead_to_its_own_files_and_never_to_the_host_s() {
+    in_namespaces(|sandbox, _| {
+        let with_dwz = |link: &str| {
+            format!(
+                "cp alpha.debug twin; dwz -m $debug/.dwz/common -M {link} alpha.debug twin
+                 mkdir $debug/bin; cp alpha.debug $debug/bin; ln -s /usr/lib/debug/bin/alpha.debug $by_id"
+            )
+        };
+        for (script, has_lines) in [
+            ("cp alpha.debug image; ln -s /alpha.debug $by_id", true),
+            ("cp alpha.debug $by_id; mv $debug image/moved; ln -s /moved $debug", true),
+            ("cp alpha.debug image; ln -s ../../../../../../../../alpha.debug $by_id", true),
+            (&with_dwz("../.dwz/common"), true),
+            (&with_dwz("/usr/lib/debug/.dwz/common"), true),
+            ("ln -s $PWD/alpha.debug $by_id", false),
+            ("mkfifo $by_id", false),
+        ] {
+            let mut subject = start_container(sandbox, script);
+            let site = subject.site("probe");
+            let answer = subject.lookup(&Symbolizer::new(config(sandbox)), site.address);
+            assert_eq!(answer == site.chain("alpha"), has_lines, "{script}: {answer}");
+        }
+    });
+}
+
+#[test]
+fn a_container_s_debug_file_is_held_while_its_build_waits() {
+    in_namespaces(|sandbox, _| {
+        for mode in [Mode::InProcess, Mode::InChild] {
+            let mut subject = start_container(sandbox, "cp alpha.debug $by_id");
+            let (site, mut config) = (subject.site("probe"), config(sandbox));
+            (config.background, config.indexer.mode) = (true, mode);
+            config.indexer.budget.child_program = env!("CARGO_BIN_EXE_symidx").into();
+            let (symbolizer, lock) = (Symbolizer::new(config), block(sandbox, "alpha"));
+            assert_eq!(subject.lookup(&symbolizer, site.address), "alpha");
+            sandbox.sh(&format!("rm -r /proc/{}/root/usr/lib/debug alpha.debug", subject.pid));
+            drop((subject, lock));
+            symbolizer.wait_for_background();
+            assert!(sandbox.sh("symidx store list").contains("columns"), "{mode:?}");
+        }
     });
 }
 

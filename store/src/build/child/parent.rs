@@ -9,6 +9,7 @@ use crate::disk::Store;
 use crate::settings::Budget;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -76,11 +77,15 @@ fn input_file(elf: &InputFile, store: &Store) -> io::Result<File> {
 
 fn wait(mut child: Child, limit: Duration) -> Ending {
     let started = Instant::now();
+    let (mut used, mut last_ran) = (Duration::ZERO, started);
     loop {
+        if let Some(now_used) = cpu_time(&child).filter(|&now_used| now_used > used) {
+            (used, last_ran) = (now_used, Instant::now());
+        }
         match child.try_wait() {
             Ok(Some(status)) => return Ending::Ended(status),
             Err(_) => return Ending::TakenByAnother,
-            Ok(None) if started.elapsed() > limit => {
+            Ok(None) if used.max(last_ran.elapsed()) > limit => {
                 let _ = child.kill().and_then(|()| child.wait());
                 return Ending::TimedOut;
             }
@@ -89,6 +94,19 @@ fn wait(mut child: Child, limit: Duration) -> Ending {
                 (started.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(50)),
             ),
         }
+    }
+}
+
+/// On a busy host, the time on the clock says nothing of how much a child has done.
+#[allow(unsafe_code)]
+fn cpu_time(child: &Child) -> Option<Duration> {
+    let (mut clock, mut time) = (0, MaybeUninit::<libc::timespec>::zeroed());
+    // SAFETY: both may be written, and zeros are a time.
+    unsafe {
+        let is_read = libc::clock_getcpuclockid(child.id() as libc::pid_t, &raw mut clock) == 0
+            && libc::clock_gettime(clock, time.as_mut_ptr()) == 0;
+        let time = time.assume_init();
+        is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
 }
 

@@ -7,13 +7,15 @@ use crate::settings::Budget;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use symidx_base::rooted::Root;
+use symidx_base::thread::Priority;
 use symidx_base::{Warning, WarningKind};
 use symidx_builder::{Input, Options};
 
 /// It is set in a child's environment.
 pub const MARK: &str = "SYMIDX_IS_CHILD";
 /// The first argument. Its number changes whenever the rest does, so that no other release misreads a request.
-const FIRST_ARGUMENT: &str = "--symidx-child-1";
+const FIRST_ARGUMENT: &str = "--symidx-child-2";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct BuildRequest {
@@ -22,10 +24,13 @@ pub struct BuildRequest {
     pub debug_file: Option<PathBuf>,
     pub dwp: Option<PathBuf>,
     pub debug_dirs: Vec<PathBuf>,
+    /// The routes of each.
+    pub roots: Vec<Vec<PathBuf>>,
     /// The debug files that the parent has fetched, by build ID.
     pub fetched: BTreeMap<Vec<u8>, PathBuf>,
     pub memory: u64,
     pub max_threads: usize,
+    pub priority: Priority,
 }
 
 impl BuildRequest {
@@ -41,6 +46,8 @@ impl BuildRequest {
             debug_file: options.debug_file.clone(),
             dwp: options.dwp.clone(),
             debug_dirs: options.debug_dirs.clone(),
+            roots: options.roots.iter().map(Root::routes).collect(),
+            priority: budget.priority,
             fetched: found.into_iter().filter_map(|(id, path)| Some((id, path?))).collect(),
             memory: budget.child_memory,
             max_threads: budget.max_threads.unwrap_or(usize::MAX).min(useful_threads).max(1),
@@ -57,6 +64,10 @@ impl BuildRequest {
         self.debug_file.iter().for_each(|path| add("debug-file", path.into()));
         self.dwp.iter().for_each(|path| add("dwp", path.into()));
         self.debug_dirs.iter().for_each(|path| add("debug-dir", path.into()));
+        add("priority", <&str>::from(self.priority).into());
+        for (position, route) in self.roots.iter().flat_map(|routes| routes.iter().enumerate()) {
+            add(if position == 0 { "root" } else { "route" }, route.into());
+        }
         self.fetched.iter().for_each(|(id, path)| add(&hex::encode(id), path.into()));
         arguments
     }
@@ -73,6 +84,9 @@ impl BuildRequest {
                 "debug-file" => request.debug_file = Some(value.into()),
                 "dwp" => request.dwp = Some(value.into()),
                 "debug-dir" => request.debug_dirs.push(value.into()),
+                "priority" => request.priority = value.to_str()?.parse().ok()?,
+                "root" => request.roots.push(vec![value.into()]),
+                "route" => request.roots.last_mut()?.push(value.into()),
                 id => drop(request.fetched.insert(hex::decode(id).ok()?, value.into())),
             }
         }
@@ -112,6 +126,8 @@ mod tests {
             fetched: [(vec![0xab, 1], "x.debuginfo".into())].into(),
             memory: 1 << 40,
             max_threads: 3,
+            priority: super::Priority::Lowest,
+            roots: vec![vec!["a".into(), "b".into()], vec!["c".into()]],
         };
         let arguments = request.to_arguments();
         assert_eq!(BuildRequest::from_arguments(arguments.iter().cloned()), Some(request));

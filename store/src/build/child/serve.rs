@@ -6,6 +6,7 @@ use super::protocol::{BuildRequest, MARK, encode_report};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use symidx_base::rooted::Root;
 use symidx_builder::{Input, Options, default_threads};
 
 /// If a symbolizer started this process as its child, builds the index and exits. Otherwise it does nothing.
@@ -25,7 +26,8 @@ pub fn serve_as_child() {
 }
 
 fn serve(request: &BuildRequest) -> Result<(), Box<dyn std::error::Error>> {
-    lower_priority();
+    be_expendable();
+    request.priority.adopt();
     impose_cap(request.memory)?;
     let input = Input::from_file(&io::stdin().as_fd().try_clone_to_owned()?.into(), &request.path)?;
     let find = |id: &[u8]| request.fetched.get(id).cloned();
@@ -33,6 +35,7 @@ fn serve(request: &BuildRequest) -> Result<(), Box<dyn std::error::Error>> {
     options.debug_file = request.debug_file.clone();
     options.dwp = request.dwp.clone();
     options.debug_dirs.clone_from(&request.debug_dirs);
+    options.roots = request.roots.iter().filter_map(|routes| Root::from_routes(routes)).collect();
     options.find_debug_file = Some(&find);
     options.first_use = true;
     options.threads = Some(default_threads().min(request.max_threads));
@@ -43,18 +46,12 @@ fn serve(request: &BuildRequest) -> Result<(), Box<dyn std::error::Error>> {
     Ok(File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(&built.bytes)?)
 }
 
-/// Lets everything else on the machine go first. A sandbox may refuse any of it.
-fn lower_priority() {
-    const IOPRIO_WHO_PROCESS: libc::c_long = 1;
-    const LOWEST_BEST_EFFORT: libc::c_long = 2 << 13 | 7;
+/// A sandbox may refuse either.
+fn be_expendable() {
     // If a cgroup that it shares with its parent runs out, this is the process to kill.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
-    // SAFETY: each call gets plain numbers.
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-        libc::setpriority(libc::PRIO_PROCESS, 0, 19);
-        libc::syscall(libc::SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0 as libc::c_long, LOWEST_BEST_EFFORT);
-    }
+    // SAFETY: it gets plain numbers.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
 }
 
 /// `wanted`, or this process's hard limit if that is less. A child inherits that limit.
