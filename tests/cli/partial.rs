@@ -67,3 +67,17 @@ fn damage_and_a_missing_temporary_folder_lead_to_the_whole_build() {
     let (answer, warning) = sandbox.sh_both(&format!("symidx lookup app {leaf}"));
     assert!(answer.contains("outer") && warning.contains("left out"), "{answer}{warning}");
 }
+
+#[test]
+fn a_file_that_is_written_over_gives_no_other_build_s_lines() {
+    let (sandbox, leaf) = large_app();
+    let (answers, warning) = sandbox.sh_both(&format!(
+        "{{ echo; cat app.c; }} >other.c; cc -O2 -g -Wl,--build-id other.c -o other; symidx store add other >/dev/null
+         coproc symidx lookup app --json; echo 0 >&${{COPROC[1]}}; read -r <&${{COPROC[0]}}
+         dd if=other of=app conv=notrunc status=none; echo {leaf} >&${{COPROC[1]}}; read -r <&${{COPROC[0]}}; echo \"$REPLY\""
+    ));
+    assert!(
+        answers.contains("outer") && !answers.contains(".c") && warning.contains("changed"),
+        "{answers}{warning}"
+    );
+}

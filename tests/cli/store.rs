@@ -183,3 +183,24 @@ fn no_name_or_build_id_in_an_input_leads_a_write_outside_the_store() {
         assert_eq!(outside(), before);
     }
 }
+
+#[test]
+fn a_program_and_its_debug_file_give_the_same_answers_together_and_apart() {
+    let (sandbox, _) = app("");
+    sandbox.write("more.c", "#include <stdlib.h>\nvoid *one(int n) { return malloc(n + 1); }\nvoid *two(int n) { return malloc(n + 1); }");
+    sandbox.sh(&format!(
+        "cc -O2 -g -Wl,--build-id app.c more.c -o app; {}; mkdir far; mv app.debug far/x",
+        crate::SPLIT
+    ));
+    let target = format!("build-id:{}", sandbox.build_id("app"));
+    let [together, rest @ ..] = ["app far/x", "app; symidx store add far/x", "far/x; symidx store add app", "far/x; symidx store add --unwind app"].map(|add| {
+        sandbox.sh(&format!(
+            "rm -rf store; {{ symidx store add {add}; }} >/dev/null
+             symidx export {target} --format nm; seq 0 20000 | xargs printf '%x\\n' | symidx lookup --json {target}"
+        ))
+    });
+    assert!(together.contains("malloc@plt") && together.contains("more.c"));
+    for apart in rest {
+        assert!(apart == together, "{:?}", apart.lines().zip(together.lines()).find(|(a, b)| a != b));
+    }
+}

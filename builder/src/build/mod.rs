@@ -2,6 +2,7 @@
 
 mod bundle;
 mod collection;
+mod join;
 mod kernels;
 mod member;
 mod object;
@@ -14,6 +15,7 @@ mod unpack;
 
 pub use bundle::{build_bundle, build_kernel};
 pub use collection::Collection;
+pub use join::join;
 pub use kernels::{KernelFiles, kernels_in};
 pub use partial::Partial;
 pub use probe::{Available, DebugInfo, Identity, code_samples, debug_section};

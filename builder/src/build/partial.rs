@@ -63,6 +63,7 @@ struct Reading<'a> {
     code_ranges: Vec<Layer<()>>,
     pool: Mutex<Pool>,
     go_table: Option<PackedCode>,
+    go_table_size: u64,
     /// `None` without DWARF.
     chosen: Option<ChosenUnits<'a>>,
     /// By their positions.
@@ -110,12 +111,10 @@ impl Partial {
             let of_dwarf = |it: &ChosenUnits<'_>| {
                 it.read_size as u64 * READ_BYTE_COST + it.expanded_size() as u64 / EXPANDED_BYTES_PER_COST
             };
-            let of_table =
-                reading.go_table.as_ref().map_or(0, |_| crate::read::go::table_size(&reading.files.main));
             reading.symbols.list.len() as u64 * SYMBOL_COST
                 + reading.address_count * ADDRESS_COST
                 + reading.chosen.as_ref().map_or(0, of_dwarf)
-                + of_table
+                + reading.go_table_size
         })
     }
 }
@@ -145,6 +144,7 @@ impl<'a> Reading<'a> {
             options,
             symbols: outline.symbols,
             code_ranges: object::code_ranges(&files),
+            go_table_size: go_table.as_ref().map_or(0, |_| crate::read::go::table_size(&files.main)),
             go_table: go_table.map(|table| PackedCode::new(table, &pool)),
             pool,
             chosen,
@@ -195,7 +195,8 @@ impl<'a> Reading<'a> {
         }
         let mut first = 0;
         while let Some(position) = self.next_with(first, point)? {
-            if knows(self.unit(position, &Suspects::default(), false)?) {
+            self.read(vec![position], &Suspects::default(), false)?;
+            if knows(&self.units[&position]) {
                 return Some(true);
             }
             first = position + 1;
@@ -210,28 +211,28 @@ impl<'a> Reading<'a> {
         suspects: &Suspects<'_>,
         again: bool,
     ) -> Option<()> {
-        let mut first = 0;
-        while let Some(position) = self.next_with(first, window)? {
-            self.unit(position, suspects, again)?;
-            first = position + 1;
+        let mut positions = Vec::new();
+        while let Some(position) = self.next_with(positions.last().map_or(0, |last| last + 1), window)? {
+            positions.push(position);
         }
-        let silent =
-            Vec::from_iter(self.chosen.iter().filter(|_| takes_silent).flat_map(ChosenUnits::silent));
-        silent.into_iter().try_for_each(|position| self.unit(position, suspects, again).map(drop))
+        positions.extend(self.chosen.iter().filter(|_| takes_silent).flat_map(ChosenUnits::silent));
+        self.read(positions, suspects, again)
     }
 
     fn next_with(&mut self, first: usize, window: &Range<u64>) -> Option<Option<usize>> {
         self.chosen.as_mut().map_or(Some(None), |chosen| chosen.next_with(&self.files, first, window))
     }
 
-    /// It is read `again` for the sake of the `suspects`.
-    fn unit(&mut self, position: usize, suspects: &Suspects<'_>, again: bool) -> Option<&PackedCode> {
-        if again || !self.units.contains_key(&position) {
+    /// Units are read `again` for the sake of the `suspects`.
+    fn read(&mut self, mut positions: Vec<usize>, suspects: &Suspects<'_>, again: bool) -> Option<()> {
+        positions.retain(|position| again || !self.units.contains_key(position));
+        if !positions.is_empty() {
             let Self { options, symbols, pool, code_ranges, .. } = self;
             let context = Context { options, symbols, suspects, pool, code_ranges };
-            self.units.insert(position, self.chosen.as_mut()?.read(&self.files, position, &context)?);
+            let codes = self.chosen.as_mut()?.read(&self.files, &positions, &context)?;
+            self.units.extend(positions.into_iter().zip(codes));
         }
-        self.units.get(&position)
+        Some(())
     }
 
     fn merge(&mut self, symbols: &Symbols, window: &Range<u64>) -> Code {

@@ -163,13 +163,18 @@ impl<'a> Search<'a> {
 
     /// Where the search went, and what the user can do.
     pub fn advice(&self) -> String {
+        const MAX_LISTED: usize = 4;
         let places: Vec<_> = self.looked.iter().map(|path| path.display().to_string()).collect();
         if places.is_empty() {
             return "it has no build ID or debug link to search by; build it with -g, or give `symidx store add` its --debug-file"
                 .into();
         }
-        let (by_id, by_link): (Vec<_>, Vec<_>) =
+        let (mut by_id, by_link): (Vec<_>, Vec<_>) =
             places.iter().map(String::as_str).partition(|it| it.contains("/.build-id/"));
+        // Each debug package that is added at once has a folder. The system's is the last.
+        if by_id.len() > MAX_LISTED + 1 {
+            by_id.splice(MAX_LISTED - 1..by_id.len() - 1, ["other debug folders"]);
+        }
         let link = by_link
             .first()
             .filter(|_| by_id.is_empty())

@@ -107,7 +107,8 @@ fn merge_rows(
     }
 }
 
-const UNMERGED: u32 = u32::MAX;
+/// The lists below hold each number plus one. They then start as zeros, which cost nothing until they are touched.
+const UNMERGED: u32 = 0;
 
 /// A unit, and the merged numbers of what has been taken from it.
 struct Contributor<'a> {
@@ -182,7 +183,7 @@ impl<'a> Merger<'a> {
     fn scope(&mut self, from: &mut Numbers<'_>, index: u32) -> u32 {
         match from.scopes[index as usize] {
             UNMERGED => self.add_scope(from, index),
-            merged => merged,
+            merged => merged - 1,
         }
     }
 
@@ -191,8 +192,8 @@ impl<'a> Merger<'a> {
         let Scope { function, parent, call } = from.tables.scope(index);
         let parent = if parent == NO_SCOPE { NO_SCOPE } else { self.scope(from, parent) };
         let (function, call) = (self.function(from, function), self.location(from, call));
-        from.scopes[index as usize] = self.code.add_scope(function, parent, call);
-        from.scopes[index as usize]
+        from.scopes[index as usize] = self.code.add_scope(function, parent, call) + 1;
+        from.scopes[index as usize] - 1
     }
 
     #[inline]
@@ -202,9 +203,9 @@ impl<'a> Merger<'a> {
             let function = Function { name: self.name(from, function.name), ..function };
             from.functions[index as usize] = *self.functions.entry(function).or_insert_with(|| {
                 self.code.functions.push(function);
-                self.code.functions.len() as u32 - 1
+                self.code.functions.len() as u32
             });
         }
-        from.functions[index as usize]
+        from.functions[index as usize] - 1
     }
 }

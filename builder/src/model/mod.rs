@@ -13,7 +13,7 @@ pub mod symbol_set;
 mod symbols;
 mod walker_data;
 
-pub use code::{Code, Location, NO_SCOPE, Row, Scope};
+pub use code::{Code, Function, Location, NO_SCOPE, Row, Scope};
 pub use object::{AllocatedSection, MODULE_SECTION, Object, Segment};
 pub use symbols::{Binding, Folding, Symbol, Symbols, without_clone_suffix};
 pub use walker_data::{Field, TypeLayout, Unwind, WalkerData};

@@ -3,5 +3,6 @@
 pub mod dwarf;
 pub mod elf;
 pub mod go;
+pub mod index;
 pub mod types;
 pub mod unwind;

@@ -40,7 +40,10 @@ pub fn open<E: std::fmt::Display>(
     options.threads = Some(budget.max_threads.unwrap_or_else(default_threads).clamp(1, 2));
     let (partial, outline) = Partial::open(input.shared(), &options)?;
     let indexer = indexer.for_whole_files();
+    let file = input.shared();
     let make_whole = move || {
+        // What is in it by now would be another build's.
+        file.check_unchanged().map_err(|error| indexer.warn(WarningKind::Incomplete, error)).ok()?;
         let built = build(&indexer).map_err(|error| indexer.warn(WarningKind::Incomplete, error));
         built.ok()
     };

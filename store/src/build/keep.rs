@@ -101,6 +101,8 @@ impl Indexer {
 
     /// Puts into the store what a user has added.
     pub(crate) fn insert(&self, index: Indexed) -> Result<Indexed, StoreError> {
+        let old = index.build_id().and_then(|id| self.store.find(&id));
+        let index = old.and_then(|old| self.joined(&old.indexed, &index)).map_or(index, as_added);
         Ok(self.store.insert_as(index, false, &|holder| self.tell_of_wait(holder))?.indexed)
     }
 
@@ -108,6 +110,19 @@ impl Indexer {
     pub(crate) fn adopt(&self, built: &Built, path: &Path) -> Result<Indexed, Error> {
         built.warnings.iter().for_each(|warning| self.warn(warning.kind, warning));
         Indexed::from_bytes(&built.bytes).map_err(|error| Cause::Io(io::Error::other(error)).at(path))
+    }
+
+    /// One index with all that both have, if one is of a debug file alone and the other of its program.
+    fn joined(&self, old: &Indexed, new: &Indexed) -> Option<Indexed> {
+        let (of_debug_file, of_program) = if old.object().has_lines() { (old, new) } else { (new, old) };
+        let is_pair = !of_debug_file.is_complete()
+            && of_debug_file.object().has_lines()
+            && !of_program.object().has_lines();
+        // Fresh checksums must not bless damaged bytes.
+        (is_pair && old.verify().and(new.verify()).is_ok()).then_some(())?;
+        let threads = self.budget.max_threads.unwrap_or(0);
+        let bytes = symidx_builder::join(of_debug_file.file().bytes(), of_program.file().bytes(), threads)?;
+        merged(of_program, merged(of_debug_file, Indexed::from_bytes(&bytes).ok()?)?)
     }
 
     /// Stores the better of `old` and `new`, and returns it.
@@ -122,7 +137,7 @@ impl Indexer {
             return old.filter(|old| old.object().has_lines()).unwrap_or(new);
         }
         let best = match old {
-            Some(old) => match merged(&old, new) {
+            Some(old) => match self.joined(&old, &new).or_else(|| merged(&old, new)) {
                 Some(better) => better,
                 None => return old,
             },

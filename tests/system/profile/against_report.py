@@ -80,15 +80,18 @@ def perf_rows(perf: str, recording: str, event: str) -> list[tuple[str, str, Sha
     return rows
 
 
-def script_rows(perf: str, recording: str) -> list[tuple[str, str, Shares]]:
-    """The same from `perf script`, for a tracepoint in the pipe form, of which no release of perf reports totals."""
-    text = run(perf, "script", "-i", recording, "--no-inline", "--no-demangle", "-F", "trace:period,ip,sym,dso")
-    samples = text.strip().split("\n\n") if "\n\n" in text else text.splitlines()
-    stacks = [re.findall(r"[0-9a-f]+ (\S+) \((.*)\)$", sample, re.MULTILINE) for sample in samples]
-    selves = Counter(stack[0] for stack in stacks)
-    totals = Counter(frame for stack in stacks for frame in set(stack) if frame[0] != "[unknown]")
-    share = 100 / len(stacks)
-    return [(path, name, (selves[name, path] * share, count * share)) for (name, path), count in totals.items()]
+def script_rows(perf: str, recording: str, event: str) -> list[tuple[str, str, Shares]]:
+    """The same from `perf script`, for the pipe form, of which no release of perf reports totals."""
+    text = run(perf, "script", "-i", recording, "--no-inline", "--no-demangle", "-F", "period,event,ip,sym,dso")
+    selves, totals = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for sample in text.strip().split("\n\n") if "\n\n" in text else text.splitlines():
+        period, name, *_ = sample.split()
+        stack = re.findall(r"[0-9a-f]+ (\S+) \((.*)\)$", sample, re.MULTILINE)
+        if name.startswith(event):
+            selves[stack[0]] += int(period)
+            totals.update({frame: int(period) for frame in stack if frame[0] != "[unknown]"})
+    share = 100 / selves.total()
+    return [(path, name, (selves[name, path] * share, total * share)) for (name, path), total in totals.items()]
 
 
 def own_rows(table: str) -> dict[str, list[Shares]]:
@@ -124,7 +127,7 @@ def count_whole(perf: str, recording: str, event: str, folded: str) -> tuple[int
 
 def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> None:
     ours = own_rows(sys.stdin.read())
-    rows = script_rows(perf, recording) if recording == "pipe.data" else perf_rows(perf, recording, event)
+    rows = (script_rows if recording == "pipe.data" else perf_rows)(perf, recording, event)
     theirs = defaultdict(list)
     for name, (path, symbol, shares) in zip(spelled([row[1] for row in rows]), rows, strict=True):
         others = [] if name in ours else spelled(aliases_in(path).get(symbol, []))

@@ -19,7 +19,8 @@ folder) "${record[@]}" --threads -- "${@:5}" ;;
 *) "${record[@]}" -- "${@:5}" ;;
 esac
 oracle=perf.data
-if [[ $form == pipe && $event == sched:* ]]; then
+# perf inject would lose the tracepoint, or the deferred chains.
+if [[ $form == pipe && ($event == sched:* || $mode == *defer) ]]; then
   oracle=pipe.data
 elif [[ $form == pipe ]]; then
   # perf report gives no totals for that form, and 6.1 cannot make a file of it.

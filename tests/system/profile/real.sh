@@ -33,7 +33,10 @@ cpp() {
 }
 
 rust() {
-  "${record[@]}" -- symidx build "$SYMIDX_CORPUS/python3.11-dbg/usr/bin/python3.11d" -o python.symidx >/dev/null
+  # With fewer than 200 samples, a single one is more than the tolerance.
+  # shellcheck disable=SC2016
+  "${record[@]}" -- sh -c 'for _ in 1 2 3 4 5; do symidx build "$0" -o python.symidx; done' \
+    "$SYMIDX_CORPUS/python3.11-dbg/usr/bin/python3.11d" >/dev/null
   profile
   compare perf.data
 }

@@ -18,6 +18,9 @@ use std::ops::Range;
 /// What gcc calls a unit that LTO has made.
 const LTO_NAME: &[u8] = b"<artificial>";
 
+/// Listing a unit takes as long as reading this many bytes of one.
+const HEADER_COST: usize = 32;
+
 pub struct ChosenUnits<'a> {
     endian: RunTimeEndian,
     /// Loaded at the first address.
@@ -128,13 +131,13 @@ impl<'a> ChosenUnits<'a> {
         (0..self.listed.len()).filter(|&position| self.listed[position].code.is_none())
     }
 
+    /// The code of the units at these `positions`. Listing the units that they may refer to is done once for all.
     pub fn read(
         &mut self,
         files: &DebugFiles<'a>,
-        position: usize,
+        positions: &[usize],
         context: &Context<'_>,
-    ) -> Option<PackedCode> {
-        let Listed { extent, .. } = &self.listed[position];
+    ) -> Option<Vec<PackedCode>> {
         let SharedSections { own, supplement, .. } = self.shared.as_ref()?;
         loop {
             let mut dwarf = own.dwarf();
@@ -142,24 +145,30 @@ impl<'a> ChosenUnits<'a> {
             let units = Units::new(dwarf, supplement.as_ref().map(DwarfSections::dwarf))
                 .followed_by_stream(self.entries.size() - self.reach);
             units.damaged_headers().iter().all(|errors| errors.is_empty()).then_some(())?;
-            let header = units.dwarf.debug_info.header_from_offset(DebugInfoOffset(extent.start)).ok()?;
-            let code = SplitUnits::with(files, context.options, |split, damage| {
+            self.read_size += units.headers().len() * HEADER_COST;
+            let codes = SplitUnits::with(files, context.options, |split, damage| {
                 let reader = GroupReader { units: &units, split, context, path: files.debug().path };
-                let Some(root) = reader.open(header).ok()? else { return Some(PackedCode::default()) };
-                self.has_lto |= root.unit.name.is_some_and(|name| name.slice() == LTO_NAME);
-                let program = match root.line_program.zip(self.programs.as_mut()) {
-                    Some((start, programs)) => {
-                        let end = reach_piece(programs, start.0, self.endian)?;
-                        Some(Reader::new(&programs.bytes()[start.0..end], self.endian))
-                    }
-                    None => None,
+                let read = |&position: &usize| {
+                    let extent = &self.listed[position].extent;
+                    let header =
+                        units.dwarf.debug_info.header_from_offset(DebugInfoOffset(extent.start)).ok()?;
+                    let Some(root) = reader.open(header).ok()? else { return Some(PackedCode::default()) };
+                    self.has_lto |= root.unit.name.is_some_and(|name| name.slice() == LTO_NAME);
+                    let program = match root.line_program.zip(self.programs.as_mut()) {
+                        Some((start, programs)) => {
+                            let end = reach_piece(programs, start.0, self.endian)?;
+                            Some(Reader::new(&programs.bytes()[start.0..end], self.endian))
+                        }
+                        None => None,
+                    };
+                    self.read_size += extent.len() + program.map_or(0, |program| program.len());
+                    let (code, flaws) = reader.read(&[root], program);
+                    (damage.is_none() && flaws.is_empty()).then_some(code)
                 };
-                self.read_size += extent.len() + program.map_or(0, |program| program.len());
-                let (code, flaws) = reader.read(&[root], program);
-                (damage.is_none() && flaws.is_empty()).then_some(code)
+                positions.iter().map(read).collect()
             });
             if !units.has_missed_unit() {
-                return code;
+                return codes;
             }
             drop(units);
             self.reach = self.entries.size();
