@@ -55,7 +55,7 @@ impl DebugSearch {
     }
 
     pub fn symbolizer(&self) -> Symbolizer {
-        Symbolizer::new(Config::new(self.indexer()))
+        Symbolizer::new(Config::for_scripts(self.indexer()))
     }
 
     pub fn open_options(&self, layout: Option<Layout>) -> OpenOptions {
@@ -105,7 +105,7 @@ impl DebugSearch {
     ) -> Result<Space> {
         let mut options = self.open_options(layout);
         options.time = time;
-        let space = Symbolizer::new(Config::new(indexer)).open(target, &options);
+        let space = Symbolizer::new(Config::for_scripts(indexer)).open(target, &options);
         messages::clear_progress();
         Ok(space?)
     }

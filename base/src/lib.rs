@@ -1,6 +1,7 @@
 //! What the crates of symidx share, and what it takes to live in somebody else's process, which may fork and may
 //! have no thread to spare. Nothing here knows what an index is.
 
+pub mod budget;
 mod clock;
 mod error;
 mod file_key;

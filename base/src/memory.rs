@@ -62,7 +62,13 @@ fn limit(resource: i64) -> Option<usize> {
 /// Starts loading both ends of `value`.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
-    let start = std::ptr::from_ref(value).cast::<u8>();
+    prefetch_at(value);
+}
+
+/// The same for what may be at `start`.
+#[inline(always)]
+pub fn prefetch_at<T>(start: *const T) {
+    let start = start.cast::<u8>();
     for address in [start, start.wrapping_add(size_of::<T>().saturating_sub(1))] {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: x86-64 has SSE, and a prefetch neither faults nor changes memory.

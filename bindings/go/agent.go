@@ -56,6 +56,10 @@ type Counters struct {
 	MappedBytes uint64
 	// These are how many there are now.
 	OpenModules, PendingModules, Processes, KeptFiles uint64
+	// NameBytes is the size of the caches of names now, and NameEvictions counts the times that some were forgotten.
+	NameBytes, NameEvictions uint64
+	// BuildingBytes is how much of the MemoryBudget is set aside for builds and partial reads, now.
+	BuildingBytes uint64
 }
 
 // Counters reads the counters.
@@ -66,6 +70,7 @@ func (s *Symbolizer) Counters() (counters Counters, err error) {
 			return err
 		}
 		defer C.symidx_counters_free(all)
+		nameBytes, nameEvictions := s.root().strings.counters()
 		counters = Counters{
 			Hits:           uint64(all.hits),
 			Misses:         map[Reason]uint64{},
@@ -81,6 +86,9 @@ func (s *Symbolizer) Counters() (counters Counters, err error) {
 			PendingModules: uint64(all.pending_modules),
 			Processes:      uint64(all.processes),
 			KeptFiles:      uint64(all.kept_files),
+			NameBytes:      uint64(all.name_bytes) + nameBytes,
+			NameEvictions:  uint64(all.name_evictions) + nameEvictions,
+			BuildingBytes:  uint64(all.building_bytes),
 		}
 		misses := unsafe.Slice(all.misses, all.reason_count)
 		for i, reason := range unsafe.Slice(all.reasons, all.reason_count) {

@@ -78,12 +78,5 @@ func Demangle(name string) string {
 		return name
 	}
 	mangled := append([]byte(name), 0)
-	for size := 4*len(name) + 1; ; {
-		buffer := make([]byte, size)
-		length := int(C.symidx_demangle((*C.char)(unsafe.Pointer(&mangled[0])), (*C.char)(unsafe.Pointer(&buffer[0])), C.size_t(size)))
-		if length < size {
-			return string(buffer[:length])
-		}
-		size = length + 1
-	}
+	return makeString((*C.char)(unsafe.Pointer(&mangled[0])), demangled)
 }

@@ -61,7 +61,7 @@ type Frame struct {
 	Detail string
 	// MangledSymbol is Symbol as the binary has it, with Options.WithMangled.
 	MangledSymbol string
-	// NoLinesReason is empty, or says why the module has names and no lines: ReasonPending or ReasonOverBudget.
+	// NoLinesReason is empty, or says why it has a name and no line: ReasonPending or ReasonOverBudget.
 	// Detail then explains that, unless there is a Reason.
 	NoLinesReason Reason
 	// Folded names the other functions that have this very code, because they were folded into one.

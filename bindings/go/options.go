@@ -31,7 +31,8 @@ import (
 type Mode uint32
 
 const (
-	// InProcess indexes it into the store, in this process.
+	// InProcess indexes it into the store, in this process. If that would exceed the MemoryBudget, a copy of this
+	// process does it.
 	InProcess Mode = C.SYMIDX_MODE_IN_PROCESS
 	// StoreOnly builds and fetches nothing. The file's addresses are misses.
 	StoreOnly Mode = C.SYMIDX_MODE_STORE_ONLY
@@ -65,6 +66,12 @@ type Options struct {
 	MaxOpenIndexes int
 	// MaxProcesses is how many processes' mappings are remembered; 256 by default.
 	MaxProcesses int
+	// MemoryBudget is the bytes that building and the caches of names may take; 128 MiB by default.
+	// It allows for the garbage collector's default, which lets the heap grow to twice what is in use.
+	MemoryBudget uint64
+	// Wait makes calls wait for whole answers, as a script wants. By default none waits for a large build or a
+	// download. Its addresses then get their names, and their lines where those are cheap, and the rest follows.
+	Wait bool
 	// Background keeps building and fetching off the calling thread. A call waits for a
 	// file's names, and never for its lines. If a time limit ends that wait, its
 	// addresses get what the store has, or ReasonPending.
@@ -147,10 +154,21 @@ func (options *Options) check() error {
 	return nil
 }
 
+// shareBudget gives the library's part of the MemoryBudget, and that of Go's strings, which count twice.
+func (options *Options) shareBudget() (library, strings int64) {
+	sixteenth := int64(options.MemoryBudget / 16)
+	if options.MemoryBudget == 0 {
+		sixteenth = 8 << 20
+	}
+	return 5*sixteenth + 1, 5 * sixteenth
+}
+
 func (options *Options) newHandle(log cgo.Handle) (*C.symidx_symbolizer, error) {
 	var texts cStrings
 	defer texts.free()
+	libraryBudget, _ := options.shareBudget()
 	given := C.symidx_options{
+		memory_budget:    C.uint64_t(libraryBudget),
 		size:             C.sizeof_symidx_options,
 		store:            texts.add(strings.Join(options.Store, ":")),
 		debug_dirs:       texts.add(strings.Join(options.DebugDirs, ":")),
@@ -166,8 +184,8 @@ func (options *Options) newHandle(log cgo.Handle) (*C.symidx_symbolizer, error) 
 		max_kept_files:   C.size_t(options.MaxKeptFiles),
 		priority:         C.symidx_priority(options.Budget.Priority),
 	}
-	given.flags = C.uint64_t(flag(options.Background, C.SYMIDX_BACKGROUND) | flag(options.NoDemangle, C.SYMIDX_NO_DEMANGLE) |
-		flag(options.WithMangled, C.SYMIDX_WITH_MANGLED) | flag(options.Servers != nil, C.SYMIDX_NO_ENVIRONMENT_SERVERS))
+	given.flags = C.uint64_t(flag(options.Background, C.SYMIDX_BACKGROUND) | flag(options.Wait, C.SYMIDX_WAIT) |
+		C.SYMIDX_NO_DEMANGLE | flag(options.Servers != nil, C.SYMIDX_NO_ENVIRONMENT_SERVERS))
 	if servers := options.Servers; servers != nil {
 		var headers strings.Builder
 		for name, value := range servers.Headers {

@@ -5,7 +5,7 @@ import "C"
 
 import "unsafe"
 
-// readFrames copies a stack into Go's memory. It makes no cgo call, and two allocations besides new strings.
+// readFrames copies a stack into Go's memory. Besides new strings, it takes no cgo call and two allocations.
 func readFrames(stack *C.symidx_stack, strings *stringTable) []Frame {
 	return readAnswers(unsafe.Slice(stack.answers, stack.count), strings)
 }
@@ -22,9 +22,9 @@ func readAnswers(answers []*C.symidx_answer, strings *stringTable) []Frame {
 	for i, answer := range answers {
 		frame := &frames[i]
 		frame.Address, frame.Offset = uint64(answer.address), uint64(answer.offset)
-		frame.Symbol = strings.get(answer.symbol, answer.symbol_id)
-		if answer.mangled_symbol != nil {
-			frame.MangledSymbol = strings.get(answer.mangled_symbol, answer.mangled_symbol_id)
+		frame.Symbol = strings.get(answer.symbol, answer.symbol_id, strings.names)
+		if strings.withMangled {
+			frame.MangledSymbol = strings.get(answer.symbol, answer.symbol_id, verbatim)
 		}
 		if answer.no_lines_reason != nil {
 			frame.NoLinesReason = Reason(strings.getByContent(answer.no_lines_reason))
@@ -39,7 +39,7 @@ func readAnswers(answers []*C.symidx_answer, strings *stringTable) []Frame {
 			frame.Module, frame.BuildID = strings.getByContent(answer.module), strings.getByContent(answer.build_id)
 		}
 		for _, name := range unsafe.Slice(answer.folded, answer.folded_count) {
-			frame.Folded = append(frame.Folded, C.GoString(name))
+			frame.Folded = append(frame.Folded, strings.getHashed(name, strings.names))
 		}
 		chain := unsafe.Slice(answer.frames, answer.frame_count)
 		if count := len(chain) - 1; count > 0 {
@@ -63,9 +63,9 @@ func readAnswers(answers []*C.symidx_answer, strings *stringTable) []Frame {
 }
 
 func (call *Call) read(frame *C.symidx_frame, strings *stringTable) {
-	call.Name, call.File = strings.get(frame.function, frame.function_id), strings.get(frame.file, frame.file_id)
+	call.Name, call.File = strings.get(frame.function, frame.function_id, strings.names), strings.get(frame.file, frame.file_id, verbatim)
 	call.Line, call.Column, call.StartLine = int(frame.line), int(frame.column), int(frame.start_line)
-	if frame.mangled_function != nil {
-		call.MangledName = strings.get(frame.mangled_function, frame.mangled_function_id)
+	if strings.withMangled {
+		call.MangledName = strings.get(frame.function, frame.function_id, verbatim)
 	}
 }

@@ -49,7 +49,7 @@ type Query struct {
 type Space struct {
 	lock    sync.RWMutex
 	handle  *C.symidx_space
-	strings stringTables
+	strings *stringTable
 }
 
 // Open opens what the command takes as a target: the path of an index, a bundle or an ELF file, or "build-id:HEX",
@@ -57,15 +57,39 @@ type Space struct {
 func (s *Symbolizer) Open(target string, options OpenOptions) (*Space, error) {
 	var texts cStrings
 	defer texts.free()
+	name := texts.add(target)
+	given, err := options.convert(&texts)
+	if err != nil {
+		return nil, err
+	}
+	space := &Space{}
+	err = s.use(func(handle *C.symidx_symbolizer) error {
+		var opened *C.symidx_space
+		var message *C.char
+		status := C.symidx_open(handle, name, &given, &opened, &message)
+		if status == C.SYMIDX_OK {
+			space.handle, space.strings = opened, s.root().strings.share()
+		}
+		return failure(status, message)
+	})
+	if err != nil {
+		return nil, err
+	}
+	runtime.SetFinalizer(space, (*Space).Close)
+	return space, nil
+}
+
+// convert also fails if any of the texts so far is wrong.
+func (options *OpenOptions) convert(texts *cStrings) (C.symidx_open_options, error) {
 	layouts := make([]*C.char, len(options.Layouts))
 	for i, layout := range options.Layouts {
 		layouts[i] = texts.add(layout)
 	}
 	given := C.symidx_open_options{
 		size:          C.sizeof_symidx_open_options,
-		layouts:       addArray(&texts, layouts),
+		layouts:       addArray(texts, layouts),
 		layout_count:  C.size_t(len(layouts)),
-		snapshot:      (*C.uint8_t)(addArray(&texts, options.Snapshot)),
+		snapshot:      (*C.uint8_t)(addArray(texts, options.Snapshot)),
 		snapshot_size: C.size_t(len(options.Snapshot)),
 		layout_text:   texts.add(options.LayoutText),
 		debug_file:    texts.add(options.DebugFile),
@@ -73,26 +97,11 @@ func (s *Symbolizer) Open(target string, options OpenOptions) (*Space, error) {
 	}
 	if options.Time != nil {
 		if *options.Time < 0 {
-			return nil, errors.New("symidx: the time is negative")
+			return given, errors.New("symidx: the time is negative")
 		}
 		given.flags, given.time_ns = C.SYMIDX_OPEN_AT_TIME, C.uint64_t(*options.Time)
 	}
-	name := texts.add(target)
-	if texts.err != nil {
-		return nil, texts.err
-	}
-	var opened *C.symidx_space
-	err := s.use(func(handle *C.symidx_symbolizer) error {
-		var message *C.char
-		status := C.symidx_open(handle, name, &given, &opened, &message)
-		return failure(status, message)
-	})
-	if err != nil {
-		return nil, err
-	}
-	space := &Space{handle: opened}
-	runtime.SetFinalizer(space, (*Space).Close)
-	return space, nil
+	return given, texts.err
 }
 
 // Close waits for the calls in progress and frees the Space. Closing again does nothing.
@@ -101,9 +110,9 @@ func (space *Space) Close() error {
 	defer space.lock.Unlock()
 	if space.handle != nil {
 		C.symidx_space_free(space.handle)
+		space.strings.release()
 	}
-	space.handle = nil
-	space.strings.current.Store(nil)
+	space.handle, space.strings = nil, nil
 	return nil
 }
 
@@ -118,7 +127,7 @@ func (space *Space) Symbolize(ips []uint64, kind Kind) (frames []Frame, err erro
 		var stack *C.symidx_stack
 		status := C.symidx_space_symbolize(handle, (*C.uint64_t)(first(ips)), C.size_t(len(ips)), C.symidx_kind(kind), &stack)
 		if status == C.SYMIDX_OK {
-			frames = readFrames(stack, space.strings.get())
+			frames = readFrames(stack, space.strings)
 			C.symidx_stack_free(stack)
 		}
 		return failure(status, nil)
@@ -188,7 +197,7 @@ func list[T any](space *Space, read func(*stringTable, *C.symidx_result) T, call
 		var message *C.char
 		status := call(&results, &message)
 		if status == C.SYMIDX_OK {
-			strings := space.strings.get()
+			strings := space.strings
 			all = readEach(results.results, results.count, func(result *C.symidx_result) T { return read(strings, result) })
 			C.symidx_results_free(results)
 		}

@@ -5,73 +5,209 @@ import "C"
 
 import (
 	"hash/maphash"
+	"runtime/debug"
+	"sort"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 )
 
 const (
-	pageSize = 1 << 10
-	// The library numbers strings one after another, so these many can be live and none collide.
-	pageCount   = 1 << 9
+	// The library numbers strings one after another, so a page holds those that were first asked for together.
+	pageSize    = 1 << 9
+	pageCount   = 1 << 12
 	hashedCount = 1 << 13
-	// When strings of this many bytes have been made, all are forgotten.
-	maxStringBytes = 160 << 20
-	entryOverhead  = 48
-	beingWritten   = ^uint64(0)
+	// What the collector's size classes add to a string, on average.
+	stringOverhead = 16
+	// Time is told by how much text has been made. Filling the table once takes this many ticks.
+	ticksToFill = 16
+	// If no page is idle, new strings go unkept until that has cost more than filling the table again.
+	maxFullTicks = 2 * ticksToFill
 )
 
-// slot is written once: its text, and then its ID.
+// form is how a text is written out.
+type form uint32
+
+const (
+	verbatim form = iota + 1
+	demangled
+)
+
+// slot is written once: its text, and then its form.
 type slot struct {
-	id   atomic.Uint64
+	form atomic.Uint32
 	text string
 }
 
-type page [pageSize]slot
+type page struct {
+	number uint64
+	usedAt atomic.Uint32
+	bytes  int64
+	slots  [pageSize]slot
+}
 
-// stringTable holds the Go strings that have been made of the library's. A reader takes no lock.
+type hashedString struct {
+	stored, text string
+	form         form
+}
+
+func (known *hashedString) size() int64 {
+	if known == nil {
+		return 0
+	}
+	return int64(len(known.stored) + len(known.text))
+}
+
+// stringTable holds the Go strings that have been made of the library's, which are mangled. That way only one of the two
+// has the long form. A Symbolizer and its Spaces share it, and a reader takes no lock.
 type stringTable struct {
-	seed     maphash.Seed
-	numbered [pageCount]atomic.Pointer[page]
-	hashed   [hashedCount]atomic.Pointer[string]
-	bytes    atomic.Int64
+	// names is the form of a function's name.
+	names       form
+	withMangled bool
+	limit       int64
+	seed        maphash.Seed
+	tick        atomic.Uint32
+	numbered    [pageCount]atomic.Pointer[page]
+	hashed      [hashedCount]atomic.Pointer[hashedString]
+
+	// The lock is for writing any of the above, and for all that follows.
+	lock             sync.Mutex
+	bytes, madeBytes int64
+	evictions        uint64
+	fullTicks, users int
+	isFull           bool
 }
 
-// stringTables gives a table, and a new one when that is full.
-type stringTables struct {
-	current atomic.Pointer[stringTable]
-}
-
-func (tables *stringTables) get() *stringTable {
-	table := tables.current.Load()
-	if table == nil || table.bytes.Load() > maxStringBytes {
-		table = &stringTable{seed: maphash.MakeSeed()}
-		tables.current.Store(table)
+func newStringTable(options *Options, limit int64) *stringTable {
+	table := &stringTable{names: demangled, withMangled: options.WithMangled, limit: limit, seed: maphash.MakeSeed(), users: 1}
+	if options.NoDemangle {
+		table.names = verbatim
 	}
 	return table
 }
 
+func (table *stringTable) share() *stringTable {
+	table.lock.Lock()
+	defer table.lock.Unlock()
+	table.users++
+	return table
+}
+
+// release gives the memory back, once the last user has called it.
+func (table *stringTable) release() {
+	table.lock.Lock()
+	table.users--
+	isWorthCollecting := table.users == 0 && table.bytes > 4<<20
+	if table.users == 0 {
+		table.numbered, table.hashed = [pageCount]atomic.Pointer[page]{}, [hashedCount]atomic.Pointer[hashedString]{}
+	}
+	table.lock.Unlock()
+	if isWorthCollecting {
+		debug.FreeOSMemory()
+	}
+}
+
+func (table *stringTable) counters() (bytes, evictions uint64) {
+	table.lock.Lock()
+	defer table.lock.Unlock()
+	return uint64(table.bytes), table.evictions
+}
+
 // get gives text as a Go string. id is the library's number for it, or 0.
-func (table *stringTable) get(text *C.char, id C.uint64_t) string {
+func (table *stringTable) get(text *C.char, id C.uint64_t, form form) string {
 	if id == 0 {
-		return table.getByContent(text)
+		return table.getHashed(text, form)
 	}
-	holder := &table.numbered[id/pageSize%pageCount]
-	if holder.Load() == nil {
-		holder.CompareAndSwap(nil, new(page))
+	position := uint64(id)
+	if table.withMangled {
+		position = 2*position + uint64(form-verbatim)
 	}
-	slot := &holder.Load()[id%pageSize]
-	if slot.id.Load() == uint64(id) {
-		return slot.text
+	if page := table.numbered[position/pageSize%pageCount].Load(); page != nil && page.number == position/pageSize {
+		if tick := table.tick.Load(); page.usedAt.Load() != tick {
+			page.usedAt.Store(tick)
+		}
+		if slot := &page.slots[position%pageSize]; slot.form.Load() == uint32(form) {
+			return slot.text
+		}
 	}
-	made := table.make(text)
-	if slot.id.CompareAndSwap(0, beingWritten) {
-		slot.text = made
-		slot.id.Store(uint64(id))
-	}
+	made := makeString(text, form)
+	table.keep(position, made, form)
 	return made
 }
 
+func (table *stringTable) keep(position uint64, text string, form form) {
+	table.lock.Lock()
+	defer table.lock.Unlock()
+	size := int64(len(text) + stringOverhead)
+	if table.madeBytes += size; table.madeBytes > table.limit/ticksToFill {
+		table.tick.Add(1)
+		table.madeBytes, table.isFull = 0, false
+	}
+	if !table.makeRoom(size + int64(unsafe.Sizeof(page{}))) {
+		return
+	}
+	holder := &table.numbered[position/pageSize%pageCount]
+	own := holder.Load()
+	if own == nil || own.number != position/pageSize {
+		if own != nil {
+			table.evict(own)
+		}
+		own = &page{number: position / pageSize}
+		own.usedAt.Store(table.tick.Load())
+		size += int64(unsafe.Sizeof(page{}))
+		holder.Store(own)
+	}
+	if slot := &own.slots[position%pageSize]; slot.form.Load() == 0 {
+		slot.text = text
+		slot.form.Store(uint32(form))
+		own.bytes += size
+		table.bytes += size
+	}
+}
+
+func (table *stringTable) evict(old *page) {
+	table.numbered[old.number%pageCount].Store(nil)
+	table.bytes -= old.bytes
+	table.evictions++
+}
+
+// makeRoom evicts the pages that have been idle longest.
+func (table *stringTable) makeRoom(size int64) bool {
+	if table.bytes+size <= table.limit || table.isFull {
+		return table.bytes+size <= table.limit
+	}
+	type candidate struct {
+		page      *page
+		idleTicks uint32
+	}
+	var candidates []candidate
+	mayEvictBusy := table.fullTicks >= maxFullTicks
+	for i := range table.numbered {
+		if page := table.numbered[i].Load(); page != nil {
+			if idleTicks := table.tick.Load() - page.usedAt.Load(); idleTicks > 1 || mayEvictBusy {
+				candidates = append(candidates, candidate{page, idleTicks})
+			}
+		}
+	}
+	sort.Slice(candidates, func(a, b int) bool { return candidates[a].idleTicks > candidates[b].idleTicks })
+	wanted := table.limit - table.limit/ticksToFill - size
+	if mayEvictBusy {
+		wanted, table.fullTicks = table.limit/2, 0
+	}
+	for i := 0; i < len(candidates) && table.bytes > wanted; i++ {
+		table.evict(candidates[i].page)
+	}
+	if table.isFull = table.bytes+size > table.limit; table.isFull {
+		table.fullTicks++
+	}
+	return !table.isFull
+}
+
 func (table *stringTable) getByContent(text *C.char) string {
+	return table.getHashed(text, verbatim)
+}
+
+func (table *stringTable) getHashed(text *C.char, form form) string {
 	if text == nil {
 		return ""
 	}
@@ -80,17 +216,32 @@ func (table *stringTable) getByContent(text *C.char) string {
 		length++
 	}
 	bytes := unsafe.Slice((*byte)(unsafe.Pointer(text)), length)
-	place := &table.hashed[maphash.Bytes(table.seed, bytes)%hashedCount]
-	if known := place.Load(); known != nil && *known == string(bytes) {
-		return *known
+	place := &table.hashed[(maphash.Bytes(table.seed, bytes)+uint64(form))%hashedCount]
+	if known := place.Load(); known != nil && known.form == form && known.stored == string(bytes) {
+		return known.text
 	}
-	made := table.make(text)
-	place.Store(&made)
-	return made
+	made := &hashedString{stored: string(bytes), text: makeString(text, form), form: form}
+	if made.size() <= table.limit/hashedCount/4 {
+		table.lock.Lock()
+		defer table.lock.Unlock()
+		table.bytes += made.size() - place.Swap(made).size()
+	}
+	return made.text
 }
 
-func (table *stringTable) make(text *C.char) string {
-	made := C.GoString(text)
-	table.bytes.Add(int64(len(made) + entryOverhead))
-	return made
+var buffers = sync.Pool{New: func() any { return new([4096]byte) }}
+
+func makeString(text *C.char, form form) string {
+	if form == verbatim || *text != '_' {
+		return C.GoString(text)
+	}
+	kept := buffers.Get().(*[4096]byte)
+	defer buffers.Put(kept)
+	for buffer := kept[:]; ; {
+		length := int(C.symidx_demangle(text, (*C.char)(unsafe.Pointer(&buffer[0])), C.size_t(len(buffer))))
+		if length < len(buffer) {
+			return string(buffer[:length])
+		}
+		buffer = make([]byte, length+1)
+	}
 }

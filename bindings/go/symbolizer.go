@@ -9,7 +9,7 @@ package symidx
 #include <stdlib.h>
 #include <symidx.h>
 
-typedef enum { PROCESS, KERNEL, NORMALIZE } operation;
+typedef enum { PROCESS, KERNEL, NORMALIZE, NORMALIZE_KERNEL } operation;
 typedef struct { symidx_status status; symidx_stack *stack; } outcome;
 
 // A batch also frees the stack of an earlier one, so that it takes one cgo call.
@@ -21,13 +21,15 @@ static outcome run(const symidx_symbolizer *symbolizer, symidx_stack *spent, ope
 		result.status = symidx_symbolize_process(symbolizer, pid, addresses, count, kind, &result.stack);
 	else if (what == KERNEL)
 		result.status = symidx_symbolize_kernel(symbolizer, addresses, count, kind, &result.stack);
+	else if (what == NORMALIZE_KERNEL)
+		result.status = symidx_normalize_kernel(symbolizer, addresses, count, kind, &result.stack);
 	else
 		result.status = symidx_normalize(symbolizer, pid, addresses, count, kind, &result.stack);
 	return result;
 }
 
-// Go may not pass memory that holds its own pointers, so a build ID comes as a position in `ids`.
-typedef struct { size_t id; uint64_t offset, link_address; symidx_kind kind; } packed_offset;
+// Go may not pass memory that holds its own pointers, so a build ID and an origin come as positions in `ids`.
+typedef struct { size_t id, origin; uint64_t offset, link_address; symidx_kind kind; } packed_offset;
 
 static outcome run_offsets(const symidx_symbolizer *symbolizer, symidx_stack *spent,
                            const char *ids, const packed_offset *packed, size_t count) {
@@ -39,7 +41,7 @@ static outcome run_offsets(const symidx_symbolizer *symbolizer, symidx_stack *sp
 	for (size_t i = 0; i < count; i++)
 		offsets[i] = (symidx_file_offset){
 			.size = sizeof *offsets, .build_id = ids + packed[i].id, .offset = packed[i].offset, .kind = packed[i].kind,
-			.link_address = packed[i].link_address};
+			.link_address = packed[i].link_address, .origin = ids + packed[i].origin};
 	result.status = symidx_symbolize_offsets(symbolizer, offsets, count, &result.stack);
 	free(offsets);
 	return result;
@@ -64,6 +66,9 @@ var (
 	ErrKernelSymbolsUnavailable = errors.New("symidx: kernel symbols are unavailable")
 )
 
+// A stack with more answers is freed at once.
+const maxSpentCount = 512
+
 // Kind says what addresses point at.
 type Kind uint32
 
@@ -80,16 +85,18 @@ const (
 type FileOffset struct {
 	// BuildID is the mapped file's, in hexadecimal.
 	BuildID string
-	// Offset is the position in that file.
+	// Offset is the position in that file, or the distance from Origin.
 	Offset uint64
 	// Kind is Instruction or Return. Stack means Instruction in a batch's first element only.
 	Kind Kind
-	// Path is the file's path in the process.
+	// Path is the file's path in the process, or the name of the kernel's module.
 	Path string
 	// Reason is empty, or says why there is no BuildID.
 	Reason Reason
 	// LinkAddress is 0, or where that byte is linked. With it, an index that was made of a debug file alone will do.
 	LinkAddress uint64
+	// Origin is, in a kernel, the section or the symbol that Offset counts from.
+	Origin string
 }
 
 // Symbolizer symbolizes processes and the running kernel. It is safe for concurrent use.
@@ -99,7 +106,7 @@ type Symbolizer struct {
 	handle *C.symidx_symbolizer
 	// Stacks that have been read, for later batches to free.
 	spent   chan *C.symidx_stack
-	strings stringTables
+	strings *stringTable
 	log     cgo.Handle
 	// A Symbolizer with a time limit has only these.
 	base     *Symbolizer
@@ -112,6 +119,8 @@ func New(options Options) (*Symbolizer, error) {
 		return nil, err
 	}
 	s := &Symbolizer{spent: make(chan *C.symidx_stack, 4*runtime.GOMAXPROCS(0))}
+	_, stringsLimit := options.shareBudget()
+	s.strings = newStringTable(&options, stringsLimit)
 	if options.Log != nil {
 		s.log = cgo.NewHandle(options.Log)
 	}
@@ -125,6 +134,7 @@ func New(options Options) (*Symbolizer, error) {
 }
 
 // Close waits for the calls in progress and frees the Symbolizer. Closing again does nothing.
+// If it held many names, this runs the garbage collector, to give their memory back.
 func (s *Symbolizer) Close() error {
 	s.lock.Lock()
 	defer s.lock.Unlock()
@@ -137,8 +147,10 @@ func (s *Symbolizer) Close() error {
 	if s.log != 0 {
 		s.log.Delete()
 	}
-	s.handle, s.log = nil, 0
-	s.strings.current.Store(nil)
+	if s.strings != nil {
+		s.strings.release()
+	}
+	s.handle, s.log, s.strings = nil, 0, nil
 	return nil
 }
 
@@ -150,7 +162,7 @@ func (s *Symbolizer) SymbolizeProcess(pid uint32, ips []uint64) ([]Frame, error)
 
 // SymbolizeProcessAs is SymbolizeProcess for addresses of the given kind.
 func (s *Symbolizer) SymbolizeProcessAs(pid uint32, ips []uint64, kind Kind) (frames []Frame, err error) {
-	err = s.run(C.PROCESS, pid, ips, kind, func(stack *C.symidx_stack) { frames = readFrames(stack, s.root().strings.get()) })
+	err = s.run(C.PROCESS, pid, ips, kind, func(stack *C.symidx_stack) { frames = readFrames(stack, s.root().strings) })
 	return frames, err
 }
 
@@ -164,7 +176,7 @@ func (s *Symbolizer) SymbolizeKernel(ips []uint64) ([]Frame, error) {
 func (s *Symbolizer) SymbolizeKernelAs(ips []uint64, kind Kind) (frames []Frame, err error) {
 	var unavailable error
 	err = s.run(C.KERNEL, 0, ips, kind, func(stack *C.symidx_stack) {
-		frames = readFrames(stack, s.root().strings.get())
+		frames = readFrames(stack, s.root().strings)
 		if stack.reason != nil {
 			unavailable = fmt.Errorf("%w: %s", ErrKernelSymbolsUnavailable, C.GoString(stack.detail))
 		}
@@ -176,10 +188,21 @@ func (s *Symbolizer) SymbolizeKernelAs(ips []uint64, kind Kind) (frames []Frame,
 }
 
 // Normalize turns a process's addresses into build IDs and file offsets, without reading any index.
-func (s *Symbolizer) Normalize(pid uint32, ips []uint64, kind Kind) (offsets []FileOffset, err error) {
-	err = s.run(C.NORMALIZE, pid, ips, kind, func(stack *C.symidx_stack) {
+// In a call chain of perf's, the kernel's addresses are treated as by NormalizeKernel.
+func (s *Symbolizer) Normalize(pid uint32, ips []uint64, kind Kind) ([]FileOffset, error) {
+	return s.normalize(C.NORMALIZE, pid, ips, kind)
+}
+
+// NormalizeKernel turns the running kernel's addresses into build IDs and offsets, which do not reveal where it is
+// loaded. It needs no index. A BPF program's addresses get ReasonNoBuildID.
+func (s *Symbolizer) NormalizeKernel(ips []uint64, kind Kind) ([]FileOffset, error) {
+	return s.normalize(C.NORMALIZE_KERNEL, 0, ips, kind)
+}
+
+func (s *Symbolizer) normalize(what C.operation, pid uint32, ips []uint64, kind Kind) (offsets []FileOffset, err error) {
+	err = s.run(what, pid, ips, kind, func(stack *C.symidx_stack) {
 		offsets = make([]FileOffset, stack.count)
-		table := s.root().strings.get()
+		table := s.root().strings
 		for i, answer := range unsafe.Slice(stack.answers, stack.count) {
 			offsets[i] = FileOffset{
 				BuildID:     table.getByContent(answer.build_id),
@@ -188,13 +211,14 @@ func (s *Symbolizer) Normalize(pid uint32, ips []uint64, kind Kind) (offsets []F
 				Path:        table.getByContent(answer.module),
 				Reason:      Reason(table.getByContent(answer.reason)),
 				LinkAddress: uint64(answer.link_address),
+				Origin:      table.getByContent(answer.origin),
 			}
 		}
 	})
 	return offsets, err
 }
 
-// SymbolizeOffsets symbolizes what Normalize gave, later or on any machine that has the indexes.
+// SymbolizeOffsets symbolizes what Normalize or NormalizeKernel gave, later or on any machine that has the indexes.
 // A frame's Address is its file offset.
 func (s *Symbolizer) SymbolizeOffsets(offsets []FileOffset) (frames []Frame, err error) {
 	var ids []byte
@@ -203,11 +227,13 @@ func (s *Symbolizer) SymbolizeOffsets(offsets []FileOffset) (frames []Frame, err
 		packed[i] = C.packed_offset{id: C.size_t(len(ids)), offset: C.uint64_t(offset.Offset), kind: C.symidx_kind(offset.Kind)}
 		packed[i].link_address = C.uint64_t(offset.LinkAddress)
 		ids = append(append(ids, offset.BuildID...), 0)
+		packed[i].origin = C.size_t(len(ids))
+		ids = append(append(ids, offset.Origin...), 0)
 	}
 	err = s.batch(func(handle *C.symidx_symbolizer, spent *C.symidx_stack) C.outcome {
 		text := (*C.char)(unsafe.Pointer(first(ids)))
 		return C.run_offsets(handle, spent, text, first(packed), C.size_t(len(packed)))
-	}, func(stack *C.symidx_stack) { frames = readFrames(stack, s.root().strings.get()) })
+	}, func(stack *C.symidx_stack) { frames = readFrames(stack, s.root().strings) })
 	for i := range frames {
 		if offsets[i].BuildID == "" && offsets[i].Reason != "" {
 			frames[i].Reason = offsets[i].Reason
@@ -235,8 +261,12 @@ func (s *Symbolizer) batch(call func(handle *C.symidx_symbolizer, spent *C.symid
 			return failure(result.status, nil)
 		}
 		read(result.stack)
+		later := s.root().spent
+		if result.stack.count > maxSpentCount {
+			later = nil
+		}
 		select {
-		case s.root().spent <- result.stack:
+		case later <- result.stack:
 		default:
 			C.symidx_stack_free(result.stack)
 		}

@@ -193,8 +193,10 @@ pub struct Normalized {
     pub link_address: Option<LinkAddress>,
     /// What the address points at. The offset is not adjusted for it.
     pub kind: AddressKind,
-    /// The file's path in the process.
+    /// The file's path in the process, or the name of the kernel's module.
     pub path: Arc<Path>,
+    /// In a kernel, the section or the symbol that `offset` counts from.
+    pub origin: Option<Arc<str>>,
 }
 
 impl Normalized {
@@ -205,6 +207,11 @@ impl Normalized {
         link_address: Option<LinkAddress>,
         kind: AddressKind,
     ) -> Self {
-        Self { build_id, offset, link_address, kind, path: Path::new("").into() }
+        Self { build_id, offset, link_address, kind, path: Path::new("").into(), origin: None }
+    }
+
+    /// The same, for an address in a kernel. An empty `origin` is none.
+    pub fn with_origin(self, origin: &str) -> Self {
+        Self { origin: (!origin.is_empty()).then(|| origin.into()), ..self }
     }
 }

@@ -27,7 +27,7 @@ pub use frame_kind::{
 pub use loaded::{Inode, KERNEL_IMAGE, Provenance, kernel_module_name};
 pub use miss::{Error, Miss, Reason};
 pub use module::{Module, same_module_name};
-pub use name_cache::{Spelled, SpelledMemory};
+pub use name_cache::{HeldNames, KeptName, NameRoom, Spelled};
 pub use names::{
     Indexed, JitDump, JitLoad, ListedModule, NameSource, NameTable, NamedRange, PAGE_SIZE, PartReader,
     Shortfall, SourceLine, Symbol, SymbolList, addresses_hidden, is_code, parse_perf_map,

@@ -4,12 +4,12 @@ use crate::address::{FileOffset, LinkAddress};
 use crate::build_id::BuildId;
 use crate::frame_kind::{AddressKind, Entries};
 use crate::miss::{Error, Miss, Reason};
-use crate::name_cache::{Spelled, SpelledMemory};
+use crate::name_cache::{HeldNames, KeptName, NameRoom, Spelled};
 use crate::names::{DemangledNames, HashedNames, Indexed, NameSource, Symbol};
 use crate::pattern::{LTO_SUFFIX, MANGLED_STARTS, Pattern};
 use crate::spelling::Spelling;
 use smallvec::SmallVec;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use symidx_format::symbols::PADDING_PREFIX;
 use symidx_reader::{Binding, Frame, Object, Text};
 
@@ -81,7 +81,7 @@ impl Module {
 
     /// Why it has names and no lines, if the symbolizer's limits are the cause.
     ///
-    /// With [`Reason::Pending`], a later call may have them. With [`Reason::OverBudget`], it needs a larger budget.
+    /// With [`Reason::Pending`], a later call may have them, and some addresses may have them already. With [`Reason::OverBudget`], it needs a larger budget.
     #[inline]
     pub fn why_no_lines(&self) -> Option<&Miss> {
         Some(&self.indexed()?.shortfall()?.miss)
@@ -95,7 +95,7 @@ impl Module {
     /// Writes out one of this module's names or paths. Bytes that are not UTF-8 are replaced.
     ///
     /// Each name of an index is demangled once, and then borrowed. Threads share the results without a lock.
-    /// All open indexes together remember up to 128 MiB of them.
+    /// They count against the symbolizer's memory budget, and a result holds its index's table of them in memory.
     #[inline(always)]
     pub fn spell(&self, text: Text<'_>, spelling: Spelling) -> Spelled<'_> {
         match self.indexed() {
@@ -104,9 +104,24 @@ impl Module {
         }
     }
 
-    /// What must be kept for pointers into [`Spelled::with_nul`] to outlive the module.
-    pub fn spelled_memory(&self) -> Option<SpelledMemory> {
-        self.indexed().map(|indexed| SpelledMemory { _cache: indexed.name_cache().clone() })
+    /// Its table of names as it is now, if it has an index.
+    pub fn hold_names(&self) -> Option<HeldNames> {
+        self.indexed().map(|indexed| indexed.name_cache().hold())
+    }
+
+    /// As [`spell`](Self::spell), for a text that is to last as long as `held`, which must be this module's.
+    /// What is not kept there is given as a copy.
+    #[inline(always)]
+    pub fn spell_into<'a>(&self, held: Option<&'a HeldNames>, text: Text<'_>, spelling: Spelling) -> Result<KeptName<'a>, String> {
+        match self.indexed().zip(held) {
+            Some((indexed, held)) => indexed.name_cache().spell_into(held, text, spelling),
+            None => Err(spelling.spell(text)),
+        }
+    }
+
+    /// Says whose memory its names are to take, unless that has been said.
+    pub fn keep_names_in(&self, room: &Arc<NameRoom>) {
+        self.indexed().inspect(|indexed| indexed.name_cache().move_into(room));
     }
 
     /// Says that this many of its addresses will be asked for. For many, one build is quicker than reading each one's part.
@@ -344,6 +359,19 @@ impl Module {
             Ok(LinkAddress(section.address.wrapping_add(offset)))
         } else {
             Err(Reason::UnknownAddress)
+        }
+    }
+
+    /// Where the byte is linked that is `offset` past a section's start, or failing that, past the one symbol of that name.
+    pub fn address_from(&self, origin: &str, offset: u64) -> Result<LinkAddress, Reason> {
+        match self.address_in_section(origin, offset) {
+            Err(Reason::MissingComponent) => match self.few_symbols_named(origin).as_deref() {
+                Ok([symbol]) => Ok(LinkAddress(symbol.start.0.wrapping_add(offset))),
+                Ok([]) => Err(Reason::MissingComponent),
+                Ok(_) => Err(Reason::Ambiguous),
+                Err(_) => Err(Reason::MissingSymbols),
+            },
+            in_section => in_section,
         }
     }
 

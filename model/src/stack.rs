@@ -146,6 +146,11 @@ impl Stack {
         );
     }
 
+    /// Where each address falls. Nothing is looked up.
+    pub fn requests(&self) -> impl Iterator<Item = Request<'_>> {
+        (0..self.len()).map(|position| self.request(position))
+    }
+
     #[inline]
     fn request(&self, position: usize) -> Request<'_> {
         let Entry { address, kind, module, link_address } = self.entries[position];

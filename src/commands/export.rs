@@ -114,7 +114,7 @@ impl Export {
                 }
                 messages::clear_progress();
                 match (self.binary, self.json) {
-                    (true, _) => unwind::write_flat(&rows, &mut out)?,
+                    (true, _) => out.write_all(&rows.flat_table()?)?,
                     (false, is_json) => unwind::write_lines(&rows, is_json, &mut out)?,
                 }
             }

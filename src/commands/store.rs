@@ -144,7 +144,7 @@ impl StoreCommand {
                 if retry {
                     indexer.servers.miss_lifetime = Duration::ZERO;
                 }
-                let symbolizer = Symbolizer::new(Config::new(indexer.clone()));
+                let symbolizer = Symbolizer::new(Config::for_scripts(indexer.clone()));
                 for name in &wanted {
                     let result = match name.strip_prefix("build-id:").unwrap_or(name).parse::<BuildId>() {
                         Ok(id) => indexer.by_build_id(&id).map_err(|miss| format!("{}: {miss}", miss.reason)),

@@ -1,17 +1,20 @@
 //! Where indexes come from, what a program will pay for one, and who hears of the work.
 
+
 use crate::disk::Store;
 use crate::fetch::{Servers, SpareClient};
-use std::collections::HashMap;
 use std::fmt;
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use symidx_base::{LogEntry, LogLevel, Progress, WarningKind};
+use symidx_base::budget::{MemoryBudget, Purpose, Reservation};
 use symidx_base::fork::ForkLocal;
 use symidx_base::rooted::Root;
 use symidx_base::thread::Priority;
-use symidx_base::{LogEntry, LogLevel, Progress, WarningKind};
 use symidx_model::Indexed;
 
 /// What is done for a file that has no index in the store.
@@ -22,7 +25,8 @@ pub enum Mode {
     StoreOnly,
     /// Its symbols are read, and kept in memory. No debug info is read or fetched, though a ready index is.
     SymbolsOnly,
-    /// It is indexed into the store, by this process.
+    /// It is indexed into the store, by this process. If that would exceed the symbolizer's memory budget, a
+    /// copy of this process does it.
     #[default]
     InProcess,
     /// It is indexed into the store, by a child process with a cap on its memory.
@@ -37,7 +41,8 @@ pub struct Budget {
     /// The most debug info that is read for one file, in bytes once it is decompressed. No limit by default.
     pub max_debug_info: Option<u64>,
     /// A file with more debug info than this is read in part, an address at a time, until that has cost about as much as
-    /// its index would. The default is [`LARGE_DEBUG_INFO`]. Only calls that wait without a limit, in [`Mode::InProcess`], do so.
+    /// its index would, or until the background has made that. The default is [`LARGE_DEBUG_INFO`]. Only calls without a
+    /// time limit, in [`Mode::InProcess`], do so.
     pub partial_above: u64,
     /// The most threads that one build uses; by default, one for each CPU.
     pub max_threads: Option<usize>,
@@ -165,7 +170,26 @@ pub struct Indexer {
     pub on_log: Option<LogSink>,
     /// What it and its copies have done.
     pub activity: Arc<Activity>,
+    /// A symbolizer sets it. Without one, no build is too large for this process.
+    #[doc(hidden)]
+    pub memory: Option<Arc<MemoryBudget>>,
     muted: &'static [WarningKind],
+    pub(crate) haste: Option<Arc<Haste>>,
+}
+
+/// The state of one call of [`Indexer::at_once`].
+#[derive(Debug)]
+pub(crate) struct Haste {
+    /// Whether there are servers, which it does not ask.
+    pub spares_servers: bool,
+    has_put_off: AtomicBool,
+}
+
+impl Haste {
+    /// Says that some work is left for a second run.
+    pub fn put_off(&self) {
+        self.has_put_off.store(true, Relaxed);
+    }
 }
 
 impl Indexer {
@@ -180,7 +204,9 @@ impl Indexer {
             budget: Budget::default(),
             on_log: None,
             activity: Arc::default(),
+            memory: None,
             muted: &[],
+            haste: None,
         }
     }
 
@@ -202,7 +228,23 @@ impl Indexer {
 
     /// One that gives what can be had at once. It waits for no lock or server, and nobody hears of it.
     pub fn for_names(&self) -> Self {
-        Self { debug_dirs: self.debug_dirs.clone(), mode: Mode::SymbolsOnly, ..Self::new(self.store.clone()) }
+        let (debug_dirs, budget, memory) = (self.debug_dirs.clone(), self.budget.clone(), self.memory.clone());
+        Self { debug_dirs, budget, memory, mode: Mode::SymbolsOnly, ..Self::new(self.store.clone()) }
+    }
+
+    /// Runs `get` with an indexer that waits for no large build, lock or server. Also says whether this one could give more.
+    pub fn at_once<E>(&self, get: impl FnOnce(&Self) -> Result<Indexed, E>) -> (Result<Indexed, E>, bool) {
+        let spares_servers = self.may_fetch();
+        let haste = Arc::new(Haste { spares_servers, has_put_off: false.into() });
+        let base = if spares_servers { self.without_repeats() } else { self.clone() };
+        let result = get(&Self { servers: Servers::default(), haste: Some(haste.clone()), ..base });
+        let is_unfinished = spares_servers && !result.as_ref().is_ok_and(Indexed::is_complete);
+        (result, is_unfinished || haste.has_put_off.load(Relaxed))
+    }
+
+    /// Takes `bytes` of the memory budget, if there is one. `None` if they do not fit.
+    pub(crate) fn reserve(&self, bytes: u64) -> Option<Option<Reservation>> {
+        self.memory.as_ref().map_or(Some(None), |memory| memory.reserve(Purpose::Building, bytes).map(Some))
     }
 
     /// The same indexer, for a caller that needs much of each file, or must not be held up later.

@@ -13,7 +13,7 @@ use symidx_store::Indexer;
 /// use symidx_symbolizer::{Config, Indexer, Store, Symbolizer};
 ///
 /// let mut config = Config::new(Indexer::new(Store::new(["/var/cache/agent", "/usr/lib/symidx"])));
-/// config.background = true;
+/// config.memory_budget = Some(64 << 20);
 /// let symbolizer = Symbolizer::new(config);
 /// ```
 #[derive(Clone, Debug)]
@@ -29,6 +29,12 @@ pub struct Config {
     /// How long a mapping that was just seen in a process is taken to be there still; 50 µs by
     /// default, so that a burst of stacks shares its system calls. With zero, every call checks.
     pub recheck_after: Duration,
+    /// Wait for whole answers, as a script wants. By default no call waits for a large build or a download. Its
+    /// addresses then get their names, and their lines where those are cheap, and the rest follows in the background.
+    pub wait: bool,
+    /// The bytes that building and the caches of names may take; 128 MiB by default. A build that does not fit is
+    /// made by a child. With `None`, every build fits, and all such symbolizers share 128 MiB of names.
+    pub memory_budget: Option<u64>,
     /// Never build or fetch on the calling thread. Until a module's index is
     /// ready, its addresses get what the store has, or their names. A call waits for those, and never for lines.
     pub background: bool,
@@ -49,11 +55,18 @@ impl Config {
             max_open_indexes: 256,
             max_processes: 256,
             recheck_after: Duration::from_micros(50),
+            wait: false,
+            memory_budget: Some(128 << 20),
             background: false,
             kernel_root: "/".into(),
             clock: Arc::new(SystemClock),
             max_kept_files: 0,
         }
+    }
+
+    /// As the command has it: calls [`wait`](Self::wait), and there is no memory budget.
+    pub fn for_scripts(indexer: Indexer) -> Self {
+        Self { wait: true, memory_budget: None, ..Self::new(indexer) }
     }
 }
 
@@ -96,4 +109,10 @@ pub struct Counters {
     pub processes: u64,
     /// Files that are [kept open](crate::Config::max_kept_files) now.
     pub kept_files: u64,
+    /// The size of the caches of names, now.
+    pub name_bytes: u64,
+    /// Times that an index's names were forgotten, to make room.
+    pub name_evictions: u64,
+    /// How much of the memory budget is set aside for builds and partial reads, now.
+    pub building_bytes: u64,
 }

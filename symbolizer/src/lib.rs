@@ -68,9 +68,9 @@ pub use symidx_base::{Clock, LogEntry, LogLevel, Warning, WarningKind};
 pub use symidx_model::demangle;
 pub use symidx_model::{
     AddressKind, Addresses, Answer, BuildId, Error, FileOffset, Indexed, InvalidBuildId, LinkAddress, Miss,
-    Module, Normalized, Place, Reason, Spelled, SpelledMemory, Spelling, Stack, Symbol,
+    Module, Normalized, Place, Reason, Spelled, HeldNames, KeptName, Spelling, Stack, Symbol,
 };
-pub use symidx_reader::unwind::{Registers, StackFrame, Stop};
+pub use symidx_reader::unwind::{Registers, StackCopy, StackFrame, Stop};
 pub use symidx_reader::{Frame, Text};
 #[cfg(feature = "fetch")]
 pub use symidx_store::Servers;

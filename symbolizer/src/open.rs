@@ -1,13 +1,14 @@
 //! From a target to its address space.
 
+
 use crate::cache::{Contents, Resolver, RunningKernel};
 use crate::process::{FileRoute, Processes, Source};
-use crate::space::{FileMap, KernelMap, ProcessMap, Space, Unreadable};
+use crate::space::{AddressMap, FileMap, KernelMap, ProcessMap, Settling, Space, Unreadable};
 use crate::target::{OpenOptions, Target};
 use std::path::Path;
 use std::sync::Arc;
 use symidx_kernel::Kernel;
-use symidx_kernel::select::{self, Reach, find_bundle};
+use symidx_kernel::select::{Reach, find_bundle, self};
 use symidx_model::{BuildId, Error, Indexed, Miss, Module, Reason, Tallies};
 use symidx_reader::OpenError;
 
@@ -16,6 +17,8 @@ use symidx_reader::OpenError;
 pub struct Caches {
     pub processes: Processes,
     pub kernel: Arc<RunningKernel>,
+    /// The same kernel without its indexes, and a resolver that has none.
+    pub bare_kernel: (Arc<RunningKernel>, Resolver),
     pub tallies: Tallies,
 }
 
@@ -25,22 +28,25 @@ pub fn open_space(
     target: &Target,
     options: &OpenOptions,
 ) -> Result<Space, Error> {
-    let indexer = resolver.indexer();
     let Some(layout) = &options.layout else {
         let caches = caches.clone();
         let resolver = resolver.clone();
         return Ok(match *target {
-            Target::File(ref path) => open_file(&resolver, path, options)?.into(),
-            Target::BuildId(ref id) => Space::fixed(FileMap::from(resolver.by_build_id(id, ""))),
+            Target::File(ref path) => open_file_space(&resolver, path, options)?,
+            Target::BuildId(ref id) => {
+                let id = id.clone();
+                Space::new(settling(&resolver, move |it| Box::new(FileMap::from(it.by_build_id(&id, "")))), None)
+            }
             Target::Process(pid) => Space::changing(move || match caches.processes.afresh(pid) {
-                Ok(process) => Box::new(ProcessMap::new(resolver.clone(), process)),
+                Ok(process) => settling(&resolver, move |it| Box::new(ProcessMap::new(it.clone(), process.clone()))),
                 Err(miss) => Box::new(Unreadable(miss)),
             }),
             Target::Kernel => Space::changing(move || {
-                Box::new(KernelMap { kernel: caches.kernel.get(&resolver), time: None })
+                Box::new(KernelMap { kernel: caches.kernel.get(&resolver.patient()), time: None })
             }),
         });
     };
+    let (resolver, indexer) = (&resolver.patient(), resolver.indexer());
     let by_build_id = |id: &BuildId| match resolver.limit() {
         Some(_) => index_of(&resolver.by_build_id(id, "")),
         None => indexer.by_build_id(id),
@@ -57,6 +63,7 @@ pub fn open_space(
             return Err(Error::Unsuitable("a layout describes a kernel, and the target is a process".into()));
         }
     };
+    resolver.adopt(kernel.modules());
     Ok(Space::fixed(KernelMap { kernel: Arc::new(kernel), time: options.time }))
 }
 
@@ -80,13 +87,42 @@ pub fn open_file(resolver: &Resolver, path: &Path, options: &OpenOptions) -> Res
     if let Some(index) = open_if_index(resolver, path)? {
         return Ok(index);
     }
-    // Only the resolver can leave work to another thread, and it knows a file by nothing but the file.
-    let is_plain = options.debug_file.is_none() && options.dwp.is_none();
-    let is_elf = |route: &FileRoute| route.open(path).is_ok_and(|file| file.image().is_some());
-    match resolver.limit().filter(|_| is_plain).and_then(|_| FileRoute::at(path)).filter(is_elf) {
-        Some(route) => {
-            Ok(index_of(&resolver.by_source(Source::File(&route), path, Contents::Names, Default::default))?)
-        }
+    match resolver.limit().and_then(|_| plain_elf(path, options)) {
+        Some(route) => Ok(index_of(&module_of(resolver, &route, path))?),
         None => resolver.indexer().by_path(path, &options.for_file()),
     }
+}
+
+/// Only the resolver can leave work to another thread, and it knows a file by nothing but the file.
+fn plain_elf(path: &Path, options: &OpenOptions) -> Option<FileRoute> {
+    let is_plain = options.debug_file.is_none() && options.dwp.is_none();
+    is_plain.then(|| FileRoute::at(path))?.filter(|route| route.open(path).is_ok_and(|file| file.image().is_some()))
+}
+
+fn module_of(resolver: &Resolver, route: &FileRoute, path: &Path) -> Arc<Module> {
+    resolver.by_source(Source::File(route), path, Contents::Names, Default::default)
+}
+
+fn open_file_space(resolver: &Arc<Resolver>, path: &Path, options: &OpenOptions) -> Result<Space, Error> {
+    let Some(route) = resolver.is_quick().then(|| plain_elf(path, options)).flatten() else {
+        let space = Space::from(open_file(resolver, path, options)?);
+        resolver.adopt(space.modules());
+        return Ok(space);
+    };
+    let first = module_of(resolver, &route, path);
+    if !first.is_pending() {
+        return Ok(index_of(&first)?.into());
+    }
+    let path = path.to_owned();
+    let map_of = |module: Arc<Module>| -> Box<dyn AddressMap> {
+        Box::new(FileMap::from(module.indexed().cloned().map(|it| Arc::new(it.into())).unwrap_or(module)))
+    };
+    Ok(Space::new(Settling::around(map_of(first), resolver, move |it| map_of(module_of(it, &route, &path))), None))
+}
+
+fn settling(
+    resolver: &Arc<Resolver>,
+    open: impl Fn(&Arc<Resolver>) -> Box<dyn AddressMap> + Send + Sync + 'static,
+) -> Box<dyn AddressMap> {
+    Settling::around(open(resolver), resolver, open)
 }

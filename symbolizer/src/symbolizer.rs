@@ -1,6 +1,7 @@
 //! The entry point.
 
-use crate::cache::{Limit, Modules, Resolver, RunningKernel};
+
+use crate::cache::{Limit, Modules, Patience, Resolver, RunningKernel};
 use crate::config::{Config, Counters};
 use crate::open::{Caches, open_file, open_space};
 use crate::process::{FileRoute, Mappings, Process, Processes, Provenance};
@@ -12,12 +13,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+use symidx_base::budget::{MemoryBudget, Purpose};
 use symidx_kernel::Kernel;
-use symidx_model::{
-    AddressKind, Addresses, BuildId, Error, FileOffset, Indexed, KindReader, LinkAddress, Marker, Miss,
-    Module, Normalized, Place, Reason, Stack, Tallies,
-};
-use symidx_store::{WalkerData, id_of};
+use symidx_model::{AddressKind, Addresses, BuildId, Error, FileOffset, Indexed, KindReader, LinkAddress, Marker, Miss, Module, Normalized, Place, Reason, Stack, Tallies};
+use symidx_store::{Indexer, Mode, Store, WalkerData, id_of};
 
 /// Opens targets, and symbolizes the stacks of processes and of the running kernel. Share one between threads.
 ///
@@ -45,17 +44,22 @@ fn adjusted(addresses: &[u64], kinds: Addresses) -> impl Iterator<Item = u64> + 
     addresses.iter().filter_map(move |&address| Some(reader.read(address).ok()?.adjust(address)))
 }
 
-fn place_off_box(
-    module: &Arc<Module>,
-    offset: FileOffset,
-    link: Option<LinkAddress>,
-    kind: AddressKind,
-) -> Place<'_> {
+/// The kernel's part of one of perf's call chains, and the rest.
+#[inline]
+fn split_call_chain(addresses: &[u64], kinds: Addresses) -> Option<(&[u64], &[u64])> {
+    (kinds == Addresses::Stack && Marker::of(*addresses.first()?) == Some(Marker::Kernel)).then_some(())?;
+    let end = (1..addresses.len()).find(|&position| Marker::of(addresses[position]).is_some());
+    Some(addresses.split_at(end.unwrap_or(addresses.len())))
+}
+
+fn place_off_box<'a>(module: &'a Arc<Module>, address: &Normalized) -> Place<'a> {
+    let Normalized { offset, link_address, kind, origin, .. } = address;
     Place::within(
         module,
-        match link.filter(|_| module.indexed().is_some()) {
-            Some(link) => Ok(LinkAddress(kind.adjust(link.0))),
-            None => module.address_of_file_offset(FileOffset(kind.adjust(offset.0))),
+        match (origin, link_address.filter(|_| module.indexed().is_some())) {
+            (Some(origin), _) => module.address_from(origin, kind.adjust(offset.0)),
+            (None, Some(link)) => Ok(LinkAddress(kind.adjust(link.0))),
+            (None, None) => module.address_of_file_offset(FileOffset(kind.adjust(offset.0))),
         },
     )
 }
@@ -63,7 +67,11 @@ fn place_off_box(
 impl Symbolizer {
     /// Opens nothing yet.
     pub fn new(config: Config) -> Self {
+        let mut bare = Indexer::new(Store::empty());
+        bare.mode = Mode::StoreOnly;
+        let bare = Resolver::new(Modules::new(bare, config.clock.clone(), 1, Patience::Whole), 0, Patience::Whole);
         let caches = Arc::new(Caches {
+            bare_kernel: (RunningKernel::new(config.kernel_root.clone()), bare),
             kernel: RunningKernel::new(config.kernel_root),
             processes: Processes::new(config.max_processes, config.recheck_after, config.clock.clone()),
             tallies: Tallies::default(),
@@ -71,8 +79,14 @@ impl Symbolizer {
         let mut indexer = config.indexer;
         // Its counters are its own, even if its indexer is a copy of another's.
         indexer.activity = Arc::default();
-        let modules = Modules::new(indexer, config.clock, config.max_open_indexes);
-        Self { caches, resolver: Arc::new(Resolver::new(modules, config.max_kept_files, config.background)) }
+        indexer.memory = config.memory_budget.map(MemoryBudget::new);
+        let patience = match (config.background, config.wait) {
+            (true, _) => Patience::Names,
+            (false, false) => Patience::Quick,
+            (false, true) => Patience::Whole,
+        };
+        let modules = Modules::new(indexer, config.clock, config.max_open_indexes, patience);
+        Self { caches, resolver: Arc::new(Resolver::new(modules, config.max_kept_files, patience)) }
     }
 
     /// The same symbolizer, but that each call waits at most this long for indexes to be built or fetched, and
@@ -116,7 +130,8 @@ impl Symbolizer {
     /// Opens any target as an address space, for [`lookup`](Space::lookup) and [`find`](Space::find).
     ///
     /// An ELF file is indexed into the store, unless that has been done. A large one is
-    /// [read in part](symidx_store::Budget::partial_above) at first. A process that cannot be read
+    /// [read in part](symidx_store::Budget::partial_above) at first. Lines that are [on their way](Config::wait) show as
+    /// soon as they have come, and a search waits for them. A process that cannot be read
     /// and a build that nobody has open all the same, and their answers give the reason.
     pub fn open(&self, target: &Target, options: &OpenOptions) -> Result<Space, Error> {
         Ok(open_space(&self.caches, &self.resolver, target, options)?.counted_in(&self.caches.tallies))
@@ -140,7 +155,7 @@ impl Symbolizer {
 
     /// The same, but that a large file may be [read in part](Indexed::object_at) at first.
     pub fn open_in_part(&self, path: &Path, options: &OpenOptions) -> Result<Indexed, Error> {
-        open_file(&self.resolver, path, options)
+        open_file(&self.resolver.patient(), path, options)
     }
 
     /// The unwind rows of all of a target's code, at the target's addresses.
@@ -173,17 +188,14 @@ impl Symbolizer {
         part: &'a Part,
         wanted: WalkerData<'a>,
     ) -> Extraction<'a> {
-        Extraction { caches: &self.caches, resolver: &self.resolver, target, options, part, wanted }
+        Extraction { caches: &self.caches, resolver: self.resolver.patient().into(), target, options, part, wanted }
     }
 
     /// One answer for each of a process's addresses. A failure is a reason in the answers that it affects.
     ///
     /// A stack may be a whole call chain of perf's. What follows `PERF_CONTEXT_KERNEL` is then sought in the kernel.
     pub fn symbolize_process(&self, pid: u32, addresses: &[u64], kinds: Addresses) -> Stack {
-        let marker = |position: usize| Marker::of(addresses[position]);
-        if kinds == Addresses::Stack && !addresses.is_empty() && marker(0) == Some(Marker::Kernel) {
-            let end = (1..addresses.len()).find(|&position| marker(position).is_some());
-            let (kernel, user) = addresses.split_at(end.unwrap_or(addresses.len()));
+        if let Some((kernel, user)) = split_call_chain(addresses, kinds) {
             return self.symbolize_sample(pid, kernel, user);
         }
         self.batch(|resolver| self.place_in_process(resolver, pid, addresses, kinds))
@@ -238,21 +250,34 @@ impl Symbolizer {
     }
 
     /// Turns a process's addresses into build IDs, file offsets and link-time addresses, without building or fetching any index.
+    ///
+    /// A stack may be a whole call chain of perf's.
     pub fn normalize(
         &self,
         pid: u32,
         addresses: &[u64],
         kinds: Addresses,
     ) -> Vec<Result<Normalized, Reason>> {
+        if let Some((kernel, user)) = split_call_chain(addresses, kinds) {
+            return [self.normalize_kernel(kernel, kinds), self.normalize(pid, user, kinds)].concat();
+        }
         match self.process_for(&self.resolver, pid, addresses, kinds) {
             Ok(process) => process.normalize(addresses, kinds),
             Err(miss) => vec![Err(miss.reason); addresses.len()],
         }
     }
 
-    /// Symbolizes what [`normalize`](Self::normalize) gave, later or on another machine. An answer's address is its offset.
+    /// Turns the running kernel's addresses into build IDs and offsets from an [origin](Normalized::origin), which do
+    /// not reveal where it is loaded. It needs no index. A BPF program's addresses get [`Reason::NoBuildId`].
+    pub fn normalize_kernel(&self, addresses: &[u64], kinds: Addresses) -> Vec<Result<Normalized, Reason>> {
+        let (kernel, bare) = &self.caches.bare_kernel;
+        let limited = self.resolver.limit().map(|limit| bare.limited(limit));
+        kernel.normalize(limited.as_ref().unwrap_or(bare), addresses, kinds, adjusted(addresses, kinds))
+    }
+
+    /// Symbolizes what [`normalize`](Self::normalize) or [`normalize_kernel`](Self::normalize_kernel) gave, later or on another machine. An answer's address is its offset.
     ///
-    /// It goes by the link-time address if there is one, so an index that was made of a debug file alone will do.
+    /// In a process, it goes by the link-time address if there is one, so an index that was made of a debug file alone will do.
     /// Going by the file offset takes an index that was made with the executable.
     ///
     /// ```no_run
@@ -267,10 +292,10 @@ impl Symbolizer {
             let mut modules = HashMap::new();
             for address in addresses {
                 match address {
-                    Ok(Normalized { build_id, offset, link_address, kind, .. }) => {
+                    Ok(address @ Normalized { build_id, offset, kind, .. }) => {
                         let module =
                             modules.entry(build_id).or_insert_with(|| resolver.by_build_id(build_id, ""));
-                        stack.push(offset.0, *kind, place_off_box(module, *offset, *link_address, *kind));
+                        stack.push(offset.0, *kind, place_off_box(module, address));
                     }
                     Err(reason) => stack.push(0, AddressKind::Instruction, Place::nowhere(*reason)),
                 }
@@ -284,7 +309,7 @@ impl Symbolizer {
         id_of(&FileRoute::at(path)?.open(path).ok()?)
     }
 
-    /// Returns once the indexes that have been asked for in the [background](Config::background) are made.
+    /// Returns once the indexes that have been asked for so far are made.
     pub fn wait_for_background(&self) {
         self.resolver.modules.wait_for_all();
     }
@@ -314,6 +339,9 @@ impl Symbolizer {
             pending_modules: modules.pending_count() as u64,
             processes: processes.len() as u64,
             kept_files: seen_files.kept_count() as u64,
+            name_bytes: modules.names.size(),
+            name_evictions: modules.names.evictions(),
+            building_bytes: modules.indexer.memory.as_ref().map_or(0, |it| it.taken(Purpose::Building)),
         }
     }
 }

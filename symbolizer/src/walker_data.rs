@@ -1,5 +1,6 @@
 //! A whole target's unwind rows or types, for a stack walker that runs elsewhere.
 
+
 use crate::cache::Resolver;
 use crate::open::{Caches, open_if_index, open_space};
 use crate::process::{BackingKind, Mapping};
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use symidx_base::{Cause, WarningKind};
+use symidx_format::unwind::flat;
 use symidx_kernel::Kernel;
 use symidx_model::{ElfFile, Error, Indexed, LinkAddress, Module};
 use symidx_reader::unwind::UnwindRow;
@@ -37,6 +39,15 @@ pub struct UnwindRows {
     pub rows: Vec<UnwindRow>,
 }
 
+impl UnwindRows {
+    /// The table for a BPF array map, which `spec/unwind.md` describes.
+    pub fn flat_table(&self) -> Result<Vec<u8>, Error> {
+        flat::write(self.rows.iter().map(|row| (row.start..row.end, row.rule)), self.machine).ok_or_else(|| {
+            Error::Unsuitable(format!("{}: too large: a flat table has at most {} rows", self.name, flat::MAX_ROWS))
+        })
+    }
+}
+
 /// An object that holds what was asked for.
 pub struct Extracted {
     pub indexed: Indexed,
@@ -47,7 +58,7 @@ pub struct Extracted {
 /// One request.
 pub struct Extraction<'a> {
     pub caches: &'a Arc<Caches>,
-    pub resolver: &'a Arc<Resolver>,
+    pub resolver: Arc<Resolver>,
     pub target: &'a Target,
     pub options: &'a OpenOptions,
     pub part: &'a Part,
@@ -59,7 +70,7 @@ impl Extraction<'_> {
     pub fn run(&self) -> Result<Vec<Extracted>, Error> {
         let space = match (self.target, &self.options.layout) {
             (Target::Process(pid), None) => return self.of_process(*pid),
-            (Target::File(path), layout) if open_if_index(self.resolver, path)?.is_none() => {
+            (Target::File(path), layout) if open_if_index(&self.resolver, path)?.is_none() => {
                 match (self.of_file(path)?, layout) {
                     (indexed, Some(layout)) => {
                         Space::from(Kernel::new(layout, indexed, self.resolver.indexer()))
@@ -67,7 +78,7 @@ impl Extraction<'_> {
                     (indexed, None) => Space::from(indexed),
                 }
             }
-            _ => open_space(self.caches, self.resolver, self.target, self.options)?,
+            _ => open_space(self.caches, &self.resolver, self.target, self.options)?,
         };
         space.require_symbols()?;
         self.of_map(space.map())

@@ -1,5 +1,6 @@
-// Symbolizes a file of addresses once for each line of standard input, and prints the seconds that it took.
-// usage: stacks PID FILE BATCH
+// For each line "PID FILE" of standard input, symbolizes that file of addresses and prints the seconds that it took.
+// Any other line frees the symbolizer.
+// usage: stacks BATCH
 #include <stdio.h>
 #include <stdlib.h>
 #include <symidx.h>
@@ -15,15 +16,18 @@ static size_t first_byte(const char *text) { return text ? (unsigned char)text[0
 
 int main(int argc, char **argv) {
     static uint64_t addresses[1 << 20];
-    FILE *file = argc == 4 ? fopen(argv[2], "rb") : NULL;
     symidx_symbolizer *symbolizer;
-    if (!file || symidx_symbolizer_new(NULL, &symbolizer) != SYMIDX_OK)
+    if (argc != 2 || symidx_symbolizer_new(NULL, &symbolizer) != SYMIDX_OK)
         return 1;
-    size_t count = fread(addresses, sizeof *addresses, sizeof addresses / sizeof *addresses, file);
-    size_t batch = strtoul(argv[3], NULL, 10);
-    uint32_t pid = (uint32_t)strtoul(argv[1], NULL, 10);
+    size_t batch = strtoul(argv[1], NULL, 10);
+    char path[4096];
 
-    while (getchar() == '\n') {
+    for (unsigned pid; scanf("%u %4095[^\n]", &pid, path) == 2;) {
+        FILE *file = fopen(path, "rb");
+        if (!file)
+            return 1;
+        size_t count = fread(addresses, sizeof *addresses, sizeof addresses / sizeof *addresses, file);
+        fclose(file);
         size_t checksum = 0;
         double start = now();
         for (size_t first = 0; first < count; first += batch) {
@@ -44,4 +48,8 @@ int main(int argc, char **argv) {
         fflush(stdout);
     }
     symidx_symbolizer_free(symbolizer);
+    puts("");
+    fflush(stdout);
+    while (getchar() != EOF) {
+    }
 }

@@ -4,7 +4,7 @@ use crate::builders::{self, BUILDERS, map};
 use crate::measure::{self, least};
 use crate::readers::{self, Lookup, Sink};
 use crate::scores::{Scores, Target};
-use crate::{command_line, corpus, first_answer, live};
+use crate::{command_line, corpus, first_answer};
 use anyhow::{Context, Result};
 use std::fs;
 use std::path::Path;
@@ -67,12 +67,12 @@ pub fn compare(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
 }
 
 /// What stands on the reader for a large C++ program, beside the reader.
-pub fn compare_callers(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
-    println!("\n## {} as a live process", subject.name);
+/// Gives `work` the subject's index, and the addresses to ask for.
+pub fn with_addresses(subject: Subject<'_>, work: impl FnOnce(&Index<'_>, &[u64]) -> Result<()>) -> Result<()> {
     let path = subject.scratch.join("symidx");
     measure::command(builders::command("symidx", subject.elf, &path)?, 1)?;
     let index = MappedIndex::open(&path)?;
-    live::compare(subject, index.index(), &sample(index.index())?, scores)
+    work(index.index(), &sample(index.index())?)
 }
 
 fn compare_builds(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {

@@ -1,57 +1,14 @@
 //! A live C++ process from Rust, C and Go, with their defaults, beside the bare reader.
 
+
+use crate::{corpus, measure};
+use crate::callers::{Caller, start_stopped, write_addresses};
 use crate::files::{BATCH, LOOKUP_ROUNDS, Subject};
 use crate::readers::{self, Sink};
 use crate::scores::{Scores, Target};
-use crate::{corpus, measure};
 use anyhow::{Context, Result, ensure};
-use std::fs;
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
 use symidx_reader::Index;
 use symidx_symbolizer::{AddressKind, Addresses, Config, Indexer, Spelling, Store, Symbolizer};
-
-/// Killed when it is dropped.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-/// Starts `program`, stopped before its first instruction, so that it needs no libraries. Also gives its address.
-fn start_stopped(program: &Path) -> Result<(Running, u64)> {
-    let mut command = Command::new(program);
-    // SAFETY: between `fork` and `exec`, it makes one system call.
-    unsafe {
-        command.pre_exec(|| {
-            if libc::ptrace(libc::PTRACE_TRACEME, 0, 0, 0) == 0 {
-                Ok(())
-            } else {
-                Err(io::Error::last_os_error())
-            }
-        });
-    }
-    let child = Running(command.spawn()?);
-    // SAFETY: a null status is allowed.
-    unsafe { libc::waitpid(child.0.id() as i32, std::ptr::null_mut(), 0) };
-    let maps = fs::read_to_string(format!("/proc/{}/maps", child.0.id()))?;
-    let start = u64::from_str_radix(maps.split('-').next().context("no mappings")?, 16)?;
-    Ok((child, start))
-}
-
-/// One round of a program in `callers/`: its seconds and its checksum.
-fn ask(caller: &mut Running) -> Result<(f64, usize)> {
-    writeln!(caller.0.stdin.as_ref().context("no pipe")?)?;
-    let mut line = String::new();
-    BufReader::new(caller.0.stdout.as_mut().context("no pipe")?).read_line(&mut line)?;
-    let (seconds, checksum) = line.trim().split_once(' ').context("a caller failed")?;
-    Ok((seconds.parse()?, checksum.parse()?))
-}
 
 /// As the programs in `callers/` do, it reads the first byte of each name and path.
 fn from_rust(symbolizer: &Symbolizer, pid: u32, addresses: &[u64]) -> (f64, usize) {
@@ -79,27 +36,22 @@ fn from_rust(symbolizer: &Symbolizer, pid: u32, addresses: &[u64]) -> (f64, usiz
 
 pub fn compare(subject: Subject<'_>, index: &Index<'_>, linked: &[u64], scores: &mut Scores) -> Result<()> {
     let program = corpus::executable_of(subject.elf)?.context("no executable")?;
-    let (store, list) = (subject.scratch.join("store"), subject.scratch.join("run-time addresses"));
+    let (store, list) = (subject.scratch.join("store"), subject.scratch.join("addresses"));
     let mut add = corpus::symidx(["store", "add"])?;
     add.arg(&program).arg("--debug-file").arg(subject.elf).env("SYMIDX_STORE", &store);
     ensure!(add.output()?.status.success(), "{add:?} failed");
     let (process, start) = start_stopped(&program)?;
     let (pid, addresses) = (process.0.id(), Vec::from_iter(linked.iter().map(|address| start + address)));
-    fs::write(&list, Vec::from_iter(addresses.iter().flat_map(|address| address.to_le_bytes())))?;
+    write_addresses(&list, start, linked)?;
 
-    let start_caller = |language| -> Result<Running> {
-        let mut caller = Command::new(corpus::caller(language)?);
-        caller.arg(pid.to_string()).arg(&list).arg(BATCH.to_string()).env("SYMIDX_STORE", &store);
-        Ok(Running(caller.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?))
-    };
-    let (mut c, mut go) = (start_caller("c")?, start_caller("go")?);
+    let (mut c, mut go) = (Caller::start("c", &store)?, Caller::start("go", &store)?);
     let (symbolizer, mut bare) =
         (Symbolizer::new(Config::new(Indexer::new(Store::new([&store])))), readers::symidx(index));
     let mut rounds = Vec::new();
     for _ in 0..=LOOKUP_ROUNDS {
         let mut sink = Sink::default();
         let bare = measure::seconds(|| linked.chunks(BATCH).for_each(|batch| bare(batch, &mut sink)));
-        let callers = [from_rust(&symbolizer, pid, &addresses), ask(&mut c)?, ask(&mut go)?];
+        let callers = [from_rust(&symbolizer, pid, &addresses), c.ask(&process, &list)?, go.ask(&process, &list)?];
         ensure!(
             callers.iter().all(|it| it.1 == callers[0].1 && it.1 > 0),
             "the callers' answers differ: {callers:?}"

@@ -1,6 +1,8 @@
 //! Measures symidx beside other symbolizers, in one run. Start it with `benches/peers/run`.
 
+mod agent;
 mod builders;
+mod callers;
 mod command_line;
 mod corpus;
 mod decode;
@@ -35,6 +37,7 @@ fn main() -> Result<()> {
             "vmlinux",
             "ceph-osd",
             "callers",
+            "agent",
             "libstdc++",
             "libc",
             "kernel",
@@ -52,9 +55,12 @@ fn main() -> Result<()> {
         match name {
             "kernel" => kernel::compare(scratch, &mut scores)?,
             "process" => process::compare(scratch)?,
-            "callers" => {
+            "callers" | "agent" => {
                 let subject = files::Subject { name: "ceph-osd", elf: &corpus::file("ceph-osd")?, scratch };
-                files::compare_callers(subject, &mut scores)?;
+                files::with_addresses(subject, |index, linked| match name {
+                    "callers" => live::compare(subject, index, linked, &mut scores),
+                    _ => agent::measure(subject.elf, index, linked, scratch, &mut scores),
+                })?;
             }
             "demangling" => demangling::compare(scratch, &mut scores)?,
             "names" => names::demangled(scratch, &mut scores)?,

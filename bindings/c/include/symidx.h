@@ -57,6 +57,12 @@
 #define SYMIDX_NO_ENVIRONMENT_SERVERS 8
 
 /**
+ * Wait for whole answers, as a script wants. By default no call waits for a large build or a download. Its addresses
+ * then get their names, and their lines where those are cheap, and the rest follows in the background. Since release 1.2.
+ */
+#define SYMIDX_WAIT 16
+
+/**
  * The text is a name, even one such as "add" that is also hexadecimal.
  */
 #define SYMIDX_QUERY_NAME 1
@@ -75,6 +81,11 @@
  * Also find where matching functions were inlined.
  */
 #define SYMIDX_FIND_INLINED 1
+
+/**
+ * Remove nothing, and only say what would go.
+ */
+#define SYMIDX_GC_DRY_RUN 1
 
 /**
  * The modules of a file, a process or a kernel, at their addresses. Any number of threads may use one at once.
@@ -164,6 +175,18 @@ typedef struct symidx_counters {
    * Files that are kept open now, by `max_kept_files`.
    */
   uint64_t kept_files;
+  /**
+   * The size of the caches of names, now. Since release 1.2.
+   */
+  uint64_t name_bytes;
+  /**
+   * Times that an index's names were forgotten, to make room. Since release 1.2.
+   */
+  uint64_t name_evictions;
+  /**
+   * How much of the memory budget is set aside for builds and partial reads, now. Since release 1.2.
+   */
+  uint64_t building_bytes;
 } symidx_counters;
 
 /**
@@ -334,7 +357,7 @@ typedef struct symidx_answer {
    */
   uint64_t link_address;
   /**
-   * NULL, or why the module has names and no lines: "pending" or "over_budget". Owned by the stack.
+   * NULL, or why it has a name and no line: "pending" or "over_budget". Owned by the stack.
    * Since release 1.1.
    */
   const char *no_lines_reason;
@@ -360,6 +383,11 @@ typedef struct symidx_answer {
    * Zero.
    */
   uint32_t reserved;
+  /**
+   * For a kernel's address that was normalized: the section or the symbol that `offset` counts from. Owned by the
+   * stack. Since release 1.2.
+   */
+  const char *origin;
 } symidx_answer;
 
 /**
@@ -532,7 +560,55 @@ typedef struct symidx_file_offset {
    * will do. Since release 1.1.
    */
   uint64_t link_address;
+  /**
+   * NULL, or the `origin` from `symidx_normalize_kernel`. Since release 1.2.
+   */
+  const char *origin;
 } symidx_file_offset;
+
+/**
+ * What else is to be removed from a store. Zero sets no limit. Since release 1.2.
+ */
+typedef struct symidx_gc_policy {
+  /**
+   * `sizeof(symidx_gc_policy)`.
+   */
+  size_t size;
+  /**
+   * `SYMIDX_GC_DRY_RUN`, or 0.
+   */
+  uint64_t flags;
+  /**
+   * Indexes that have not been used for this long.
+   */
+  uint64_t max_age_seconds;
+  /**
+   * Indexes until the rest fit in this many bytes: first those that lookups made, and the least recently used first.
+   */
+  uint64_t max_size;
+} symidx_gc_policy;
+
+/**
+ * What was removed from a store. Since release 1.2.
+ */
+typedef struct symidx_collected {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * How many indexes.
+   */
+  uint64_t removed;
+  /**
+   * Their bytes.
+   */
+  uint64_t removed_bytes;
+  /**
+   * The bytes of those that remain.
+   */
+  uint64_t kept_bytes;
+} symidx_collected;
 
 /**
  * What is done for a file that has no index in the store. Since release 1.1.
@@ -659,7 +735,98 @@ typedef struct symidx_options {
    * Must be 0.
    */
   uint32_t reserved;
+  /**
+   * The bytes that building and the caches of names may take; 128 MiB by default. Since release 1.2.
+   */
+  uint64_t memory_budget;
 } symidx_options;
+
+/**
+ * What `symidx export --format unwind --binary` writes. Since release 1.2.
+ */
+typedef struct symidx_unwind_table {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * A header and then the rows, as spec/unwind.md describes them. Owned by the table.
+   */
+  const uint8_t *bytes;
+  /**
+   * How many bytes there are.
+   */
+  size_t byte_count;
+} symidx_unwind_table;
+
+/**
+ * A thread at one moment, as a sample of perf's or of BPF's has it. Since release 1.2.
+ */
+typedef struct symidx_thread {
+  /**
+   * `sizeof(symidx_thread)`.
+   */
+  size_t size;
+  /**
+   * `EM_X86_64` or `EM_AARCH64`; this machine's by default.
+   */
+  uint32_t machine;
+  /**
+   * Must be 0.
+   */
+  uint32_t reserved;
+  /**
+   * rip, or pc.
+   */
+  uint64_t program_counter;
+  /**
+   * rsp, or sp.
+   */
+  uint64_t stack_pointer;
+  /**
+   * rbp, or x29.
+   */
+  uint64_t frame_pointer;
+  /**
+   * On aarch64, x30.
+   */
+  uint64_t link_register;
+  /**
+   * Where the copy of the stack starts; by default, at the stack pointer.
+   */
+  uint64_t stack_address;
+  /**
+   * The copy.
+   */
+  const uint8_t *stack;
+  /**
+   * How many bytes it has.
+   */
+  size_t stack_size;
+} symidx_thread;
+
+/**
+ * The frames of a thread. Since release 1.2.
+ */
+typedef struct symidx_unwound {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * Leaf first, for `SYMIDX_KIND_STACK`. Owned by this struct.
+   */
+  const uint64_t *addresses;
+  /**
+   * How many there are.
+   */
+  size_t count;
+  /**
+   * NULL if the last is the outermost frame. Otherwise why the walk ended: "not_copied", "unmapped", "no_rule",
+   * "unsupported_rule", "no_progress" or "damaged_index". The string is static.
+   */
+  const char *stop;
+} symidx_unwound;
 
 /**
  * It succeeded.
@@ -702,7 +869,7 @@ typedef struct symidx_options {
 #define SYMIDX_KIND_RETURN 2
 
 /**
- * It is indexed into the store, by this process.
+ * It is indexed into the store, by this process. If that would exceed `memory_budget`, a copy of this process does it.
  */
 #define SYMIDX_MODE_IN_PROCESS 0
 
@@ -945,6 +1112,7 @@ symidx_status symidx_symbolize_sample(const struct symidx_symbolizer *symbolizer
  * Free the stack with `symidx_stack_free`.
  *
  * Each answer has its `address`, and either `module`, `build_id`, `offset`, `link_address` and `kind`, or a `reason`.
+ * In a call chain of perf's, the kernel's addresses are treated as by `symidx_normalize_kernel`.
  *
  * # Safety
  * `addresses` has `count` elements. It may be NULL if `count` is 0.
@@ -957,7 +1125,22 @@ symidx_status symidx_normalize(const struct symidx_symbolizer *symbolizer,
                                struct symidx_stack **out);
 
 /**
- * Symbolizes what `symidx_normalize` gave, later or on any machine that has the indexes. An answer's
+ * Turns the running kernel's addresses into build IDs and offsets, which do not reveal where it is loaded. It needs
+ * no index. Free the stack with `symidx_stack_free`. Since release 1.2.
+ *
+ * Each answer has its `address`, and either `module`, `build_id`, `origin`, `offset` and `kind`, or a `reason`.
+ *
+ * # Safety
+ * `addresses` has `count` elements. It may be NULL if `count` is 0.
+ */
+symidx_status symidx_normalize_kernel(const struct symidx_symbolizer *symbolizer,
+                                      const uint64_t *addresses,
+                                      size_t count,
+                                      symidx_kind kind,
+                                      struct symidx_stack **out);
+
+/**
+ * Symbolizes what `symidx_normalize` or `symidx_normalize_kernel` gave, later or on any machine that has the indexes. An answer's
  * `address` is its file offset. Free the stack with `symidx_stack_free`.
  *
  * # Safety
@@ -967,6 +1150,26 @@ symidx_status symidx_symbolize_offsets(const struct symidx_symbolizer *symbolize
                                        const struct symidx_file_offset *offsets,
                                        size_t count,
                                        struct symidx_stack **out);
+
+/**
+ * Does to the store's first folder what `symidx store gc` does. It reads every index there, so call it seldom.
+ * Indexes that are open go on working. Free the result with `symidx_collected_free`. Since release 1.2.
+ *
+ * # Safety
+ * `policy` is NULL, or has as many bytes as its `size` says. `error` may be NULL.
+ */
+symidx_status symidx_store_gc(const struct symidx_symbolizer *symbolizer,
+                              const struct symidx_gc_policy *policy,
+                              struct symidx_collected **out,
+                              char **error);
+
+/**
+ * Frees what `symidx_store_gc` gave. Since release 1.2.
+ *
+ * # Safety
+ * `collected` is NULL, or came from this library and is not used again.
+ */
+void symidx_collected_free(struct symidx_collected *collected);
 
 /**
  * Makes a symbolizer. Free it with `symidx_symbolizer_free`.
@@ -1023,6 +1226,47 @@ symidx_status symidx_wait_for_background(const struct symidx_symbolizer *symboli
  * With this as the first call in `main`, an agent can name itself as `child_program`. Since release 1.1.
  */
 void symidx_serve_as_child(void);
+
+/**
+ * The unwind rows of all of a target's code, at the target's addresses, as a table for a BPF array map. The target
+ * and its options are those of `symidx_open`. Free the table with `symidx_unwind_table_free`. Since release 1.2.
+ *
+ * # Safety
+ * `module` is NULL, or names the one library or kernel module that is wanted. `options` and `error` may be NULL.
+ */
+symidx_status symidx_get_unwind_table(const struct symidx_symbolizer *symbolizer,
+                                      const char *target,
+                                      const struct symidx_open_options *options,
+                                      const char *module,
+                                      struct symidx_unwind_table **out,
+                                      char **error);
+
+/**
+ * Frees a table. Since release 1.2.
+ *
+ * # Safety
+ * `table` is NULL, or came from this library and is not used again.
+ */
+void symidx_unwind_table_free(struct symidx_unwind_table *table);
+
+/**
+ * Walks a copy of a thread's stack, as `symidx profile` does: by the unwind rows of the space's files, and by frame
+ * pointers where there are none. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 1.2.
+ *
+ * # Safety
+ * `thread` has as many bytes as its `size` says, and its stack as many as `stack_size`.
+ */
+symidx_status symidx_space_unwind(const struct symidx_space *space,
+                                  const struct symidx_thread *thread,
+                                  struct symidx_unwound **out);
+
+/**
+ * Frees the frames of a thread. Since release 1.2.
+ *
+ * # Safety
+ * `unwound` is NULL, or came from this library and is not used again.
+ */
+void symidx_unwound_free(struct symidx_unwound *unwound);
 
 #ifdef __cplusplus
 }  // extern "C"

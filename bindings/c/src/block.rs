@@ -7,7 +7,7 @@ use crate::output::{symidx_answer, symidx_frame, symidx_stack};
 use std::alloc::{self, Layout};
 use std::ffi::c_char;
 use std::ptr::{self, null};
-use symidx_symbolizer::SpelledMemory;
+use symidx_symbolizer::HeldNames;
 
 /// The parts of a stack. Each answer's frames follow those of the answer before.
 ///
@@ -18,7 +18,7 @@ pub(crate) struct Parts {
     pub frames: Vec<symidx_frame>,
     /// The names in each answer's `folded`, with their IDs.
     pub twins: Vec<(*const c_char, u64)>,
-    pub memories: Vec<SpelledMemory>,
+    pub memories: Vec<HeldNames>,
     pub text: Vec<u8>,
 }
 
@@ -26,7 +26,7 @@ pub(crate) struct Parts {
 struct Header {
     stack: symidx_stack,
     layout: Layout,
-    memories: *mut [SpelledMemory],
+    memories: *mut [HeldNames],
 }
 
 impl Parts {
@@ -48,7 +48,7 @@ impl Parts {
             offset
         };
         let offsets = [
-            append(Layout::array::<SpelledMemory>(self.memories.len())),
+            append(Layout::array::<HeldNames>(self.memories.len())),
             append(Layout::array::<symidx_answer>(self.answers.len())),
             append(Layout::array::<symidx_frame>(self.frames.len())),
             append(Layout::array::<*const symidx_answer>(self.answers.len())),
@@ -64,7 +64,7 @@ impl Parts {
         let [memories, answers, frames, answer_list, frame_list, twins, text] =
             offsets.map(|at| block.wrapping_add(at));
         let (memories, answers, frames) = (
-            memories.cast::<SpelledMemory>(),
+            memories.cast::<HeldNames>(),
             answers.cast::<symidx_answer>(),
             frames.cast::<symidx_frame>(),
         );
@@ -115,6 +115,7 @@ impl Parts {
                     no_lines_reason: placed(answer.no_lines_reason, 0),
                     no_lines_detail: placed(answer.no_lines_detail, 0),
                     module: placed(answer.module, 0),
+                    origin: placed(answer.origin, 0),
                     build_id: placed(answer.build_id, 0),
                     reason: placed(answer.reason, 0),
                     detail: placed(answer.detail, 0),

@@ -41,6 +41,12 @@ pub struct symidx_counters {
     pub processes: u64,
     /// Files that are kept open now, by `max_kept_files`.
     pub kept_files: u64,
+    /// The size of the caches of names, now. Since release 1.2.
+    pub name_bytes: u64,
+    /// Times that an index's names were forgotten, to make room. Since release 1.2.
+    pub name_evictions: u64,
+    /// How much of the memory budget is set aside for builds and partial reads, now. Since release 1.2.
+    pub building_bytes: u64,
 }
 
 #[repr(C)]
@@ -85,6 +91,9 @@ pub unsafe extern "C" fn symidx_get_counters(
             pending_modules: all.pending_modules,
             processes: all.processes,
             kept_files: all.kept_files,
+            name_bytes: all.name_bytes,
+            name_evictions: all.name_evictions,
+            building_bytes: all.building_bytes,
         };
         Ok(Box::into_raw(Box::new(OwnedCounters { counters, _parts: (names, reasons, misses) })).cast())
     };

@@ -1,5 +1,6 @@
 //! What C passes in.
 
+
 use crate::boundary::{SYMIDX_INVALID_ARGUMENT, SYMIDX_UNSUPPORTED, symidx_status};
 use std::ffi::{CStr, OsStr, c_char};
 use std::mem::{MaybeUninit, offset_of};
@@ -33,6 +34,8 @@ pub struct symidx_file_offset {
     /// 0, or the `link_address` from `symidx_normalize`. With it, an index that was made of a debug file alone
     /// will do. Since release 1.1.
     pub link_address: u64,
+    /// NULL, or the `origin` from `symidx_normalize_kernel`. Since release 1.2.
+    pub origin: *const c_char,
 }
 
 pub(crate) fn kinds(kind: symidx_kind) -> Result<Addresses, symidx_status> {
@@ -136,9 +139,16 @@ pub(crate) unsafe fn read_offsets(
         let id = unsafe { text(element.build_id) }.and_then(|hex| hex.to_str()?.parse().ok());
         let (offset, kind) = (FileOffset(element.offset), kinds(element.kind)?.kind(position));
         let link = (element.link_address != 0).then_some(LinkAddress(element.link_address));
-        Ok((id.map(|id| Normalized::new(id, offset, link, kind)).ok_or(Reason::NoBuildId), element.offset))
+        // SAFETY: likewise.
+        let origin = unsafe { text(element.origin) }.unwrap_or_default().to_string_lossy();
+        Ok((id.map(|id| Normalized::new(id, offset, link, kind).with_origin(&origin)).ok_or(Reason::NoBuildId), element.offset))
     };
     // SAFETY: as this function requires; the struct holds only integers and pointers.
     let elements = unsafe { read_sized_array(offsets, count, offset_of!(symidx_file_offset, kind)) }?;
     elements.into_iter().enumerate().map(read).collect()
+}
+
+/// `None` for the zero that stands for a default.
+pub(crate) fn given<T: Default + PartialEq>(number: T) -> Option<T> {
+    (number != T::default()).then_some(number)
 }

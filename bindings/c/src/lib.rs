@@ -14,7 +14,9 @@ pub mod query;
 pub mod results;
 pub mod space;
 pub mod stacks;
+pub mod store;
 pub mod symbolizer;
+pub mod unwind;
 mod writer;
 
 use std::ffi::{CStr, c_char};

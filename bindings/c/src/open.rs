@@ -43,8 +43,16 @@ pub struct symidx_open_options {
 }
 
 /// # Safety
+/// `name` is null or a C string.
+pub(crate) unsafe fn read_target(name: *const c_char) -> Result<Target, Failure> {
+    // SAFETY: as this function requires.
+    let name = unsafe { text(name) }.ok_or(SYMIDX_INVALID_ARGUMENT)?;
+    Target::parse(name).map_err(|why| Failure::because(format_args!("{}: {why}", name.display())))
+}
+
+/// # Safety
 /// `given` is null, or as `symidx_open_options` describes.
-unsafe fn read_open_options(given: *const symidx_open_options) -> Result<OpenOptions, Failure> {
+pub(crate) unsafe fn read_open_options(given: *const symidx_open_options) -> Result<OpenOptions, Failure> {
     let mut options = OpenOptions::default();
     if given.is_null() {
         return Ok(options);
@@ -96,9 +104,7 @@ pub unsafe extern "C" fn symidx_open(
     // SAFETY: the caller vouches for the pointers.
     unsafe {
         deliver_or_explain(out, error, || {
-            let (symbolizer, name) = symbolizer.as_ref().zip(text(target)).ok_or(SYMIDX_INVALID_ARGUMENT)?;
-            let target = Target::parse(name)
-                .map_err(|why| Failure::because(format_args!("{}: {why}", name.display())))?;
+            let (symbolizer, target) = (symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?, read_target(target)?);
             let space =
                 symbolizer.inner.open(&target, &read_open_options(options)?).map_err(Failure::because)?;
             Ok(Box::into_raw(Box::new(symidx_space::new(space, symbolizer.names))))
@@ -121,7 +127,7 @@ pub unsafe extern "C" fn symidx_snapshot(
     unsafe {
         deliver_or_explain(out, error, || {
             let symbolizer = symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?;
-            let (root, store) = &*symbolizer.kernel_source;
+            let (root, store) = &*symbolizer.sources;
             let mut layout = Layout::running(root).map_err(Failure::because)?;
             layout.drop_indexed_names(store);
             Ok(CString::new(layout.to_json().map_err(Failure::because)?)

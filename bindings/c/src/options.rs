@@ -1,7 +1,8 @@
 //! A symbolizer's options.
 
+
 use crate::boundary::{SYMIDX_INVALID_ARGUMENT, SYMIDX_UNSUPPORTED, symidx_status};
-use crate::input::{read_sized, text, utf8};
+use crate::input::{given, read_sized, text, utf8};
 use crate::log::{Hook, symidx_log_function};
 use crate::writer::Names;
 use std::ffi::{OsStr, c_char, c_void};
@@ -18,11 +19,14 @@ pub const SYMIDX_NO_DEMANGLE: u64 = 2;
 pub const SYMIDX_WITH_MANGLED: u64 = 4;
 /// Ask none of the servers that the environment names. Since release 1.1.
 pub const SYMIDX_NO_ENVIRONMENT_SERVERS: u64 = 8;
+/// Wait for whole answers, as a script wants. By default no call waits for a large build or a download. Its addresses
+/// then get their names, and their lines where those are cheap, and the rest follows in the background. Since release 1.2.
+pub const SYMIDX_WAIT: u64 = 16;
 
 /// What is done for a file that has no index in the store. Since release 1.1.
 pub type symidx_mode = u32;
 
-/// It is indexed into the store, by this process.
+/// It is indexed into the store, by this process. If that would exceed `memory_budget`, a copy of this process does it.
 pub const SYMIDX_MODE_IN_PROCESS: symidx_mode = 0;
 /// Nothing is built or fetched. The file's addresses are misses.
 pub const SYMIDX_MODE_STORE_ONLY: symidx_mode = 1;
@@ -96,19 +100,17 @@ pub struct symidx_options {
     pub priority: symidx_priority,
     /// Must be 0.
     pub reserved: u32,
+    /// The bytes that building and the caches of names may take; 128 MiB by default. Since release 1.2.
+    pub memory_budget: u64,
 }
 
 const KNOWN_FLAGS: u64 =
-    SYMIDX_BACKGROUND | SYMIDX_NO_DEMANGLE | SYMIDX_WITH_MANGLED | SYMIDX_NO_ENVIRONMENT_SERVERS;
+    SYMIDX_BACKGROUND | SYMIDX_NO_DEMANGLE | SYMIDX_WITH_MANGLED | SYMIDX_NO_ENVIRONMENT_SERVERS | SYMIDX_WAIT;
 
 pub(crate) struct Settings {
     pub config: Config,
     pub names: Names,
     pub hook: Option<Hook>,
-}
-
-fn given<T: Default + PartialEq>(number: T) -> Option<T> {
-    (number != T::default()).then_some(number)
 }
 
 /// # Safety
@@ -133,6 +135,8 @@ pub(crate) unsafe fn read_options(options: *const symidx_options) -> Result<Sett
     config.max_open_indexes = given(options.max_open_indexes).unwrap_or(config.max_open_indexes);
     config.max_processes = given(options.max_processes).unwrap_or(config.max_processes);
     config.max_kept_files = options.max_kept_files;
+    config.memory_budget = given(options.memory_budget).or(config.memory_budget);
+    config.wait = has(SYMIDX_WAIT);
     config.background = has(SYMIDX_BACKGROUND);
     let spelling = if has(SYMIDX_NO_DEMANGLE) { Spelling::Mangled } else { Spelling::Demangled };
     Ok(Settings { config, names: Names { spelling, with_mangled: has(SYMIDX_WITH_MANGLED) }, hook })

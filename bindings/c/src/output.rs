@@ -67,7 +67,7 @@ pub struct symidx_answer {
     /// The address in the module as it was linked. For a return address it is the byte before, except from
     /// `symidx_normalize`. Since release 1.1.
     pub link_address: u64,
-    /// NULL, or why the module has names and no lines: "pending" or "over_budget". Owned by the stack.
+    /// NULL, or why it has a name and no line: "pending" or "over_budget". Owned by the stack.
     /// Since release 1.1.
     pub no_lines_reason: *const c_char,
     /// NULL, or that reason explained for people. Owned by the stack. Since release 1.1.
@@ -82,6 +82,9 @@ pub struct symidx_answer {
     pub kind: symidx_kind,
     /// Zero.
     pub reserved: u32,
+    /// For a kernel's address that was normalized: the section or the symbol that `offset` counts from. Owned by the
+    /// stack. Since release 1.2.
+    pub origin: *const c_char,
 }
 
 /// The answers for a batch of addresses. It is read-only, and needs no symbolizer.

@@ -28,7 +28,7 @@ impl symidx_space {
         Self { inner: RwLock::new(space), names }
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, Space> {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Space> {
         self.inner.read().unwrap_or_else(PoisonError::into_inner)
     }
 }

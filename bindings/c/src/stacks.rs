@@ -100,6 +100,7 @@ pub unsafe extern "C" fn symidx_symbolize_sample(
 /// Free the stack with `symidx_stack_free`.
 ///
 /// Each answer has its `address`, and either `module`, `build_id`, `offset`, `link_address` and `kind`, or a `reason`.
+/// In a call chain of perf's, the kernel's addresses are treated as by `symidx_normalize_kernel`.
 ///
 /// # Safety
 /// `addresses` has `count` elements. It may be NULL if `count` is 0.
@@ -121,7 +122,31 @@ pub unsafe extern "C" fn symidx_normalize(
     }
 }
 
-/// Symbolizes what `symidx_normalize` gave, later or on any machine that has the indexes. An answer's
+/// Turns the running kernel's addresses into build IDs and offsets, which do not reveal where it is loaded. It needs
+/// no index. Free the stack with `symidx_stack_free`. Since release 1.2.
+///
+/// Each answer has its `address`, and either `module`, `build_id`, `origin`, `offset` and `kind`, or a `reason`.
+///
+/// # Safety
+/// `addresses` has `count` elements. It may be NULL if `count` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn symidx_normalize_kernel(
+    symbolizer: *const symidx_symbolizer,
+    addresses: *const u64,
+    count: usize,
+    kind: symidx_kind,
+    out: *mut *mut symidx_stack,
+) -> symidx_status {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        answer(symbolizer, out, |symbolizer, writer| {
+            let (addresses, kinds) = (slice(addresses, count)?, kinds(kind)?);
+            Ok(writer.normalized(addresses, &symbolizer.normalize_kernel(addresses, kinds)))
+        })
+    }
+}
+
+/// Symbolizes what `symidx_normalize` or `symidx_normalize_kernel` gave, later or on any machine that has the indexes. An answer's
 /// `address` is its file offset. Free the stack with `symidx_stack_free`.
 ///
 /// # Safety

@@ -13,8 +13,8 @@ use std::time::Duration;
 pub struct symidx_symbolizer {
     pub(crate) inner: Symbolizer,
     pub(crate) names: Names,
-    /// What a snapshot is made from.
-    pub(crate) kernel_source: Arc<(PathBuf, Store)>,
+    /// The kernel's root, and the store.
+    pub(crate) sources: Arc<(PathBuf, Store)>,
     _hook: Option<Hook>,
 }
 
@@ -30,11 +30,11 @@ pub unsafe extern "C" fn symidx_symbolizer_new(
     let make = || {
         // SAFETY: the caller vouches for `options`.
         let Settings { config, names, hook } = unsafe { read_options(options) }?;
-        let kernel_source = Arc::new((config.kernel_root.clone(), config.indexer.store.clone()));
+        let sources = Arc::new((config.kernel_root.clone(), config.indexer.store.clone()));
         Ok(Box::into_raw(Box::new(symidx_symbolizer {
             inner: Symbolizer::new(config),
             names,
-            kernel_source,
+            sources,
             _hook: hook,
         })))
     };
@@ -71,12 +71,12 @@ pub unsafe extern "C" fn symidx_symbolizer_with_timeout(
     unsafe {
         deliver(out, || {
             let first = symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?;
-            let (inner, kernel_source) =
-                (first.inner.with_timeout(Duration::from_micros(microseconds)), first.kernel_source.clone());
+            let (inner, sources) =
+                (first.inner.with_timeout(Duration::from_micros(microseconds)), first.sources.clone());
             Ok(Box::into_raw(Box::new(symidx_symbolizer {
                 inner,
                 names: first.names,
-                kernel_source,
+                sources,
                 _hook: None,
             })))
         })

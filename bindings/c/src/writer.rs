@@ -20,8 +20,16 @@ thread_local!(static KEPT: Cell<Scratch> = Cell::default());
 #[derive(Default)]
 struct Scratch {
     parts: Parts,
-    /// Each module so far, with its name, its build ID, and the reason and detail of its lack of lines.
-    modules: Vec<(*const Module, [*const c_char; 4])>,
+    modules: Vec<KnownModule>,
+}
+
+#[derive(Clone, Copy)]
+struct KnownModule {
+    module: *const Module,
+    /// Its name, its build ID, and the reason and detail of its lack of lines.
+    strings: [*const c_char; 4],
+    /// The position of its table of names among the parts' memories, or beyond them.
+    names: usize,
 }
 
 /// How names are given.
@@ -34,6 +42,8 @@ pub(crate) struct Names {
 pub(crate) struct Writer {
     names: Names,
     scratch: Scratch,
+    /// As [`KnownModule::names`], for the module of the answer that is being written.
+    held: usize,
 }
 
 fn blank(address: u64) -> symidx_answer {
@@ -58,13 +68,14 @@ fn blank(address: u64) -> symidx_answer {
         folded_count: 0,
         kind: SYMIDX_KIND_INSTRUCTION,
         reserved: 0,
+        origin: null(),
     }
 }
 
 impl Writer {
     pub fn new(names: Names) -> Self {
         // A call may come from a thread's destructor, when its working memory is gone.
-        Self { names, scratch: KEPT.try_with(Cell::take).unwrap_or_default() }
+        Self { names, scratch: KEPT.try_with(Cell::take).unwrap_or_default(), held: usize::MAX }
     }
 
     pub fn stack(mut self, stack: &Stack) -> *mut symidx_stack {
@@ -106,6 +117,7 @@ impl Writer {
                     written.module = self.copy(found.path.as_os_str().as_bytes());
                     written.build_id = self.build_id(Some(&found.build_id));
                     written.offset = found.offset.0;
+                    written.origin = self.copy(found.origin.as_deref().unwrap_or_default());
                     if found.kind == AddressKind::Return {
                         written.kind = SYMIDX_KIND_RETURN;
                     }
@@ -130,8 +142,11 @@ impl Writer {
             written.detail = self.copy(answer.module.and_then(Module::miss).map_or("", |miss| &miss.detail));
         }
         if let Some(module) = answer.module {
-            [written.module, written.build_id, written.no_lines_reason, written.no_lines_detail] =
-                self.module(module);
+            let KnownModule { strings: [name, build_id, reason, detail], names, .. } = self.module(module);
+            (written.module, written.build_id, self.held) = (name, build_id, names);
+            if !reason.is_null() && frames.unwrap_or_default().iter().all(|frame| frame.file.is_none()) {
+                (written.no_lines_reason, written.no_lines_detail) = (reason, detail);
+            }
             written.link_address = answer.link_address.map_or(0, |link| link.0);
             let name = answer.symbol.map(|symbol| symbol.name);
             (written.symbol, written.symbol_id) = self.spell(module, name, self.names.spelling);
@@ -174,9 +189,9 @@ impl Writer {
     }
 
     #[inline]
-    fn module(&mut self, module: &Module) -> [*const c_char; 4] {
-        if let Some(&(_, strings)) = self.scratch.modules.iter().rfind(|known| known.0 == from_ref(module)) {
-            return strings;
+    fn module(&mut self, module: &Module) -> KnownModule {
+        if let Some(&known) = self.scratch.modules.iter().rfind(|known| known.module == from_ref(module)) {
+            return known;
         }
         let (reason, detail) =
             module.why_no_lines().map_or(("", ""), |miss| (miss.reason.as_str(), &miss.detail));
@@ -186,21 +201,22 @@ impl Writer {
             self.copy(reason),
             self.copy(detail),
         ];
-        self.scratch.modules.push((module, strings));
-        self.scratch.parts.memories.extend(module.spelled_memory());
-        strings
+        let (memories, held) = (&mut self.scratch.parts.memories, module.hold_names());
+        let known = KnownModule { module, strings, names: if held.is_some() { memories.len() } else { usize::MAX } };
+        memories.extend(held);
+        self.scratch.modules.push(known);
+        known
     }
 
     /// A string and its ID.
     #[inline(always)]
     fn spell(&mut self, module: &Module, text: Option<Text<'_>>, spelling: Spelling) -> (*const c_char, u64) {
         let Some(text) = text.filter(|text| !text.is_empty()) else { return (null(), 0) };
-        let spelled = module.spell(text, spelling);
-        match spelled.with_nul().zip(spelled.id()) {
-            Some((kept, id)) => (kept.as_ptr().cast(), id.get()),
+        match module.spell_into(self.scratch.parts.memories.get(self.held), text, spelling) {
+            Ok(kept) => (kept.text.as_ptr().cast(), kept.id.get()),
             // Bytes that are not UTF-8 go to C as they are.
-            None if spelled.contains(char::REPLACEMENT_CHARACTER) => (self.copy(text), 0),
-            None => (self.copy(&*spelled), 0),
+            Err(spelled) if spelled.contains(char::REPLACEMENT_CHARACTER) => (self.copy(text), 0),
+            Err(spelled) => (self.copy(&*spelled), 0),
         }
     }
 

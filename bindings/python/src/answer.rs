@@ -4,7 +4,7 @@ use crate::errors::Failure;
 use crate::frame::Frame;
 use crate::json::to_dict;
 use crate::query::Given;
-use crate::rows::{Name, RowHandle};
+use crate::rows::RowHandle;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -97,7 +97,7 @@ impl Answer {
     #[getter]
     fn symbol(&self) -> Option<&str> {
         match &self.kept {
-            Kept::Row(row) => row.row().symbol.map(Name::as_str),
+            Kept::Row(row) => row.row().symbol,
             Kept::Copied(copied) => copied.report.location.symbol.as_deref(),
         }
     }

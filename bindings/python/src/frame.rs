@@ -2,7 +2,7 @@
 
 use crate::errors::Failure;
 use crate::json::to_dict;
-use crate::rows::{Name, RowHandle};
+use crate::rows::RowHandle;
 use pyo3::prelude::*;
 use std::hash::{Hash, Hasher};
 use symidx_symbolizer::report::{FrameReport, to_json};
@@ -56,7 +56,7 @@ impl Frame {
     #[getter]
     fn function(&self) -> Option<&str> {
         match &self.0 {
-            Kept::Row(row, depth) => row.frames()[*depth].function.map(Name::as_str),
+            Kept::Row(row, depth) => row.frames()[*depth].function,
             Kept::Report(report) => report.function.as_deref(),
         }
     }
@@ -65,7 +65,7 @@ impl Frame {
     #[getter]
     fn file(&self) -> Option<&str> {
         match &self.0 {
-            Kept::Row(row, depth) => row.frames()[*depth].file.map(Name::as_str),
+            Kept::Row(row, depth) => row.frames()[*depth].file,
             Kept::Report(report) => report.file.as_deref(),
         }
     }

@@ -84,8 +84,8 @@ impl Opened {
             Copied(Box<Copied>),
         }
         let mut slots = Vec::with_capacity(queries.len());
-        let rows = Arc::new(SharedRows::try_new(space.clone(), |space| {
-            let mut rows = Rows::new(if may_borrow { queries.len() } else { 0 }, spelling);
+        let rows = Arc::new(SharedRows::try_new((space.clone(), Default::default()), |(space, tables)| {
+            let mut rows = Rows::new(tables, if may_borrow { queries.len() } else { 0 }, spelling);
             space.lookup_each(queries, |_, found, frames| -> Result<(), Error> {
                 slots.push(match may_borrow.then(|| rows.push(found, frames)).flatten() {
                     Some(position) => Slot::Row(position),

@@ -1,25 +1,30 @@
 //! The answers of a batch, kept without an allocation for each name.
 //!
-//! A row holds all that was looked up, with its names demangled. It borrows them from the space's own table of
+//! A row holds all that was looked up, with its names demangled. It borrows them from its modules' tables of
 //! names, and only their Python strings are left to be made.
+
 
 use self_cell::self_cell;
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
+use symidx_symbolizer::{Answer, Error, Found, Frame, HeldNames, Module, Space, Spelling, Text};
 use symidx_symbolizer::report::Report;
-use symidx_symbolizer::{Answer, Error, Found, Frame, Module, Space, Spelling, Text};
 
 self_cell!(
-    /// Some rows, with the space that they borrow from.
+    /// Some rows, with the space and the tables that they borrow from.
     pub struct SharedRows {
-        owner: Arc<Space>,
+        owner: (Arc<Space>, Tables),
         #[covariant]
         dependent: Rows,
     }
 );
 
+pub type Tables = elsa::sync::FrozenVec<Box<HeldNames>>;
+
 pub struct Rows<'a> {
+    tables: &'a Tables,
+    modules: Vec<Names<'a>>,
     pub spelling: Spelling,
     pub answers: Vec<Row<'a>>,
     pub frames: Vec<FrameRow<'a>>,
@@ -27,39 +32,33 @@ pub struct Rows<'a> {
 
 pub struct Row<'a> {
     pub answer: Answer<'a>,
-    pub symbol: Option<Name<'a>>,
+    pub symbol: Option<&'a str>,
     /// Among the frames of all the rows.
     pub frames: Range<usize>,
 }
 
 pub struct FrameRow<'a> {
-    pub function: Option<Name<'a>>,
-    pub file: Option<Name<'a>>,
+    pub function: Option<&'a str>,
+    pub file: Option<&'a str>,
     pub line: Option<NonZeroU32>,
     pub column: Option<NonZeroU32>,
     pub start_line: Option<NonZeroU32>,
 }
 
-/// It still has its NUL, because cutting that off reads the text, which is a cache miss.
-#[derive(Clone, Copy)]
-pub struct Name<'a>(&'a str);
+/// A module, with its table.
+type Names<'a> = (&'a Module, &'a HeldNames);
 
-impl<'a> Name<'a> {
-    /// The outer `None` is for a text that the module does not remember.
-    #[inline(always)]
-    fn of(text: Option<Text<'_>>, module: Option<&'a Module>, spelling: Spelling) -> Option<Option<Self>> {
-        let Some(text) = text else { return Some(None) };
-        Some(Some(Self(module?.spell(text, spelling).with_nul()?)))
-    }
-
-    pub fn as_str(self) -> &'a str {
-        self.0.strip_suffix('\0').unwrap_or(self.0)
-    }
+/// The outer `None` is for a text that the module does not remember.
+#[inline(always)]
+fn spell<'a>(names: Option<Names<'a>>, text: Option<Text<'_>>, spelling: Spelling) -> Option<Option<&'a str>> {
+    let Some(text) = text else { return Some(None) };
+    let (module, table) = names?;
+    Some(Some(module.spell_into(Some(table), text, spelling).ok()?.text))
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(count: usize, spelling: Spelling) -> Self {
-        Self { spelling, answers: Vec::with_capacity(count), frames: Vec::with_capacity(4 * count) }
+    pub fn new(tables: &'a Tables, count: usize, spelling: Spelling) -> Self {
+        Self { tables, modules: Vec::new(), spelling, answers: Vec::with_capacity(count), frames: Vec::with_capacity(4 * count) }
     }
 
     /// Returns the new row's position, or `None` if a row cannot hold all that was found.
@@ -69,9 +68,10 @@ impl<'a> Rows<'a> {
         if *address != Some(answer.address) || !candidates.is_empty() || miss.is_some() {
             return None;
         }
-        let symbol = Name::of(answer.symbol.map(|symbol| symbol.name), answer.module, self.spelling)?;
+        let names = answer.module.and_then(|module| self.names_of(module));
+        let symbol = spell(names, answer.symbol.map(|symbol| symbol.name), self.spelling)?;
         let first = self.frames.len();
-        if frames.iter().try_for_each(|frame| self.push_frame(frame, answer.module)).is_none() {
+        if frames.iter().try_for_each(|frame| self.push_frame(frame, names)).is_none() {
             self.frames.truncate(first);
             return None;
         }
@@ -80,11 +80,19 @@ impl<'a> Rows<'a> {
     }
 
     #[inline]
-    fn push_frame(&mut self, frame: &Frame<'a>, module: Option<&'a Module>) -> Option<()> {
+    fn names_of(&mut self, module: &'a Module) -> Option<Names<'a>> {
+        self.modules.iter().copied().rfind(|known| std::ptr::eq(known.0, module)).or_else(|| {
+            self.modules.push((module, self.tables.push_get(module.hold_names()?.into())));
+            self.modules.last().copied()
+        })
+    }
+
+    #[inline]
+    fn push_frame(&mut self, frame: &Frame<'a>, names: Option<Names<'a>>) -> Option<()> {
         let number = |number: Option<u32>| number.and_then(NonZeroU32::new);
         self.frames.push(FrameRow {
-            function: Name::of(frame.function, module, self.spelling)?,
-            file: Name::of(frame.file, module, Spelling::Mangled)?,
+            function: spell(names, frame.function, self.spelling)?,
+            file: spell(names, frame.file, Spelling::Mangled)?,
             line: number(frame.line),
             column: number(frame.column),
             start_line: number(frame.start_line),

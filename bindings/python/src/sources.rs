@@ -9,6 +9,7 @@ use symidx_symbolizer::{Config, Indexer, LogLevel, OpenOptions, Store, Symbolize
 pub struct Sources {
     pub indexer: Indexer,
     pub options: OpenOptions,
+    pub memory_budget: Option<u64>,
     /// What the indexer has to say.
     pub warnings: Warnings,
 }
@@ -39,10 +40,12 @@ impl Sources {
             }
         }));
         options.debug_file = debug_file.map(|path| path.0);
-        Self { indexer, options, warnings }
+        Self { indexer, options, memory_budget: None, warnings }
     }
 
     pub fn symbolizer(&self) -> Symbolizer {
-        Symbolizer::new(Config::new(self.indexer.clone()))
+        let mut config = Config::for_scripts(self.indexer.clone());
+        config.memory_budget = self.memory_budget;
+        Symbolizer::new(config)
     }
 }

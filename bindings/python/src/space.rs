@@ -17,9 +17,10 @@ use symidx_symbolizer::{Search, Target, printable};
 ///
 /// `layout` says where a kernel was loaded, and `time` picks a moment of it, in seconds. `debug_file` is the
 /// target's separate debug file, and `debug_dirs` are searched before /usr/lib/debug. `store` is used instead of
-/// SYMIDX_STORE.
+/// SYMIDX_STORE. `memory_budget` is the bytes that building and the caches of names may take.
 #[pyfunction]
-#[pyo3(signature = (target, *, layout = None, time = None, debug_file = None, debug_dirs = None, store = None))]
+#[pyo3(signature = (target, *, layout = None, time = None, debug_file = None, debug_dirs = None, store = None, memory_budget = None))]
+#[expect(clippy::too_many_arguments, reason = "they are keywords")]
 pub fn open(
     py: Python<'_>,
     target: GivenTarget,
@@ -28,6 +29,7 @@ pub fn open(
     debug_file: Option<FilePath>,
     debug_dirs: Option<Many<FilePath>>,
     store: Option<Many<FilePath>>,
+    memory_budget: Option<u64>,
 ) -> PyResult<Space> {
     let (GivenTarget(target), layout) = (target, layout::read(py, layout)?);
     refuse(time.is_some() && layout.is_none(), "time needs a layout")?;
@@ -36,6 +38,7 @@ pub fn open(
         "a layout describes a kernel, and the target is a process",
     )?;
     let mut sources = Sources::new(debug_file, debug_dirs, store);
+    sources.memory_budget = memory_budget;
     sources.options.layout = layout;
     sources.options.time = time.map(|time| time.0);
     let name = name_of(&target);

@@ -1,13 +1,14 @@
 //! What a file is and what debug info it has, learnt without indexing it.
 
+
 use super::threads;
 use crate::error::Error;
 use crate::input::Input;
-use crate::input::elf::{Elf, decompressed, identity};
+use crate::input::elf::{Elf, SectionStream, decompressed, identity};
 use crate::locate::{DebugFiles, Supplement, supplement_link};
 use crate::options::Options;
-use crate::read::elf::{descriptors, kernel};
 use crate::read::{dwarf, go};
+use crate::read::elf::{descriptors, kernel};
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -70,17 +71,39 @@ pub struct DebugInfo {
     pub lacks_supplement: bool,
     /// The bytes of DWARF, decompressed, and of a Go line table. Split DWARF does not count.
     pub size: u64,
+    /// Whether its entries are compressed, so that no unit can be read alone.
+    pub is_compressed: bool,
+    /// About the most memory that indexing the file takes.
+    pub memory: u64,
+    /// The same for indexing its symbols alone.
+    pub symbols_memory: u64,
 }
+
+/// What a build takes for each byte of symbols or of Go's table, and for each of line programs, which show how much
+/// code the rest describes. No program that was tried took more.
+const MEMORY_PER_SYMBOL_BYTE: u64 = 6;
+const MEMORY_PER_LINE_BYTE: u64 = 12;
 
 impl DebugInfo {
     /// Searches for debug info as a build would.
     pub fn of(input: &Input, options: &Options<'_>) -> Result<Self, Error> {
         DebugFiles::with(input, options, |files| {
             let sizes = [files.debug()].into_iter().chain(files.supplement.file()).map(dwarf::expanded_size);
+            let size = sizes.fold(go::table_size(&files.main), u64::saturating_add);
+            let symbols = [&files.main, files.debug()].map(|file| {
+                let tables = [".symtab", ".strtab", ".dynsym", ".dynstr"].into_iter().filter_map(|name| file.section(name));
+                tables.map(|table| table.data.len() as u64).sum::<u64>()
+            });
+            let symbols_memory = (symbols[0].max(symbols[1]) + go::table_size(&files.main)) * MEMORY_PER_SYMBOL_BYTE;
+            let stream = |name| SectionStream::open(files.debug(), files.debug().debug_section(name)?).ok();
+            let lines = stream(".debug_line").map_or(0, |it| it.left as u64).saturating_mul(MEMORY_PER_LINE_BYTE);
             Ok(Self {
+                is_compressed: stream(".debug_info").is_some_and(|it| it.is_compressed),
+                memory: size.saturating_add(lines).saturating_add(symbols_memory),
+                symbols_memory,
                 has_dwarf: files.debug().has_dwarf(),
                 lacks_supplement: matches!(files.supplement, Supplement::Missing(_)),
-                size: sizes.fold(go::table_size(&files.main), u64::saturating_add),
+                size,
             })
         })
     }

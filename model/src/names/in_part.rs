@@ -26,6 +26,8 @@ pub(crate) struct InPart<Whole> {
     make_whole: RwLock<Option<Box<MakeWhole<Whole>>>>,
     /// `None` within, if it could not be built.
     whole: OnceLock<Option<Whole>>,
+    /// The whole index is being made elsewhere. An address that cannot be read then gets only its name.
+    pub is_interim: bool,
 }
 
 #[derive(Default)]
@@ -42,11 +44,11 @@ impl<Whole: std::fmt::Debug> std::fmt::Debug for InPart<Whole> {
 }
 
 impl<Whole> InPart<Whole> {
-    pub fn new(reader: Box<dyn PartReader>, make_whole: Box<MakeWhole<Whole>>) -> Self {
+    pub fn new(reader: Box<dyn PartReader>, make_whole: Option<Box<MakeWhole<Whole>>>) -> Self {
         let state = ForkLocal::<Mutex<State>>::new();
         lock(state.get()).reader = Some(reader);
         let pieces = std::iter::repeat_with(OnceLock::new).take(MAX_PIECES).collect();
-        Self { state, pieces, make_whole: Some(make_whole).into(), whole: OnceLock::new() }
+        Self { state, pieces, is_interim: make_whole.is_none(), make_whole: make_whole.into(), whole: OnceLock::new() }
     }
 
     /// The whole index, if it has been built.
@@ -78,11 +80,11 @@ impl<Whole> InPart<Whole> {
         let State { reader, known } = &mut *lock(self.state.get());
         if !known.contains_key(&address) {
             let slot = self.pieces.get(known.len())?;
-            let Some(piece) = reader.as_mut()?.index_at(address) else {
-                *reader = None;
-                return None;
-            };
-            slot.set(piece.into()).ok()?;
+            match reader.as_mut()?.index_at(address) {
+                Some(piece) => slot.set(piece.into()).ok()?,
+                None if self.is_interim => {}
+                None => *reader = None,
+            }
             known.insert(address, known.len());
         }
         self.pieces[known[&address]].get().map(|piece| &**piece)

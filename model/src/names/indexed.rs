@@ -1,8 +1,9 @@
 //! An open index.
 
+
 use super::in_part::{InPart, PartReader};
 use crate::build_id::BuildId;
-use crate::miss::Miss;
+use crate::miss::{Miss, Reason};
 use crate::name_cache::NameCache;
 use std::path::Path;
 use std::sync::Arc;
@@ -35,6 +36,13 @@ pub struct Shortfall {
     pub is_local: bool,
 }
 
+impl Shortfall {
+    /// That of an index whose lines are on their way.
+    pub fn pending() -> Self {
+        Self { miss: Reason::Pending.because("its lines are being sought"), debug_size: 0, is_local: false }
+    }
+}
+
 impl Indexed {
     /// The first object of `file`.
     pub fn new(file: MappedIndex) -> Self {
@@ -64,7 +72,22 @@ impl Indexed {
         reader: impl PartReader + 'static,
         make_whole: impl Fn() -> Option<Self> + Send + Sync + 'static,
     ) -> Self {
-        Self { in_part: Some(InPart::new(Box::new(reader), Box::new(make_whole)).into()), ..self }
+        Self { in_part: Some(InPart::new(Box::new(reader), Some(Box::new(make_whole))).into()), ..self }
+    }
+
+    /// This outline, with what functions and lines `reader` can give while the whole index is made elsewhere.
+    pub fn in_the_interim(self, reader: impl PartReader + 'static) -> Self {
+        Self { in_part: Some(InPart::new(Box::new(reader), None).into()), ..self }
+    }
+
+    /// The same object, but that it reads nothing in the interim.
+    pub fn without_interim_reads(&self) -> Self {
+        Self { in_part: self.in_part.clone().filter(|it| !it.is_interim), ..self.clone() }
+    }
+
+    /// Whether it has lines, or can read any of them.
+    pub fn has_all_lines(&self) -> bool {
+        self.outline().has_lines() && self.shortfall.is_none()
     }
 
     /// Whether asking it for an address may take a read of the debug info, or a build.
@@ -82,7 +105,7 @@ impl Indexed {
     #[inline]
     pub fn finish(&self) -> &Self {
         let Some(in_part) = &self.in_part else { return self };
-        if !in_part.has_ended() {
+        if !in_part.has_ended() && !in_part.is_interim {
             in_part.finish(|whole| self.name_cache.add_index(whole.file.bytes()));
         }
         in_part.built().unwrap_or(self)
@@ -207,7 +230,7 @@ impl Indexed {
     /// Whether nothing could be gained by building it again.
     pub fn is_complete(&self) -> bool {
         let object = self.outline();
-        object.has_lines()
+        self.has_all_lines()
             && !object.is_incomplete()
             && (object.is_relocatable() || object.segments().next().is_some())
     }

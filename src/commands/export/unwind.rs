@@ -1,19 +1,12 @@
-//! `export --format unwind`: text, JSON and the flat table.
+//! `export --format unwind`: text and JSON.
 
 use crate::style::print_json;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::io::Write;
-use symidx_format::unwind::flat;
 use symidx_reader::unwind::{Architecture, Cfa, Saved, UnwindRow};
 use symidx_symbolizer::UnwindRows;
 use symidx_symbolizer::report::Hex;
-
-pub fn write_flat(UnwindRows { name, machine, rows, .. }: &UnwindRows, out: &mut impl Write) -> Result<()> {
-    let table = flat::write(rows.iter().map(|row| (row.start..row.end, row.rule)), *machine)
-        .with_context(|| format!("{name}: too large: a flat table has at most {} rows", flat::MAX_ROWS))?;
-    Ok(out.write_all(&table)?)
-}
 
 pub fn write_lines(
     UnwindRows { name, machine, rows, .. }: &UnwindRows,

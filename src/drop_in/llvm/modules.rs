@@ -37,7 +37,7 @@ impl Modules {
         }
         let mut options = OpenOptions::default();
         options.dwp.clone_from(&flags.dwp);
-        let symbolizer = Symbolizer::new(Config::new(indexer.clone()));
+        let symbolizer = Symbolizer::new(Config::for_scripts(indexer.clone()));
         Self { indexer, symbolizer, options, untags: settings.untags, opened: HashMap::new() }
     }
 

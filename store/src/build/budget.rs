@@ -1,19 +1,21 @@
 //! Builds as much of one file's index as the mode and the budget allow.
 
-use super::child::{self, BuildRequest};
+
+use super::child::{BuildRequest, self};
 use super::input::InputFile;
 use crate::settings::{Indexer, LARGE_DEBUG_INFO, Mode};
-use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
+use symidx_base::{LogLevel, WarningKind};
 use symidx_base::memory::give_back;
 use symidx_base::sync::lock;
-use symidx_base::{LogLevel, WarningKind};
+use symidx_base::thread::Priority;
 use symidx_builder::{Built, Cause, DebugInfo, Error, Options, build_symbols, default_threads};
-use symidx_model::{Indexed, Reason, Shortfall};
+use symidx_model::{Indexed, Miss, Reason, Shortfall};
 
 /// Less debug info than this is not worth another thread.
 const SIZE_PER_THREAD: u64 = 256 << 10;
@@ -53,56 +55,96 @@ fn build_on_first_use(indexer: &Indexer, elf: &InputFile, options: &Options<'_>)
     let debug = DebugInfo::of(elf, &options)?;
     let most = indexer.budget.max_threads.unwrap_or_else(default_threads);
     options.threads = Some(most.min((debug.size / SIZE_PER_THREAD) as usize).max(1));
-    if debug.size == 0 {
-        return in_process(indexer, elf, symidx_builder::build(elf, &options));
+    let task = Task { indexer, elf, debug, found: lock(&found).clone() };
+    if task.debug.size == 0 {
+        return task.within_memory(&options, false).unwrap_or_else(|why| Err(task.failure(why)));
     }
-
-    let found = lock(&found).clone();
-    let why = match with_lines(indexer, elf, &options, &debug, found) {
-        Ok(result) => return result,
-        Err(why) => why,
+    let is_large = task.debug.size > LARGE_DEBUG_INFO.min(indexer.budget.partial_above);
+    let miss = match (task.refusal(), indexer.haste.as_ref().filter(|_| is_large)) {
+        (None, Some(haste)) => {
+            haste.put_off();
+            Shortfall::pending().miss
+        }
+        (refusal, _) => match refusal.map_or_else(|| task.with_lines(&options), Err) {
+            Ok(result) => return result,
+            Err(why) => task.over_budget(&why),
+        },
     };
-    let miss =
-        Reason::OverBudget.because(format_args!("{}: names only, because {why}", elf.path().display()));
     // One thread keeps the memory low.
     options.threads = Some(1);
-    let symbols = in_process(indexer, elf, build_symbols(elf, &options));
-    if indexer.mode != Mode::SymbolsOnly {
-        indexer.activity.over_budget.fetch_add(1, Relaxed);
-        indexer.warn(WarningKind::OverBudget, &miss);
-    }
-    let is_local = debug.has_dwarf && !debug.lacks_supplement;
-    Ok(symbols?.with_shortfall(Shortfall { miss, debug_size: debug.size, is_local }))
+    let symbols = task.within_memory(&options, true).unwrap_or_else(|why| Err(task.failure(why)));
+    let is_local = task.debug.has_dwarf && !task.debug.lacks_supplement;
+    Ok(symbols?.with_shortfall(Shortfall { miss, debug_size: task.debug.size, is_local }))
 }
 
-/// The outer error says why the lines cannot be afforded.
-fn with_lines(
-    indexer: &Indexer,
-    elf: &InputFile,
-    options: &Options<'_>,
-    debug: &DebugInfo,
+/// The outer error says why it cannot be afforded.
+type Attempt = Result<Result<Indexed, Error>, String>;
+
+/// One file whose debug info has been found.
+struct Task<'a> {
+    indexer: &'a Indexer,
+    elf: &'a InputFile,
+    debug: DebugInfo,
     found: FoundFiles,
-) -> Result<Result<Indexed, Error>, String> {
-    if indexer.mode == Mode::SymbolsOnly {
-        return Err("the mode is symbols only".into());
-    }
-    if let Some(most) = indexer.budget.max_debug_info.filter(|&most| debug.size > most) {
-        return Err(format!("it has {} bytes of debug info, and the budget is {most}", debug.size));
-    }
-    let _turn = (debug.size > LARGE_DEBUG_INFO).then(|| lock(indexer.activity.large_build.get()));
-    if indexer.mode == Mode::InChild {
-        // Left to itself, the child takes as many threads as its own cap affords.
-        let most = (debug.size / SIZE_PER_THREAD) as usize;
-        let request = BuildRequest::new(elf, options, found, &indexer.budget, most);
-        let (indexed, warnings) = child::run(elf, &request, &indexer.budget, &indexer.store)?;
-        warnings.iter().for_each(|warning| indexer.warn(warning.kind, warning));
-        return Ok(Ok(indexed));
-    }
-    match in_process(indexer, elf, symidx_builder::build(elf, options)) {
-        Err(Error { cause: Cause::Io(error), .. }) if error.kind() == io::ErrorKind::OutOfMemory => {
-            Err(format!("it ran {error}"))
+}
+
+impl Task<'_> {
+    /// Why the settings allow it no lines, if they do not.
+    fn refusal(&self) -> Option<String> {
+        if self.indexer.mode == Mode::SymbolsOnly {
+            return Some("the mode is symbols only".into());
         }
-        result => Ok(result),
+        let most = self.indexer.budget.max_debug_info.filter(|&most| self.debug.size > most)?;
+        Some(format!("it has {} bytes of debug info, and the budget is {most}", self.debug.size))
+    }
+
+    fn over_budget(&self, why: &str) -> Miss {
+        let miss = Reason::OverBudget.because(format_args!("{}: names only, because {why}", self.elf.path().display()));
+        if self.indexer.mode != Mode::SymbolsOnly {
+            self.indexer.activity.over_budget.fetch_add(1, Relaxed);
+            self.indexer.warn(WarningKind::OverBudget, &miss);
+        }
+        miss
+    }
+
+    fn failure(&self, why: String) -> Error {
+        Cause::Io(io::Error::other(why)).at(self.elf.path())
+    }
+
+    fn with_lines(&self, options: &Options<'_>) -> Attempt {
+        let _turn = (self.debug.size > LARGE_DEBUG_INFO).then(|| lock(self.indexer.activity.large_build.get()));
+        if self.indexer.mode == Mode::InChild {
+            return self.in_child(options, false, Some(&self.indexer.budget.child_program));
+        }
+        match self.within_memory(options, false)? {
+            Err(Error { cause: Cause::Io(error), .. }) if error.kind() == io::ErrorKind::OutOfMemory => {
+                Err(format!("it ran {error}"))
+            }
+            result => Ok(result),
+        }
+    }
+
+    /// Builds in this process if the memory budget has room, and else in a copy of it.
+    fn within_memory(&self, options: &Options<'_>, is_symbols_only: bool) -> Attempt {
+        let memory = if is_symbols_only { self.debug.symbols_memory } else { self.debug.memory };
+        let Some(_reservation) = self.indexer.reserve(memory) else {
+            return self.in_child(options, is_symbols_only, None);
+        };
+        let build = if is_symbols_only { build_symbols } else { symidx_builder::build };
+        Ok(in_process(self.indexer, self.elf, build(self.elf, options)))
+    }
+
+    fn in_child(&self, options: &Options<'_>, is_symbols_only: bool, program: Option<&Path>) -> Attempt {
+        let Indexer { budget, store, .. } = self.indexer;
+        // Left to itself, the child takes as many threads as its own cap affords.
+        let most = (self.debug.size / SIZE_PER_THREAD) as usize;
+        let mut request = BuildRequest::new(self.elf, options, self.found.clone(), budget, most);
+        request.is_symbols_only = is_symbols_only;
+        // A copy has the priority of this thread, which is the caller's if the caller waits for it.
+        request.priority = if program.is_some() { request.priority } else { Priority::Normal };
+        let (indexed, warnings) = child::run(self.elf, &request, program, budget.child_time, store)?;
+        warnings.iter().for_each(|warning| self.indexer.warn(warning.kind, warning));
+        Ok(Ok(indexed))
     }
 }
 

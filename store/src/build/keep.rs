@@ -84,15 +84,14 @@ impl Indexer {
         if self.mode == Mode::SymbolsOnly && !self.may_fetch() {
             return None;
         }
-        self.store
-            .lock(id, &|holder| self.tell_of_wait(holder))
-            .map_err(|error| {
-                self.warn(
-                    WarningKind::Store,
-                    format_args!("cannot write the store, so no index is kept: {error}"),
-                )
-            })
-            .ok()
+        let taken = match &self.haste {
+            Some(haste) => self.store.try_lock(id).inspect(|lock| _ = lock.is_none().then(|| haste.put_off())),
+            None => self.store.lock(id, &|holder| self.tell_of_wait(holder)).map(Some),
+        };
+        let warn = |error| {
+            self.warn(WarningKind::Store, format_args!("cannot write the store, so no index is kept: {error}"));
+        };
+        taken.map_err(warn).ok()?
     }
 
     pub(crate) fn tell_of_wait(&self, holder: &str) {
@@ -143,7 +142,9 @@ impl Indexer {
             },
             None => new,
         };
-        match lock.map(|lock| lock.install(&best, slot)) {
+        // Once stored, it would pass for all that the servers have.
+        let is_provisional = self.haste.as_ref().is_some_and(|it| it.spares_servers) && !best.is_complete();
+        match lock.filter(|_| !is_provisional).map(|lock| lock.install(&best, slot)) {
             Some(Ok(stored)) => {
                 if stored.is_cached() {
                     self.store.trim_cache(&stored.indexed);

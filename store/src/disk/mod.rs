@@ -269,6 +269,11 @@ impl Store {
         Lock::take(self.writable_folder()?, id, tell)
     }
 
+    /// The same, but `None` if another has it.
+    pub(crate) fn try_lock(&self, id: &BuildId) -> Result<Option<Lock>, StoreError> {
+        Lock::try_take(self.writable_folder()?, id, &id.to_string())
+    }
+
     /// Files a finished index under its build ID, merged with the one that the first folder has.
     ///
     /// An index of another program with that ID is kept beside it.

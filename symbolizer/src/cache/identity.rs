@@ -75,7 +75,7 @@ impl FileIdentity {
             IndexedFile::OtherProgram => return Err(Reason::BuildIdMismatch),
         };
         let link_address = looked_up.map(|address| LinkAddress(kind.restore(address)));
-        Ok(Normalized { build_id: self.build_id.clone(), offset, link_address, kind, path })
+        Ok(Normalized { build_id: self.build_id.clone(), offset, link_address, kind, path, origin: None })
     }
 }
 

@@ -16,4 +16,4 @@ mod running_kernel;
 pub(crate) use modules::Modules;
 pub(crate) use resolver::{Contents, Resolver};
 pub(crate) use running_kernel::RunningKernel;
-pub(crate) use wait::Limit;
+pub(crate) use wait::{Limit, Patience};

@@ -1,16 +1,17 @@
 //! The modules that are open, and those that are being made. However many threads ask for one, it is made once.
 
-use super::wait::{PendingModule, Wait};
+
+use super::wait::{Patience, PendingModule, Wait};
 use super::workers::{Job, Queue, Refusal, Workers, queue_for};
 use crate::process::BackingKind;
 use foldhash::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
+use symidx_base::{Clock, FileKey, Lru};
 use symidx_base::fork::ForkLocal;
 use symidx_base::sync::{SHARDS, lock, thread_shard};
-use symidx_base::{Clock, FileKey, Lru};
-use symidx_model::{BuildId, Indexed, Inode, Miss, Module, NameSource, Reason};
+use symidx_model::{BuildId, Indexed, Inode, Miss, Module, NameRoom, NameSource, Reason};
 use symidx_store::{Indexer, Mode};
 
 /// What a module is remembered by.
@@ -31,18 +32,22 @@ pub enum Key {
 pub struct Modules {
     pub indexer: Arc<Indexer>,
     pub clock: Arc<dyn Clock>,
+    pub names: Arc<NameRoom>,
     /// Only what is finished. A placeholder lives in its pending module, and so can never replace the real thing.
     open: Lru<Key, Entry>,
     pending: ForkLocal<Mutex<HashMap<Key, Arc<PendingModule>>>>,
     workers: Workers,
+    /// Whether callers are [`Patience::Quick`] by default. A patient one must then not make the others wait with it.
+    is_quick: bool,
 }
 
 impl Modules {
-    pub fn new(indexer: Indexer, clock: Arc<dyn Clock>, max_open: usize) -> Self {
+    pub fn new(indexer: Indexer, clock: Arc<dyn Clock>, max_open: usize, patience: Patience) -> Self {
         let open = Lru::new(max_open);
         let pending = ForkLocal::new();
         let workers = Workers::default();
-        Self { indexer: Arc::new(indexer), clock, open, pending, workers }
+        let names = indexer.memory.clone().map_or_else(|| NameRoom::common().clone(), NameRoom::new);
+        Self { indexer: Arc::new(indexer), clock, names, open, pending, workers, is_quick: patience == Patience::Quick }
     }
 
     /// `prepare` is told whether to say what the store has. Its miss concerns one process, so it is not remembered.
@@ -89,7 +94,9 @@ impl Modules {
         }
         let now = self.clock.now();
         let backed_off = previous.as_ref().filter(|previous| previous.is_backing_off(now));
-        let job = match prepare(backed_off.is_some() || !wait.is_endless()) {
+        let does_all = wait.is_endless() && (!self.is_quick || matches!(key, Key::UnwindRows(_)));
+        let is_quick = self.is_quick && wait.limit.is_none() && previous.is_none();
+        let job = match prepare(backed_off.is_some() || !does_all && !is_quick) {
             Ok(job) => job,
             Err(miss) => return previous.map(|previous| previous.module).ok_or(miss),
         };
@@ -107,6 +114,7 @@ impl Modules {
             }
             _ => job.interim_module(job.stored.clone()),
         };
+        placeholder.keep_names_in(&self.names);
         let is_enough = previous.is_some() || job.stored.as_ref().is_some_and(Indexed::is_complete);
         let pending_module = Arc::new(PendingModule::new(placeholder, is_enough));
         let mut pending = lock(self.pending.get());
@@ -126,9 +134,11 @@ impl Modules {
             pending_module: pending_module.clone(),
             outcome: None,
         };
-        let task = Task { job, previous, is_whole: !wait.is_endless(), completion };
-        if wait.is_endless() {
+        let task = Task { job, previous, is_whole: !does_all, completion };
+        if does_all {
             task.finish();
+        } else if is_quick {
+            task.begin_at_once();
         } else if let Err(Refusal::NoThread(task)) = self.workers.submit(Queue::Names, task, Task::begin) {
             task.finish();
         }
@@ -143,7 +153,13 @@ impl Modules {
         let underway: Vec<_> = lock(self.pending.get()).values().cloned().collect();
         underway
             .iter()
-            .for_each(|pending_module| drop(pending_module.wait(Wait { for_lines: true, limit: None })));
+            .for_each(|pending_module| drop(pending_module.wait(Wait { patience: Patience::Whole, limit: None })));
+    }
+
+    /// Whether what `interim` stands in for is still being made.
+    pub fn is_underway(&self, interim: &Module) -> bool {
+        let is_for = |it: &Module| it.build_id().map_or(it.name() == interim.name(), |id| Some(id) == interim.build_id());
+        lock(self.pending.get()).values().any(|pending_module| is_for(&pending_module.placeholder))
     }
 
     pub fn open_count(&self) -> usize {
@@ -168,7 +184,7 @@ impl Modules {
 /// A file that is read in part may hold any lookup up.
 #[inline]
 fn suits(module: &Module, wait: Wait) -> bool {
-    wait.is_endless() || !module.indexed().is_some_and(Indexed::is_in_part)
+    wait.is_endless() || wait.patience == Patience::Quick || !module.indexed().is_some_and(Indexed::is_in_part)
 }
 
 /// The duty to end a pending module, which is done when this is dropped, however that comes about.
@@ -184,6 +200,7 @@ impl Drop for Completion {
     fn drop(&mut self) {
         let module = self.outcome.as_ref().map(|entry| entry.module.clone());
         if let Some(modules) = self.modules.upgrade() {
+            module.iter().for_each(|module| module.keep_names_in(&modules.names));
             // In this order, a caller always finds one or the other.
             self.outcome.take().into_iter().for_each(|entry| modules.open.insert(self.key.clone(), entry));
             lock(modules.pending.get()).remove(&self.key);
@@ -210,11 +227,26 @@ impl Task {
         }
         let complete = self.job.stored.take().filter(Indexed::is_complete);
         let names = complete.or_else(|| self.job.run(&indexer.for_names()).ok());
-        let queue_kind = queue_for(names.as_ref(), indexer);
-        let interim = self.job.interim_module(names);
-        self.completion
-            .pending_module
-            .give_names(Some(interim.clone()).filter(|module| module.indexed().is_some()));
+        self.go_on(&modules, names);
+    }
+
+    /// Does on this thread all that takes no large build and no download.
+    fn begin_at_once(mut self) {
+        let Some(modules) = self.completion.modules.upgrade() else { return };
+        match modules.indexer.at_once(|indexer| self.job.run(indexer)) {
+            (so_far, true) => self.go_on(&modules, so_far.ok()),
+            (made, false) => self.completion.outcome = Some(Entry::new(self.job.module(made), None, modules.clock.now())),
+        }
+    }
+
+    /// Gives callers what there is `so_far`, and leaves the rest to the background.
+    fn go_on(self, modules: &Modules, so_far: Option<Indexed>) {
+        let queue_kind = queue_for(so_far.as_ref(), &modules.indexer);
+        let interim = self.job.interim_module(so_far.as_ref().map(Indexed::without_interim_reads));
+        interim.keep_names_in(&modules.names);
+        let in_part = so_far.filter(Indexed::is_in_part).map(|it| self.job.interim_module(Some(it)));
+        let names = Some(interim.clone()).filter(|module| module.indexed().is_some());
+        self.completion.pending_module.give_names(names, in_part);
         match modules.workers.submit(queue_kind, self, Self::finish_in_background) {
             Ok(()) => {}
             Err(Refusal::NoThread(task)) => task.finish(),

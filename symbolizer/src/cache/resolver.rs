@@ -2,7 +2,7 @@
 
 use super::identity::{FileIdentity, SeenFile, SeenFiles};
 use super::modules::{Key, Modules, RETRY_AFTER};
-use super::wait::{Limit, Wait};
+use super::wait::{Limit, Patience, Wait};
 use super::workers::Job;
 use crate::process::{FileRoute, Mapping, Process, Source};
 use std::path::{Path, PathBuf};
@@ -48,17 +48,32 @@ fn key_of(source: &Source<'_>, path: &Path) -> Key {
 }
 
 impl Resolver {
-    pub fn new(modules: Modules, max_kept_files: usize, is_background: bool) -> Self {
+    pub fn new(modules: Modules, max_kept_files: usize, patience: Patience) -> Self {
         Self {
             modules: Arc::new(modules),
             seen_files: Arc::new(SeenFiles::new(max_kept_files)),
             identities: Arc::new(Lru::new(MAX_IDENTITIES)),
-            wait: Wait { for_lines: !is_background, limit: None },
+            wait: Wait { patience, limit: None },
         }
     }
 
     pub fn limited(&self, limit: Limit) -> Self {
-        Self { wait: Wait { limit: Some(limit), ..self.wait }, ..self.clone() }
+        Self { wait: Wait { limit: Some(limit), ..self.wait.patient() }, ..self.clone() }
+    }
+
+    /// Whether it has the default [`Patience`].
+    pub fn is_quick(&self) -> bool {
+        self.wait.patience == Patience::Quick
+    }
+
+    /// One that waits for whole indexes, unless it has a time limit or is to work in the background.
+    pub fn patient(&self) -> Self {
+        Self { wait: self.wait.patient(), ..self.clone() }
+    }
+
+    /// Makes the names of modules that were opened elsewhere count against the budget.
+    pub fn adopt(&self, modules: &[Arc<Module>]) {
+        modules.iter().for_each(|module| module.keep_names_in(&self.modules.names));
     }
 
     pub fn limit(&self) -> Option<Limit> {
@@ -74,7 +89,9 @@ impl Resolver {
     }
 
     fn get(&self, key: Key, path: &Path, prepare: impl FnOnce(bool) -> Result<Job, Miss>) -> Arc<Module> {
-        self.modules.get(key, self.wait, prepare).unwrap_or_else(|miss| missing(path, None, miss))
+        // Without its rows, a walk would end early.
+        let wait = if matches!(key, Key::UnwindRows(_)) { self.wait.patient() } else { self.wait };
+        self.modules.get(key, wait, prepare).unwrap_or_else(|miss| missing(path, None, miss))
     }
 
     /// `path` tells apart programs that share the ID. It may be empty.

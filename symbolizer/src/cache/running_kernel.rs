@@ -1,16 +1,18 @@
 //! Keeps the running kernel's layout up to date.
 
+
 use super::resolver::Resolver;
 use super::wait::{Limit, wait_while};
 use super::workers::{Queue, Refusal, Workers};
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use symidx_base::fork::ForkLocal;
 use symidx_base::sync::lock;
-use symidx_kernel::select::{Reach, find_bundle};
 use symidx_kernel::{Kernel, Layout, LoadedModule, modules_fingerprint};
-use symidx_model::{Addresses, BuildId, Module, Place, Reason, Stack};
+use symidx_kernel::select::{Reach, find_bundle};
+use symidx_model::{Addresses, BuildId, FileOffset, Indexed, Module, Normalized, Place, Reason, Request, Stack};
 
 /// How often `/proc/modules` is compared, and a better bundle looked for.
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -45,13 +47,15 @@ struct Reading {
     build_id: Option<BuildId>,
     /// The [`quality`] of the bundle that was at hand.
     quality: Option<bool>,
+    /// As `/proc/modules` had them, and with their sections.
     modules: Vec<LoadedModule>,
+    placed: Vec<LoadedModule>,
     time: Instant,
 }
 
 /// No index, an index without lines, or one with them, in rising order.
 fn quality(image: &Module) -> Option<bool> {
-    image.indexed().map(|indexed| indexed.outline().has_lines())
+    image.indexed().map(Indexed::has_all_lines)
 }
 
 impl Reading {
@@ -69,6 +73,21 @@ impl Reading {
                     is_transient && age >= DOUBT_INTERVAL
                 }
             })
+    }
+
+    /// What an address of `module` is counted from, and where that is. The loader moves each section of a module apart.
+    fn origin_of<'a>(&'a self, module: &Arc<Module>, request: Request<'_>) -> Option<(Cow<'a, str>, u64)> {
+        if Arc::ptr_eq(module, self.kernel.image()) {
+            return Some(("_stext".into(), self.kernel.stext()?));
+        }
+        let address = request.kind.adjust(request.address);
+        let loaded = self.placed.iter().find(|loaded| loaded.build_id.as_ref() == module.build_id())?;
+        let section = loaded.sections.iter().filter(|(_, start)| **start <= address).max_by_key(|(_, start)| **start);
+        // Only root may read the sections' addresses.
+        section.map(|(name, start)| (name.into(), *start)).or_else(|| {
+            let symbol = module.symbol(request.place.address.ok()?).ok()??;
+            Some((symbol.name.to_string().into(), symbol.start.0))
+        })
     }
 
     fn has_better_bundle(&self, resolver: &Resolver) -> bool {
@@ -116,20 +135,51 @@ impl RunningKernel {
         kinds: Addresses,
         adjusted: impl Iterator<Item = u64> + Clone,
     ) -> Stack {
+        self.place(resolver, addresses, kinds, adjusted).0
+    }
+
+    /// The same addresses, as any machine that has the kernel's indexes can symbolize them. `resolver` must find no index.
+    pub fn normalize(
+        self: &Arc<Self>,
+        resolver: &Resolver,
+        addresses: &[u64],
+        kinds: Addresses,
+        adjusted: impl Iterator<Item = u64> + Clone,
+    ) -> Vec<Result<Normalized, Reason>> {
+        let (stack, reading) = self.place(resolver, addresses, kinds, adjusted);
+        let normalize = |request: Request<'_>| {
+            let module = request.place.module.ok_or_else(|| request.place.address.err().unwrap_or(Reason::Unmapped))?;
+            let build_id = module.build_id().ok_or(Reason::NoBuildId)?;
+            let (origin, start) = reading.as_ref().and_then(|it| it.origin_of(module, request)).ok_or(Reason::UnknownAddress)?;
+            let offset = FileOffset(request.address.wrapping_sub(start));
+            let normalized = Normalized::new(build_id.clone(), offset, None, request.kind).with_origin(&origin);
+            Ok(Normalized { path: Path::new(module.name()).into(), ..normalized })
+        };
+        stack.requests().map(normalize).collect()
+    }
+
+    fn place(
+        self: &Arc<Self>,
+        resolver: &Resolver,
+        addresses: &[u64],
+        kinds: Addresses,
+        adjusted: impl Iterator<Item = u64> + Clone,
+    ) -> (Stack, Option<Arc<Reading>>) {
         let end = resolver.limit().filter(|_| !addresses.is_empty()).and_then(Limit::end);
         let Some(State { reading, is_stale, .. }) = self.refreshed(resolver, end, adjusted.clone()) else {
-            return Stack::of(addresses, kinds, |_| Place::nowhere(Reason::Pending));
+            return (Stack::of(addresses, kinds, |_| Place::nowhere(Reason::Pending)), None);
         };
         let kernel = &reading.kernel;
         let is_awaited = is_stale || end.is_some() && reading.is_outdated(resolver.clock().now(), adjusted);
         if !is_awaited || kernel.unavailable().is_some() {
-            return kernel.symbolize(addresses, kinds);
+            return (kernel.symbolize(addresses, kinds), Some(reading));
         }
-        Stack::of(addresses, kinds, |address| {
+        let stack = Stack::of(addresses, kinds, |address| {
             let place = kernel.locate(address, None);
             let holds = place.module.is_some_and(|module| !is_stale || Arc::ptr_eq(module, kernel.image()));
             if holds { place } else { Place::nowhere(Reason::Pending) }
-        })
+        });
+        (stack, Some(reading))
     }
 
     fn state(&self) -> Option<State> {
@@ -213,11 +263,12 @@ impl Turn {
             (quality, is_awaited) = (self::quality(&image), resolver.limit().is_some() && image.is_pending());
             let miss = || image.miss().cloned().unwrap_or_else(|| resolver.indexer().store.absent(id));
             // Callers with a time limit share it.
-            image.indexed().map(|indexed| indexed.finish().clone()).ok_or_else(miss)
+            image.indexed().map(|indexed| indexed.finish().without_interim_reads()).ok_or_else(miss)
         });
-        let kernel = Kernel::of_found(&layout, bundle, resolver.indexer()).into();
+        let kernel = Arc::new(Kernel::of_found(&layout, bundle, resolver.indexer()));
+        resolver.adopt(kernel.modules());
         let time = resolver.clock().now();
-        let reading = Arc::new(Reading { kernel, build_id: layout.build_id, quality, modules, time });
+        let reading = Arc::new(Reading { kernel, build_id: layout.build_id, quality, modules, placed: layout.modules, time });
         self.0.set(State { reading, checked: (!is_awaited).then_some(time), is_stale: false })
     }
 }

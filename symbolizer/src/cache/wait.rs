@@ -35,17 +35,30 @@ pub fn wait_while<'a, T>(
     changed.wait_timeout_while(guard, time_left, condition).unwrap_or_else(PoisonError::into_inner).0
 }
 
+/// What a call waits for, of a module that is not open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Patience {
+    Names,
+    /// Also the lines that take no large build and no download. There is no time limit.
+    Quick,
+    Whole,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wait {
-    /// Whether it waits for a module's whole index, or only for its names.
-    pub for_lines: bool,
+    pub patience: Patience,
     pub limit: Option<Limit>,
 }
 
 impl Wait {
     /// Then the caller may as well do the work itself.
     pub fn is_endless(self) -> bool {
-        self.for_lines && self.limit.is_none()
+        self.patience == Patience::Whole && self.limit.is_none()
+    }
+
+    /// The same, for what is of no use unless it is whole.
+    pub fn patient(self) -> Self {
+        if self.patience == Patience::Quick { Self { patience: Patience::Whole, ..self } } else { self }
     }
 }
 
@@ -64,6 +77,8 @@ pub struct PendingModule {
 struct Progress {
     /// Set once the file's symbols have been sought. `None` within, if that gave nothing.
     names: Option<Option<Arc<Module>>>,
+    /// The same, but that it reads lines as they are asked for.
+    in_part: Option<Arc<Module>>,
     /// Set once it has ended. `None` within, if it was given up.
     outcome: Option<Option<Arc<Module>>>,
 }
@@ -73,8 +88,8 @@ impl PendingModule {
         Self { placeholder, is_placeholder_enough, progress: Mutex::default(), changed: Condvar::new() }
     }
 
-    pub fn give_names(&self, names: Option<Arc<Module>>) {
-        lock(&self.progress).names = Some(names);
+    pub fn give_names(&self, names: Option<Arc<Module>>, in_part: Option<Arc<Module>>) {
+        *lock(&self.progress) = Progress { names: Some(names), in_part, outcome: None };
         self.changed.notify_all();
     }
 
@@ -87,13 +102,13 @@ impl PendingModule {
     pub fn wait(&self, wait: Wait) -> Arc<Module> {
         let is_unsatisfied = |progress: &mut Progress| {
             let is_satisfied =
-                !wait.for_lines && (progress.names.is_some() || self.placeholder.indexed().is_some());
+                wait.patience != Patience::Whole && (progress.names.is_some() || self.placeholder.indexed().is_some());
             !is_satisfied && progress.outcome.is_none() && (wait.is_endless() || !self.is_placeholder_enough)
         };
         let progress =
             wait_while(&self.changed, lock(&self.progress), wait.limit.and_then(Limit::end), is_unsatisfied);
-        let best =
-            [progress.outcome.as_ref(), progress.names.as_ref()].into_iter().flatten().flatten().next();
+        let in_part = (wait.patience == Patience::Quick).then_some(&progress.in_part);
+        let best = [progress.outcome.as_ref(), in_part, progress.names.as_ref()].into_iter().flatten().flatten().next();
         best.unwrap_or(&self.placeholder).clone()
     }
 }

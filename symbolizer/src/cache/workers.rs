@@ -128,11 +128,7 @@ impl Job {
     /// A module of what is at hand, which says that more may come.
     pub fn interim_module(&self, at_hand: Option<Indexed>) -> Arc<Module> {
         let marked = |indexed: Indexed| {
-            if indexed.outline().has_lines() {
-                return indexed;
-            }
-            let miss = Reason::Pending.because("its lines are being sought");
-            indexed.with_shortfall(Shortfall { miss, debug_size: 0, is_local: false })
+            if indexed.has_all_lines() { indexed } else { indexed.with_shortfall(Shortfall::pending()) }
         };
         self.module(at_hand.map(marked).ok_or_else(|| Reason::Pending.because("its index is being made")))
     }

@@ -16,12 +16,14 @@ mod map;
 mod names;
 mod process;
 mod query;
+mod settling;
 mod unwind;
 
 pub use find::{Found, Match, MatchKind, PlacedSymbol};
 pub(crate) use map::{AddressMap, FileMap, KernelMap, Unreadable};
 pub(crate) use process::ProcessMap;
 pub use query::{Origin, Query, Search};
+pub(crate) use settling::Settling;
 
 type Reread = dyn Fn() -> Box<dyn AddressMap> + Send + Sync;
 
@@ -63,7 +65,7 @@ impl Space {
         Self::new(read(), Some(Box::new(read)))
     }
 
-    fn new(map: Box<dyn AddressMap>, reread: Option<Box<Reread>>) -> Self {
+    pub(crate) fn new(map: Box<dyn AddressMap>, reread: Option<Box<Reread>>) -> Self {
         Self { map, reread, directory: OnceLock::new(), rules: Mutex::default(), tallies: None }
     }
 

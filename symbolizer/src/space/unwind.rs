@@ -82,6 +82,11 @@ impl Space {
         }
     }
 
+    /// Whether anything is at `address`, as must be at a return address. It indexes no debug info.
+    pub fn is_mapped(&self, address: u64) -> bool {
+        self.map.locate_for_unwinding(address).address != Err(Reason::Unmapped)
+    }
+
     /// Why the module at `address` has no unwind rows at all, if it has none.
     pub fn why_no_unwind_rows(&self, address: u64) -> Option<Miss> {
         let module = self.map.locate_for_unwinding(address).module?;

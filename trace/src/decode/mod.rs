@@ -107,7 +107,7 @@ impl Decoder {
         indexer: Indexer,
         options: Options,
     ) -> Result<Self, Error> {
-        let symbolizer = Symbolizer::new(Config::new(indexer.clone()));
+        let symbolizer = Symbolizer::new(Config::for_scripts(indexer.clone()));
         let mut layout = open.layout.take();
         let is_for_kernel = layout.is_some() || options.infers_slide || options.relative;
         let index = match target {

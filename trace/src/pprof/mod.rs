@@ -172,7 +172,7 @@ pub(crate) fn complete(input: impl BufRead, options: &Options) -> Result<Complet
     };
 
     // Taking a mapping at a time keeps one index open, however many the profile needs.
-    let symbolizer = Symbolizer::new(Config::new(options.indexer.clone()));
+    let symbolizer = Symbolizer::new(Config::for_scripts(options.indexer.clone()));
     for positions in by_mapping.values() {
         let first = &profile.locations[positions[0]];
         let Some(mapping) = profile.mapping_of(first) else {

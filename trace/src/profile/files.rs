@@ -51,7 +51,7 @@ pub struct Files {
 impl Files {
     /// `time` is when the recording was last written; `None` for a pipe.
     pub fn new(options: &Options, time: Option<SystemTime>) -> Self {
-        let mut config = Config::new(options.indexer.for_whole_files());
+        let mut config = Config::for_scripts(options.indexer.for_whole_files());
         config.max_open_indexes = MAX_OPEN_INDEXES;
         Self {
             symbolizer: Symbolizer::new(config),

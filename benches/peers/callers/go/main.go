@@ -1,6 +1,7 @@
-// Symbolizes a file of addresses once for each line of standard input, and prints the seconds that it took.
+// For each line "PID FILE" of standard input, symbolizes that file of addresses and prints the seconds that it took.
+// Any other line closes the symbolizer.
 //
-// usage: stacks PID FILE BATCH
+// usage: stacks BATCH
 package main
 
 import (
@@ -10,6 +11,7 @@ import (
 	"log"
 	"os"
 	"strconv"
+	"strings"
 	"symidx"
 	"time"
 )
@@ -33,13 +35,18 @@ func read(call *symidx.Call) int {
 }
 
 func main() {
-	pid, bytes, batch := must(strconv.Atoi(os.Args[1])), must(os.ReadFile(os.Args[2])), must(strconv.Atoi(os.Args[3]))
-	addresses := make([]uint64, len(bytes)/8)
-	for i := range addresses {
-		addresses[i] = binary.LittleEndian.Uint64(bytes[8*i:])
-	}
-	symbolizer := must(symidx.New(symidx.Options{}))
+	batch, symbolizer := must(strconv.Atoi(os.Args[1])), must(symidx.New(symidx.Options{}))
 	for requests := bufio.NewScanner(os.Stdin); requests.Scan(); {
+		process, path, ok := strings.Cut(requests.Text(), " ")
+		if !ok {
+			fmt.Println(symbolizer.Close())
+			continue
+		}
+		pid, bytes := must(strconv.Atoi(process)), must(os.ReadFile(path))
+		addresses := make([]uint64, len(bytes)/8)
+		for i := range addresses {
+			addresses[i] = binary.LittleEndian.Uint64(bytes[8*i:])
+		}
 		checksum, start := 0, time.Now()
 		for rest := addresses; len(rest) > 0; {
 			stack := rest

@@ -159,6 +159,7 @@ def open(
     debug_file: _Path | None = None,
     debug_dirs: _Paths | None = None,
     store: _Paths | None = None,
+    memory_budget: int | None = None,
 ) -> Space: ...
 def build(
     input: _Path,

@@ -35,6 +35,8 @@ pub struct ChosenUnits<'a> {
     reach: usize,
     /// How many bytes of units and line programs have been read.
     pub read_size: usize,
+    /// No unit is read that would take that past this.
+    pub max_read_size: usize,
     /// Whether any unit that has been read is of gcc's LTO.
     pub has_lto: bool,
 }
@@ -79,7 +81,7 @@ impl<'a> ChosenUnits<'a> {
         };
         let entries = Prefix::open(file, file.debug_section(".debug_info")?)?;
         let (shared, listed, reach, read_size, has_lto) = Default::default();
-        Some(Self { endian, shared, entries, programs, stated, listed, reach, read_size, has_lto })
+        Some(Self { endian, shared, entries, programs, stated, listed, reach, read_size, max_read_size: usize::MAX, has_lto })
     }
 
     /// How many bytes have been decompressed.
@@ -139,6 +141,8 @@ impl<'a> ChosenUnits<'a> {
         context: &Context<'_>,
     ) -> Option<Vec<PackedCode>> {
         let SharedSections { own, supplement, .. } = self.shared.as_ref()?;
+        let size: usize = positions.iter().map(|&position| self.listed[position].extent.len()).sum();
+        (self.read_size + size <= self.max_read_size).then_some(())?;
         loop {
             let mut dwarf = own.dwarf();
             dwarf.debug_info = DebugInfo::new(&self.entries.bytes()[..self.reach], self.endian);

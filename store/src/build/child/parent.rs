@@ -2,16 +2,20 @@
 //!
 //! It talks to the child through files. A pipe's end would never come if the agent forked while it was open.
 
-use super::protocol::{BuildRequest, MARK, decode_reports};
+#![allow(unsafe_code)]
+
+use super::start;
+use super::protocol::{BuildRequest, decode_reports};
 use super::serve::cap_in_mebibytes;
 use crate::build::input::InputFile;
 use crate::disk::Store;
-use crate::settings::Budget;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{Read, Seek, Write, self};
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
-use std::process::{Child, Command, ExitStatus};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 use symidx_base::Warning;
 use symidx_builder::Identity;
@@ -26,42 +30,42 @@ enum Ending {
     TimedOut,
 }
 
-/// The index and its warnings, or why the child gave none.
+/// The index and its warnings, or why the child gave none. Without a `program`, the child is a copy of this process.
 pub fn run(
     elf: &InputFile,
     request: &BuildRequest,
-    budget: &Budget,
+    program: Option<&Path>,
+    time_limit: Duration,
     store: &Store,
 ) -> Result<(Indexed, Vec<Warning>), String> {
-    let program = budget.child_program.display();
-    if std::env::var_os(MARK).is_some() {
-        return Err(format!("{program} runs on as a child, and must start with a call to `serve_as_child`"));
-    }
+    let child = program.map_or("the child".into(), |program| format!("the child {}", program.display()));
     let attempt = || -> io::Result<_> {
         let output = nameless_file(store)?;
         let mut errors = nameless_file(store)?;
-        let mut command = Command::new(&budget.child_program);
-        command.args(request.to_arguments()).env(MARK, "1").stdin(input_file(elf, store)?);
-        let child = command.stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
-        let ending = wait(child, budget.child_time);
+        let streams = [&input_file(elf, store)?, &output, &errors];
+        let pid = match program {
+            Some(program) => start::run_program(program, request, streams)?,
+            None => start::fork(request, streams)?,
+        };
+        let ending = wait(pid, time_limit);
         let mut text = Vec::new();
         errors.rewind()?;
         errors.take(MAX_REPORTS_SIZE).read_to_end(&mut text)?;
         Ok((ending, output, text))
     };
     let (ending, output, text) =
-        attempt().map_err(|error| format!("the child {program} cannot be run: {error}"))?;
+        attempt().map_err(|error| format!("{child} cannot be run: {error}"))?;
     let text = String::from_utf8_lossy(&text);
     let (warnings, complaint) = decode_reports(&text);
     let how = match (ending, whole_index(&output, elf)) {
         (_, Some(indexed)) => return Ok((indexed, warnings)),
-        (Ending::TimedOut, None) => return Err(format!("the child took over {:?}", budget.child_time)),
+        (Ending::TimedOut, None) => return Err(format!("the child took over {time_limit:?}")),
         (Ending::Ended(status), None) => format!(" ({status})"),
         (Ending::TakenByAnother, None) => String::new(),
     };
     let cap = cap_in_mebibytes(request.memory);
     let colon = if complaint.is_empty() { "" } else { ": " };
-    Err(format!("the child {program}, with at most {cap} MiB, gave no index{how}{colon}{complaint}"))
+    Err(format!("{child}, with at most {cap} MiB, gave no index{how}{colon}{complaint}"))
 }
 
 /// On the store's disk if that can be written, since the temporary folder may be in memory.
@@ -75,18 +79,20 @@ fn input_file(elf: &InputFile, store: &Store) -> io::Result<File> {
     elf.file().map_or_else(copy, File::try_clone)
 }
 
-fn wait(mut child: Child, limit: Duration) -> Ending {
+fn wait(child: libc::pid_t, limit: Duration) -> Ending {
     let started = Instant::now();
     let (mut used, mut last_ran) = (Duration::ZERO, started);
     loop {
-        if let Some(now_used) = cpu_time(&child).filter(|&now_used| now_used > used) {
+        if let Some(now_used) = cpu_time(child).filter(|&now_used| now_used > used) {
             (used, last_ran) = (now_used, Instant::now());
         }
-        match child.try_wait() {
+        match reap(child, libc::WNOHANG) {
             Ok(Some(status)) => return Ending::Ended(status),
             Err(_) => return Ending::TakenByAnother,
             Ok(None) if used.max(last_ran.elapsed()) > limit => {
-                let _ = child.kill().and_then(|()| child.wait());
+                // SAFETY: it gets plain numbers.
+                unsafe { libc::kill(child, libc::SIGKILL) };
+                while reap(child, 0).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
                 return Ending::TimedOut;
             }
             // A signal handler is the program's to choose, so this polls.
@@ -97,13 +103,21 @@ fn wait(mut child: Child, limit: Duration) -> Ending {
     }
 }
 
+fn reap(child: libc::pid_t, flags: libc::c_int) -> io::Result<Option<ExitStatus>> {
+    let mut status = 0;
+    // SAFETY: `status` may be written.
+    match unsafe { libc::waitpid(child, &raw mut status, flags) } {
+        ..0 => Err(io::Error::last_os_error()),
+        ended => Ok((ended != 0).then(|| ExitStatus::from_raw(status))),
+    }
+}
+
 /// On a busy host, the time on the clock says nothing of how much a child has done.
-#[allow(unsafe_code)]
-fn cpu_time(child: &Child) -> Option<Duration> {
+fn cpu_time(child: libc::pid_t) -> Option<Duration> {
     let (mut clock, mut time) = (0, MaybeUninit::<libc::timespec>::zeroed());
     // SAFETY: both may be written, and zeros are a time.
     unsafe {
-        let is_read = libc::clock_getcpuclockid(child.id() as libc::pid_t, &raw mut clock) == 0
+        let is_read = libc::clock_getcpuclockid(child, &raw mut clock) == 0
             && libc::clock_gettime(clock, time.as_mut_ptr()) == 0;
         let time = time.assume_init();
         is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))

@@ -31,6 +31,8 @@ pub struct BuildRequest {
     pub memory: u64,
     pub max_threads: usize,
     pub priority: Priority,
+    /// Only a copy of the parent is asked this, so it is no argument.
+    pub is_symbols_only: bool,
 }
 
 impl BuildRequest {
@@ -48,6 +50,7 @@ impl BuildRequest {
             debug_dirs: options.debug_dirs.clone(),
             roots: options.roots.iter().map(Root::routes).collect(),
             priority: budget.priority,
+            is_symbols_only: false,
             fetched: found.into_iter().filter_map(|(id, path)| Some((id, path?))).collect(),
             memory: budget.child_memory,
             max_threads: budget.max_threads.unwrap_or(usize::MAX).min(useful_threads).max(1),
@@ -127,6 +130,7 @@ mod tests {
             memory: 1 << 40,
             max_threads: 3,
             priority: super::Priority::Lowest,
+            is_symbols_only: false,
             roots: vec![vec!["a".into(), "b".into()], vec!["c".into()]],
         };
         let arguments = request.to_arguments();

@@ -4,10 +4,12 @@
 
 use super::protocol::{BuildRequest, MARK, encode_report};
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::io::{Write, self};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, RawFd};
+use std::panic::catch_unwind;
 use symidx_base::rooted::Root;
-use symidx_builder::{Input, Options, default_threads};
+use symidx_builder::{Input, Options, build, build_symbols, default_threads};
 
 /// If a symbolizer started this process as its child, builds the index and exits. Otherwise it does nothing.
 ///
@@ -18,18 +20,29 @@ pub fn serve_as_child() {
         return;
     }
     let request = BuildRequest::from_arguments(std::env::args_os().skip(1));
-    let request = request.ok_or_else(|| "it is of another release of symidx than its parent".into());
-    let failure = request.and_then(|request| serve(&request)).err();
-    failure.iter().for_each(|error| _ = writeln!(io::stderr(), "{error}"));
+    serve_and_exit(request.as_ref().ok_or("it is of another release of symidx than its parent"), 0);
+}
+
+/// Its cap is on what it takes besides the `inherited` bytes.
+pub fn serve_and_exit(request: Result<&BuildRequest, &str>, inherited: u64) -> ! {
+    let served = catch_unwind(|| serve(request?, inherited));
+    let failure = served.unwrap_or_else(|_| Err("it hit a bug in symidx".into())).err();
+    failure.iter().for_each(|error| _ = writeln!(stream(libc::STDERR_FILENO), "{error}"));
     // SAFETY: it has no requirements. The program's exit handlers are not for a process that never ran it.
     unsafe { libc::_exit(failure.is_some().into()) }
 }
 
-fn serve(request: &BuildRequest) -> Result<(), Box<dyn std::error::Error>> {
+/// The standard library's have locks, which a child may inherit taken.
+fn stream(descriptor: RawFd) -> ManuallyDrop<File> {
+    // SAFETY: the parent has opened it, and it is never closed.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) })
+}
+
+fn serve(request: &BuildRequest, inherited: u64) -> Result<(), Box<dyn std::error::Error>> {
     be_expendable();
     request.priority.adopt();
-    impose_cap(request.memory)?;
-    let input = Input::from_file(&io::stdin().as_fd().try_clone_to_owned()?.into(), &request.path)?;
+    impose_cap(request.memory.saturating_add(inherited))?;
+    let input = Input::from_file(&stream(libc::STDIN_FILENO), &request.path)?;
     let find = |id: &[u8]| request.fetched.get(id).cloned();
     let mut options = Options::default();
     options.debug_file = request.debug_file.clone();
@@ -39,11 +52,11 @@ fn serve(request: &BuildRequest) -> Result<(), Box<dyn std::error::Error>> {
     options.find_debug_file = Some(&find);
     options.first_use = true;
     options.threads = Some(default_threads().min(request.max_threads));
-    let built = symidx_builder::build(&input, &options)?;
+    let built = if request.is_symbols_only { build_symbols } else { build }(&input, &options)?;
     for warning in &built.warnings {
-        io::stderr().write_all(encode_report(warning).as_bytes())?;
+        stream(libc::STDERR_FILENO).write_all(encode_report(warning).as_bytes())?;
     }
-    Ok(File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(&built.bytes)?)
+    Ok(stream(libc::STDOUT_FILENO).write_all(&built.bytes)?)
 }
 
 /// A sandbox may refuse either.
