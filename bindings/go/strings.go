@@ -17,8 +17,6 @@ const (
 	pageSize    = 1 << 9
 	pageCount   = 1 << 12
 	hashedCount = 1 << 13
-	// What the collector's size classes add to a string, on average.
-	stringOverhead = 16
 	// Time is told by how much text has been made. Filling the table once takes this many ticks.
 	ticksToFill = 16
 	// If no page is idle, new strings go unkept until that has cost more than filling the table again.
@@ -138,7 +136,8 @@ func (table *stringTable) get(text *C.char, id C.uint64_t, form form) string {
 func (table *stringTable) keep(position uint64, text string, form form) {
 	table.lock.Lock()
 	defer table.lock.Unlock()
-	size := int64(len(text) + stringOverhead)
+	// The collector rounds each size up.
+	size := int64(len(text) + len(text)/8 + 16)
 	if table.madeBytes += size; table.madeBytes > table.limit/ticksToFill {
 		table.tick.Add(1)
 		table.madeBytes, table.isFull = 0, false

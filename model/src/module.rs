@@ -112,7 +112,12 @@ impl Module {
     /// As [`spell`](Self::spell), for a text that is to last as long as `held`, which must be this module's.
     /// What is not kept there is given as a copy.
     #[inline(always)]
-    pub fn spell_into<'a>(&self, held: Option<&'a HeldNames>, text: Text<'_>, spelling: Spelling) -> Result<KeptName<'a>, String> {
+    pub fn spell_into<'a>(
+        &self,
+        held: Option<&'a HeldNames>,
+        text: Text<'_>,
+        spelling: Spelling,
+    ) -> Result<KeptName<'a>, String> {
         match self.indexed().zip(held) {
             Some((indexed, held)) => indexed.name_cache().spell_into(held, text, spelling),
             None => Err(spelling.spell(text)),

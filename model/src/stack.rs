@@ -292,6 +292,7 @@ impl<'a> Group<'a> {
             starts[slot + 1] = starts[slot + 1].max(starts[slot]);
         }
         if let Some(prefetcher) = prefetcher {
+            symbols[..links.len()].iter().flatten().for_each(|symbol| prefetcher.load_spelling(symbol.name));
             frames.iter().filter_map(|frame| frame.function).for_each(|name| prefetcher.load_spelling(name));
         }
     }

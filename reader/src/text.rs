@@ -101,6 +101,15 @@ impl<'a> Text<'a> {
         self.slices().into_iter()
     }
 
+    /// Where its bytes are, for use as a key: the address of its pool, and the offset and the length of two pieces there.
+    /// `None` if it has other bytes too.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn location(&self) -> Option<(usize, [[usize; 2]; 2])> {
+        let Pieces { head, tail, is_padding } = self.pieces;
+        (!is_padding).then_some((self.pool.as_ptr().addr(), [head, tail].map(|it| [it.offset, it.length])))
+    }
+
     #[inline(always)]
     fn slices(&self) -> [&'a [u8]; 3] {
         [

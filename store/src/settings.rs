@@ -1,20 +1,19 @@
 //! Where indexes come from, what a program will pay for one, and who hears of the work.
 
-
 use crate::disk::Store;
 use crate::fetch::{Servers, SpareClient};
-use std::fmt;
 use std::collections::HashMap;
+use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use symidx_base::{LogEntry, LogLevel, Progress, WarningKind};
 use symidx_base::budget::{MemoryBudget, Purpose, Reservation};
 use symidx_base::fork::ForkLocal;
 use symidx_base::rooted::Root;
 use symidx_base::thread::Priority;
+use symidx_base::{LogEntry, LogLevel, Progress, WarningKind};
 use symidx_model::Indexed;
 
 /// What is done for a file that has no index in the store.
@@ -228,7 +227,8 @@ impl Indexer {
 
     /// One that gives what can be had at once. It waits for no lock or server, and nobody hears of it.
     pub fn for_names(&self) -> Self {
-        let (debug_dirs, budget, memory) = (self.debug_dirs.clone(), self.budget.clone(), self.memory.clone());
+        let (debug_dirs, budget, memory) =
+            (self.debug_dirs.clone(), self.budget.clone(), self.memory.clone());
         Self { debug_dirs, budget, memory, mode: Mode::SymbolsOnly, ..Self::new(self.store.clone()) }
     }
 

@@ -67,8 +67,8 @@ pub use symidx_base::{Clock, LogEntry, LogLevel, Warning, WarningKind};
 #[cfg(feature = "demangle")]
 pub use symidx_model::demangle;
 pub use symidx_model::{
-    AddressKind, Addresses, Answer, BuildId, Error, FileOffset, Indexed, InvalidBuildId, LinkAddress, Miss,
-    Module, Normalized, Place, Reason, Spelled, HeldNames, KeptName, Spelling, Stack, Symbol,
+    AddressKind, Addresses, Answer, BuildId, Error, FileOffset, HeldNames, Indexed, InvalidBuildId, KeptName,
+    LinkAddress, Miss, Module, Normalized, Place, Reason, Spelled, Spelling, Stack, Symbol,
 };
 pub use symidx_reader::unwind::{Registers, StackCopy, StackFrame, Stop};
 pub use symidx_reader::{Frame, Text};

@@ -1,6 +1,5 @@
 //! From a target to its address space.
 
-
 use crate::cache::{Contents, Resolver, RunningKernel};
 use crate::process::{FileRoute, Processes, Source};
 use crate::space::{AddressMap, FileMap, KernelMap, ProcessMap, Settling, Space, Unreadable};
@@ -8,7 +7,7 @@ use crate::target::{OpenOptions, Target};
 use std::path::Path;
 use std::sync::Arc;
 use symidx_kernel::Kernel;
-use symidx_kernel::select::{Reach, find_bundle, self};
+use symidx_kernel::select::{self, Reach, find_bundle};
 use symidx_model::{BuildId, Error, Indexed, Miss, Module, Reason, Tallies};
 use symidx_reader::OpenError;
 
@@ -35,10 +34,15 @@ pub fn open_space(
             Target::File(ref path) => open_file_space(&resolver, path, options)?,
             Target::BuildId(ref id) => {
                 let id = id.clone();
-                Space::new(settling(&resolver, move |it| Box::new(FileMap::from(it.by_build_id(&id, "")))), None)
+                Space::new(
+                    settling(&resolver, move |it| Box::new(FileMap::from(it.by_build_id(&id, "")))),
+                    None,
+                )
             }
             Target::Process(pid) => Space::changing(move || match caches.processes.afresh(pid) {
-                Ok(process) => settling(&resolver, move |it| Box::new(ProcessMap::new(it.clone(), process.clone()))),
+                Ok(process) => {
+                    settling(&resolver, move |it| Box::new(ProcessMap::new(it.clone(), process.clone())))
+                }
                 Err(miss) => Box::new(Unreadable(miss)),
             }),
             Target::Kernel => Space::changing(move || {
@@ -96,7 +100,9 @@ pub fn open_file(resolver: &Resolver, path: &Path, options: &OpenOptions) -> Res
 /// Only the resolver can leave work to another thread, and it knows a file by nothing but the file.
 fn plain_elf(path: &Path, options: &OpenOptions) -> Option<FileRoute> {
     let is_plain = options.debug_file.is_none() && options.dwp.is_none();
-    is_plain.then(|| FileRoute::at(path))?.filter(|route| route.open(path).is_ok_and(|file| file.image().is_some()))
+    is_plain
+        .then(|| FileRoute::at(path))?
+        .filter(|route| route.open(path).is_ok_and(|file| file.image().is_some()))
 }
 
 fn module_of(resolver: &Resolver, route: &FileRoute, path: &Path) -> Arc<Module> {
@@ -117,7 +123,10 @@ fn open_file_space(resolver: &Arc<Resolver>, path: &Path, options: &OpenOptions)
     let map_of = |module: Arc<Module>| -> Box<dyn AddressMap> {
         Box::new(FileMap::from(module.indexed().cloned().map(|it| Arc::new(it.into())).unwrap_or(module)))
     };
-    Ok(Space::new(Settling::around(map_of(first), resolver, move |it| map_of(module_of(it, &route, &path))), None))
+    Ok(Space::new(
+        Settling::around(map_of(first), resolver, move |it| map_of(module_of(it, &route, &path))),
+        None,
+    ))
 }
 
 fn settling(

@@ -1,6 +1,5 @@
 //! The entry point.
 
-
 use crate::cache::{Limit, Modules, Patience, Resolver, RunningKernel};
 use crate::config::{Config, Counters};
 use crate::open::{Caches, open_file, open_space};
@@ -15,7 +14,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use symidx_base::budget::{MemoryBudget, Purpose};
 use symidx_kernel::Kernel;
-use symidx_model::{AddressKind, Addresses, BuildId, Error, FileOffset, Indexed, KindReader, LinkAddress, Marker, Miss, Module, Normalized, Place, Reason, Stack, Tallies};
+use symidx_model::{
+    AddressKind, Addresses, BuildId, Error, FileOffset, Indexed, KindReader, LinkAddress, Marker, Miss,
+    Module, Normalized, Place, Reason, Stack, Tallies,
+};
 use symidx_store::{Indexer, Mode, Store, WalkerData, id_of};
 
 /// Opens targets, and symbolizes the stacks of processes and of the running kernel. Share one between threads.
@@ -69,7 +71,8 @@ impl Symbolizer {
     pub fn new(config: Config) -> Self {
         let mut bare = Indexer::new(Store::empty());
         bare.mode = Mode::StoreOnly;
-        let bare = Resolver::new(Modules::new(bare, config.clock.clone(), 1, Patience::Whole), 0, Patience::Whole);
+        let bare =
+            Resolver::new(Modules::new(bare, config.clock.clone(), 1, Patience::Whole), 0, Patience::Whole);
         let caches = Arc::new(Caches {
             bare_kernel: (RunningKernel::new(config.kernel_root.clone()), bare),
             kernel: RunningKernel::new(config.kernel_root),
@@ -188,7 +191,14 @@ impl Symbolizer {
         part: &'a Part,
         wanted: WalkerData<'a>,
     ) -> Extraction<'a> {
-        Extraction { caches: &self.caches, resolver: self.resolver.patient().into(), target, options, part, wanted }
+        Extraction {
+            caches: &self.caches,
+            resolver: self.resolver.patient().into(),
+            target,
+            options,
+            part,
+            wanted,
+        }
     }
 
     /// One answer for each of a process's addresses. A failure is a reason in the answers that it affects.

@@ -1,6 +1,5 @@
 //! A whole target's unwind rows or types, for a stack walker that runs elsewhere.
 
-
 use crate::cache::Resolver;
 use crate::open::{Caches, open_if_index, open_space};
 use crate::process::{BackingKind, Mapping};
@@ -42,9 +41,15 @@ pub struct UnwindRows {
 impl UnwindRows {
     /// The table for a BPF array map, which `spec/unwind.md` describes.
     pub fn flat_table(&self) -> Result<Vec<u8>, Error> {
-        flat::write(self.rows.iter().map(|row| (row.start..row.end, row.rule)), self.machine).ok_or_else(|| {
-            Error::Unsuitable(format!("{}: too large: a flat table has at most {} rows", self.name, flat::MAX_ROWS))
-        })
+        flat::write(self.rows.iter().map(|row| (row.start..row.end, row.rule)), self.machine).ok_or_else(
+            || {
+                Error::Unsuitable(format!(
+                    "{}: too large: a flat table has at most {} rows",
+                    self.name,
+                    flat::MAX_ROWS
+                ))
+            },
+        )
     }
 }
 

@@ -63,11 +63,8 @@ impl Parts {
         }
         let [memories, answers, frames, answer_list, frame_list, twins, text] =
             offsets.map(|at| block.wrapping_add(at));
-        let (memories, answers, frames) = (
-            memories.cast::<HeldNames>(),
-            answers.cast::<symidx_answer>(),
-            frames.cast::<symidx_frame>(),
-        );
+        let (memories, answers, frames) =
+            (memories.cast::<HeldNames>(), answers.cast::<symidx_answer>(), frames.cast::<symidx_frame>());
         let (answer_list, frame_list) =
             (answer_list.cast::<*const symidx_answer>(), frame_list.cast::<*const symidx_frame>());
         let placed = |string: *const c_char, id: u64| {

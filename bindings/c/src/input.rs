@@ -1,6 +1,5 @@
 //! What C passes in.
 
-
 use crate::boundary::{SYMIDX_INVALID_ARGUMENT, SYMIDX_UNSUPPORTED, symidx_status};
 use std::ffi::{CStr, OsStr, c_char};
 use std::mem::{MaybeUninit, offset_of};
@@ -141,7 +140,11 @@ pub(crate) unsafe fn read_offsets(
         let link = (element.link_address != 0).then_some(LinkAddress(element.link_address));
         // SAFETY: likewise.
         let origin = unsafe { text(element.origin) }.unwrap_or_default().to_string_lossy();
-        Ok((id.map(|id| Normalized::new(id, offset, link, kind).with_origin(&origin)).ok_or(Reason::NoBuildId), element.offset))
+        Ok((
+            id.map(|id| Normalized::new(id, offset, link, kind).with_origin(&origin))
+                .ok_or(Reason::NoBuildId),
+            element.offset,
+        ))
     };
     // SAFETY: as this function requires; the struct holds only integers and pointers.
     let elements = unsafe { read_sized_array(offsets, count, offset_of!(symidx_file_offset, kind)) }?;

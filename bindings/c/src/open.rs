@@ -104,7 +104,8 @@ pub unsafe extern "C" fn symidx_open(
     // SAFETY: the caller vouches for the pointers.
     unsafe {
         deliver_or_explain(out, error, || {
-            let (symbolizer, target) = (symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?, read_target(target)?);
+            let (symbolizer, target) =
+                (symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?, read_target(target)?);
             let space =
                 symbolizer.inner.open(&target, &read_open_options(options)?).map_err(Failure::because)?;
             Ok(Box::into_raw(Box::new(symidx_space::new(space, symbolizer.names))))

@@ -1,6 +1,5 @@
 //! A symbolizer's options.
 
-
 use crate::boundary::{SYMIDX_INVALID_ARGUMENT, SYMIDX_UNSUPPORTED, symidx_status};
 use crate::input::{given, read_sized, text, utf8};
 use crate::log::{Hook, symidx_log_function};
@@ -104,8 +103,11 @@ pub struct symidx_options {
     pub memory_budget: u64,
 }
 
-const KNOWN_FLAGS: u64 =
-    SYMIDX_BACKGROUND | SYMIDX_NO_DEMANGLE | SYMIDX_WITH_MANGLED | SYMIDX_NO_ENVIRONMENT_SERVERS | SYMIDX_WAIT;
+const KNOWN_FLAGS: u64 = SYMIDX_BACKGROUND
+    | SYMIDX_NO_DEMANGLE
+    | SYMIDX_WITH_MANGLED
+    | SYMIDX_NO_ENVIRONMENT_SERVERS
+    | SYMIDX_WAIT;
 
 pub(crate) struct Settings {
     pub config: Config,

@@ -1,6 +1,8 @@
 //! Cleaning the store.
 
-use crate::boundary::{Failure, SYMIDX_INVALID_ARGUMENT, SYMIDX_UNSUPPORTED, deliver_or_explain, release, symidx_status};
+use crate::boundary::{
+    Failure, SYMIDX_INVALID_ARGUMENT, SYMIDX_UNSUPPORTED, deliver_or_explain, release, symidx_status,
+};
 use crate::input::{given, read_sized};
 use crate::symbolizer::symidx_symbolizer;
 use ::symidx_symbolizer::GcPolicy;

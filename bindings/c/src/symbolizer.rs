@@ -73,12 +73,7 @@ pub unsafe extern "C" fn symidx_symbolizer_with_timeout(
             let first = symbolizer.as_ref().ok_or(SYMIDX_INVALID_ARGUMENT)?;
             let (inner, sources) =
                 (first.inner.with_timeout(Duration::from_micros(microseconds)), first.sources.clone());
-            Ok(Box::into_raw(Box::new(symidx_symbolizer {
-                inner,
-                names: first.names,
-                sources,
-                _hook: None,
-            })))
+            Ok(Box::into_raw(Box::new(symidx_symbolizer { inner, names: first.names, sources, _hook: None })))
         })
     }
 }

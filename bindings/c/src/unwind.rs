@@ -90,8 +90,11 @@ pub unsafe extern "C" fn symidx_get_unwind_table(
             part.module = utf8(module)?.map(String::from);
             let rows = symbolizer.unwind_rows(&read_target(target)?, &read_open_options(options)?, &part);
             let bytes = rows.and_then(|rows| rows.flat_table()).map_err(Failure::because)?;
-            let table =
-                symidx_unwind_table { size: size_of::<symidx_unwind_table>(), bytes: bytes.as_ptr(), byte_count: bytes.len() };
+            let table = symidx_unwind_table {
+                size: size_of::<symidx_unwind_table>(),
+                bytes: bytes.as_ptr(),
+                byte_count: bytes.len(),
+            };
             Ok(Box::into_raw(Box::new(Owning(table, bytes))).cast())
         })
     }
@@ -151,7 +154,9 @@ fn registers_of(thread: &symidx_thread) -> Result<Registers, symidx_status> {
     let &symidx_thread { program_counter, stack_pointer, frame_pointer, link_register, .. } = thread;
     match (thread.machine, std::env::consts::ARCH) {
         _ if thread.reserved != 0 => Err(SYMIDX_UNSUPPORTED),
-        (EM_X86_64, _) | (0, "x86_64") => Ok(Registers::x86_64(program_counter, stack_pointer, frame_pointer)),
+        (EM_X86_64, _) | (0, "x86_64") => {
+            Ok(Registers::x86_64(program_counter, stack_pointer, frame_pointer))
+        }
         (EM_AARCH64, _) | (0, "aarch64") => {
             Ok(Registers::aarch64(program_counter, stack_pointer, frame_pointer, link_register))
         }
@@ -161,10 +166,12 @@ fn registers_of(thread: &symidx_thread) -> Result<Registers, symidx_status> {
 
 fn walk(space: &Space, registers: Registers, stack: StackCopy<'_>) -> (Vec<u64>, Option<&'static CStr>) {
     let mut addresses = Vec::new();
-    let stop = space.unwind_with_frame_pointers(registers, |address| stack.word(address), |_| None).find_map(|frame| {
-        match frame {
+    let stop = space.unwind_with_frame_pointers(registers, |address| stack.word(address), |_| None).find_map(
+        |frame| match frame {
             Ok(_) if addresses.len() >= stack.max_frames() + 2 => Some(c"no_progress"),
-            Ok(frame) if frame.is_return_address && !space.is_mapped(frame.lookup_address()) => Some(c"unmapped"),
+            Ok(frame) if frame.is_return_address && !space.is_mapped(frame.lookup_address()) => {
+                Some(c"unmapped")
+            }
             Ok(frame) => {
                 addresses.push(frame.pc);
                 None
@@ -174,7 +181,7 @@ fn walk(space: &Space, registers: Registers, stack: StackCopy<'_>) -> (Vec<u64>,
             Err(Stop::NoProgress) => Some(c"no_progress"),
             Err(Stop::Index(_)) => Some(c"damaged_index"),
             Err(_) => Some(c"unsupported_rule"),
-        }
-    });
+        },
+    );
     (addresses, stop)
 }

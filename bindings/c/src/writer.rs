@@ -202,7 +202,8 @@ impl Writer {
             self.copy(detail),
         ];
         let (memories, held) = (&mut self.scratch.parts.memories, module.hold_names());
-        let known = KnownModule { module, strings, names: if held.is_some() { memories.len() } else { usize::MAX } };
+        let known =
+            KnownModule { module, strings, names: if held.is_some() { memories.len() } else { usize::MAX } };
         memories.extend(held);
         self.scratch.modules.push(known);
         known
@@ -214,10 +215,14 @@ impl Writer {
         let Some(text) = text.filter(|text| !text.is_empty()) else { return (null(), 0) };
         match module.spell_into(self.scratch.parts.memories.get(self.held), text, spelling) {
             Ok(kept) => (kept.text.as_ptr().cast(), kept.id.get()),
-            // Bytes that are not UTF-8 go to C as they are.
-            Err(spelled) if spelled.contains(char::REPLACEMENT_CHARACTER) => (self.copy(text), 0),
-            Err(spelled) => (self.copy(&*spelled), 0),
+            Err(spelled) => (self.copy_spelled(text, spelled), 0),
         }
+    }
+
+    #[inline(never)]
+    fn copy_spelled(&mut self, stored: Text<'_>, spelled: String) -> *const c_char {
+        // Bytes that are not UTF-8 go to C as they are.
+        if spelled.contains(char::REPLACEMENT_CHARACTER) { self.copy(stored) } else { self.copy(&*spelled) }
     }
 
     fn copy<'a>(&mut self, text: impl Into<Text<'a>>) -> *const c_char {

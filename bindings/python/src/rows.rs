@@ -3,13 +3,12 @@
 //! A row holds all that was looked up, with its names demangled. It borrows them from its modules' tables of
 //! names, and only their Python strings are left to be made.
 
-
 use self_cell::self_cell;
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
-use symidx_symbolizer::{Answer, Error, Found, Frame, HeldNames, Module, Space, Spelling, Text};
 use symidx_symbolizer::report::Report;
+use symidx_symbolizer::{Answer, Error, Found, Frame, HeldNames, Module, Space, Spelling, Text};
 
 self_cell!(
     /// Some rows, with the space and the tables that they borrow from.
@@ -50,7 +49,11 @@ type Names<'a> = (&'a Module, &'a HeldNames);
 
 /// The outer `None` is for a text that the module does not remember.
 #[inline(always)]
-fn spell<'a>(names: Option<Names<'a>>, text: Option<Text<'_>>, spelling: Spelling) -> Option<Option<&'a str>> {
+fn spell<'a>(
+    names: Option<Names<'a>>,
+    text: Option<Text<'_>>,
+    spelling: Spelling,
+) -> Option<Option<&'a str>> {
     let Some(text) = text else { return Some(None) };
     let (module, table) = names?;
     Some(Some(module.spell_into(Some(table), text, spelling).ok()?.text))
@@ -58,7 +61,13 @@ fn spell<'a>(names: Option<Names<'a>>, text: Option<Text<'_>>, spelling: Spellin
 
 impl<'a> Rows<'a> {
     pub fn new(tables: &'a Tables, count: usize, spelling: Spelling) -> Self {
-        Self { tables, modules: Vec::new(), spelling, answers: Vec::with_capacity(count), frames: Vec::with_capacity(4 * count) }
+        Self {
+            tables,
+            modules: Vec::new(),
+            spelling,
+            answers: Vec::with_capacity(count),
+            frames: Vec::with_capacity(4 * count),
+        }
     }
 
     /// Returns the new row's position, or `None` if a row cannot hold all that was found.

@@ -95,7 +95,9 @@ impl Partial {
 
     /// From now on, only a whole build can answer for an address that would take its reads past this many bytes of units.
     pub fn limit_reads(&mut self, bytes: usize) {
-        self.0.with_dependent_mut(|_, reading| reading.chosen.iter_mut().for_each(|it| it.max_read_size = bytes));
+        self.0.with_dependent_mut(|_, reading| {
+            reading.chosen.iter_mut().for_each(|it| it.max_read_size = bytes)
+        });
     }
 
     /// An index that is good for `address` alone. `None` if only a whole build can answer for it.

@@ -1,14 +1,13 @@
 //! What a file is and what debug info it has, learnt without indexing it.
 
-
 use super::threads;
 use crate::error::Error;
 use crate::input::Input;
 use crate::input::elf::{Elf, SectionStream, decompressed, identity};
 use crate::locate::{DebugFiles, Supplement, supplement_link};
 use crate::options::Options;
-use crate::read::{dwarf, go};
 use crate::read::elf::{descriptors, kernel};
+use crate::read::{dwarf, go};
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -91,12 +90,16 @@ impl DebugInfo {
             let sizes = [files.debug()].into_iter().chain(files.supplement.file()).map(dwarf::expanded_size);
             let size = sizes.fold(go::table_size(&files.main), u64::saturating_add);
             let symbols = [&files.main, files.debug()].map(|file| {
-                let tables = [".symtab", ".strtab", ".dynsym", ".dynstr"].into_iter().filter_map(|name| file.section(name));
+                let tables = [".symtab", ".strtab", ".dynsym", ".dynstr"]
+                    .into_iter()
+                    .filter_map(|name| file.section(name));
                 tables.map(|table| table.data.len() as u64).sum::<u64>()
             });
-            let symbols_memory = (symbols[0].max(symbols[1]) + go::table_size(&files.main)) * MEMORY_PER_SYMBOL_BYTE;
+            let symbols_memory =
+                (symbols[0].max(symbols[1]) + go::table_size(&files.main)) * MEMORY_PER_SYMBOL_BYTE;
             let stream = |name| SectionStream::open(files.debug(), files.debug().debug_section(name)?).ok();
-            let lines = stream(".debug_line").map_or(0, |it| it.left as u64).saturating_mul(MEMORY_PER_LINE_BYTE);
+            let lines =
+                stream(".debug_line").map_or(0, |it| it.left as u64).saturating_mul(MEMORY_PER_LINE_BYTE);
             Ok(Self {
                 is_compressed: stream(".debug_info").is_some_and(|it| it.is_compressed),
                 memory: size.saturating_add(lines).saturating_add(symbols_memory),

@@ -52,12 +52,22 @@ impl NameCache {
     }
 
     #[inline(always)]
-    pub fn spell_into<'a>(&self, held: &'a HeldNames, text: Text<'_>, spelling: Spelling) -> Result<KeptName<'a>, String> {
+    pub fn spell_into<'a>(
+        &self,
+        held: &'a HeldNames,
+        text: Text<'_>,
+        spelling: Spelling,
+    ) -> Result<KeptName<'a>, String> {
         self.spell_in(&held.0, text, spelling)
     }
 
     #[inline(always)]
-    fn spell_in<'a>(&self, table: &'a Table, text: Text<'_>, spelling: Spelling) -> Result<KeptName<'a>, String> {
+    fn spell_in<'a>(
+        &self,
+        table: &'a Table,
+        text: Text<'_>,
+        spelling: Spelling,
+    ) -> Result<KeptName<'a>, String> {
         let key = self.key(text, spelling);
         match key.and_then(|key| table.get(key)) {
             Some(name) => Ok(name),
@@ -68,31 +78,37 @@ impl NameCache {
     /// `None` if the table is small enough to need none.
     #[inline(always)]
     pub fn prefetcher(&self) -> Option<Prefetcher<'_>> {
-        Some(Prefetcher { name_cache: self, table: Some(self.tenant.table.load()).filter(|table| table.is_large())? })
+        Some(Prefetcher {
+            name_cache: self,
+            table: Some(self.tenant.table.load()).filter(|table| table.is_large())?,
+        })
     }
 
     /// `None` for a text that is not all in this index, as a `__pfx_` name is not.
     #[inline(always)]
     fn key(&self, text: Text<'_>, spelling: Spelling) -> Option<Key> {
-        let mut offsets = 0;
-        let mut lengths = 0;
-        for part in text.parts().filter(|part| !part.is_empty()) {
-            let mut offset = part.as_ptr().addr().wrapping_sub(self.index.start);
-            if offset >= self.index.len() {
-                let later = self.later_index.get().filter(|later| later.contains(&part.as_ptr().addr()))?;
-                offset = self.index.len() + (part.as_ptr().addr() - later.start);
-            }
-            if lengths >> 24 != 0 {
-                return None;
-            }
-            offsets = offsets << 32 | u64::from(u32::try_from(offset).ok()?);
-            lengths = lengths << 24 | Some(part.len() as u64).filter(|length| length >> 24 == 0)?;
+        let (pool, pieces) = text.location()?;
+        let mut start = pool.wrapping_sub(self.index.start);
+        if start >= self.index.len() {
+            let later = self.later_index.get().filter(|later| later.contains(&pool))?;
+            start = self.index.len() + (pool - later.start);
         }
-        Some(Key { offsets, lengths: lengths | (spelling as u64) << 56 })
+        let [head, tail] = pieces.map(|[offset, _]| start as u64 + offset as u64);
+        let [head_length, tail_length] = pieces.map(|[_, length]| length as u64);
+        ((head | tail) >> 32 | (head_length | tail_length) >> 24 == 0).then_some(Key {
+            offsets: head << 32 | tail,
+            lengths: (spelling as u64) << 56 | head_length << 24 | tail_length,
+        })
     }
 
     #[cold]
-    fn spell_anew<'a>(&self, table: &'a Table, text: Text<'_>, spelling: Spelling, key: Option<Key>) -> Result<KeptName<'a>, String> {
+    fn spell_anew<'a>(
+        &self,
+        table: &'a Table,
+        text: Text<'_>,
+        spelling: Spelling,
+        key: Option<Key>,
+    ) -> Result<KeptName<'a>, String> {
         thread_local!(static SCRATCH: RefCell<(Vec<u8>, String)> = RefCell::default());
 
         let remember = |(stored, spelled): &mut (Vec<u8>, String)| {
@@ -108,7 +124,8 @@ impl NameCache {
             let kept = table.insert(key?, spelled, &|least, wanted| room.pay(&self.tenant, least, wanted));
             Some(kept.ok_or_else(|| spelled.into()))
         };
-        let spelled = key.and_then(|_| SCRATCH.try_with(|scratch| remember(&mut scratch.borrow_mut())).ok()?);
+        let spelled =
+            key.and_then(|_| SCRATCH.try_with(|scratch| remember(&mut scratch.borrow_mut())).ok()?);
         spelled.unwrap_or_else(|| Err(spelling.spell(text)))
     }
 }
@@ -170,11 +187,13 @@ mod tests {
             let spell_all = || {
                 let names = index.as_bytes().chunks(9).zip(1000..);
                 let spelled = names.flat_map(|(name, number)| {
-                    [(Demangled, format!("f{number}(int)")), (Mangled, format!("_Z5f{number}i"))].map(|(how, expected)| {
-                        let spelled = name_cache.spell(name.into(), how);
-                        assert_eq!(*spelled, expected);
-                        (spelled.id(), expected)
-                    })
+                    [(Demangled, format!("f{number}(int)")), (Mangled, format!("_Z5f{number}i"))].map(
+                        |(how, expected)| {
+                            let spelled = name_cache.spell(name.into(), how);
+                            assert_eq!(*spelled, expected);
+                            (spelled.id(), expected)
+                        },
+                    )
                 });
                 spelled.collect::<Vec<_>>()
             };
@@ -199,7 +218,8 @@ mod tests {
         let first_id = |name_cache: &NameCache| name_cache.spell(index[..1000].into(), Mangled).id();
         assert_eq!([count_kept(&busy, &index, 0..200), count_kept(&idle, &index, 0..500)], [200, 500]);
         let (before, held) = (first_id(&busy), idle.spell(index[..1000].into(), Mangled));
-        let ask = |start| assert_eq!((count_kept(&new, &index, start..start + 1), first_id(&busy)), (1, before));
+        let ask =
+            |start| assert_eq!((count_kept(&new, &index, start..start + 1), first_id(&busy)), (1, before));
         (0..100).for_each(ask);
         assert_eq!((room.evictions(), &*held), (0, &index[..1000]));
         drop(held);

@@ -95,7 +95,12 @@ impl NameRoom {
     }
 
     /// Room for `least` bytes of `tenant`'s, or if that is less, for about `wanted`.
-    pub(super) fn pay(&self, tenant: &Arc<Tenant>, least: usize, wanted: usize) -> Option<(usize, Reservation)> {
+    pub(super) fn pay(
+        &self,
+        tenant: &Arc<Tenant>,
+        least: usize,
+        wanted: usize,
+    ) -> Option<(usize, Reservation)> {
         let size = least.max(wanted.min(self.tick_size() as usize)).next_multiple_of(PAGE);
         let reservation = loop {
             match self.budget.reserve(Purpose::Names, size as u64) {
@@ -119,7 +124,8 @@ impl NameRoom {
         let ranked = state.tenants.iter().enumerate().filter_map(|(position, (tenant, idle_ticks))| {
             let tenant = tenant.upgrade()?;
             let idle_ticks = if tenant.is_used.load(Relaxed) { 0 } else { *idle_ticks };
-            (idle_ticks > 0 || may_evict_busy).then(|| ((idle_ticks, tenant.size.load(Relaxed)), position, tenant))
+            (idle_ticks > 0 || may_evict_busy)
+                .then(|| ((idle_ticks, tenant.size.load(Relaxed)), position, tenant))
         });
         let Some(((idle_ticks, _), position, tenant)) = ranked.max_by_key(|(rank, ..)| *rank) else {
             self.is_full.store(true, Relaxed);

@@ -27,7 +27,10 @@ enum Kept {
 impl Spelled<'_> {
     /// `find` gives one of the table's texts, or else a copy.
     #[inline(always)]
-    pub(super) fn of(table: Guard<Arc<Table>>, find: impl FnOnce(&Table) -> Result<KeptName<'_>, String>) -> Self {
+    pub(super) fn of(
+        table: Guard<Arc<Table>>,
+        find: impl FnOnce(&Table) -> Result<KeptName<'_>, String>,
+    ) -> Self {
         // SAFETY: the table does not move with its guard, and nothing that borrows from it outlives the result.
         match find(unsafe { &*Arc::as_ptr(&table) }) {
             Ok(name) => Self(Kept::Cached(name, table), PhantomData),

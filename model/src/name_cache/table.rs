@@ -17,10 +17,11 @@ use symidx_base::memory;
 use symidx_base::sync::lock;
 
 const FIRST_SLOTS: usize = 256;
+const GROWTH: usize = 4;
 const FIRST_CHUNK: usize = 16 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// A slot has an entry's address, and below it this much of its hash, which spares most looks at a wrong entry.
-const TAG_BITS: u32 = 16;
+const TAG_BITS: u32 = u16::BITS;
 
 static LAST_ID: AtomicU64 = AtomicU64::new(0);
 
@@ -80,7 +81,8 @@ impl Arena {
     fn take(&mut self, size: usize, pay: Pay<'_>) -> Option<usize> {
         let size = size.next_multiple_of(size_of::<u64>());
         if size > self.free.len() {
-            let (chunk_size, reservation) = pay(size, (self.size / 4).next_power_of_two().clamp(FIRST_CHUNK, HUGE_PAGE))?;
+            let (chunk_size, reservation) =
+                pay(size, (self.size / 4).next_power_of_two().clamp(FIRST_CHUNK, HUGE_PAGE))?;
             let mut chunk = MmapMut::map_anon(chunk_size).ok()?;
             #[cfg(target_os = "linux")]
             let _ = (chunk_size >= HUGE_PAGE).then(|| chunk.advise(Advice::HugePage));
@@ -127,21 +129,21 @@ impl Table {
         })
     }
 
-    /// The entries that may have `key`.
-    #[inline(always)]
-    fn candidates(&self, key: Key) -> impl Iterator<Item = *const Entry> {
-        let hash = key.hash();
-        let taken = probe(self.slots(), hash).map(|slot| slot.load(Acquire)).take_while(|&slot| slot != 0);
-        taken.filter(move |slot| slot & ((1 << TAG_BITS) - 1) == tag_of(hash)).map(entry_in)
-    }
-
     #[inline(always)]
     pub fn get(&self, key: Key) -> Option<KeptName<'_>> {
-        // SAFETY: a slot is filled after its entry and its text, which was a `str`, and neither is written again.
-        unsafe {
-            let entry = self.candidates(key).find(|&entry| (*entry).key == key)?;
-            let bytes = std::slice::from_raw_parts(entry.add(1).cast(), (*entry).length);
-            Some(KeptName { text: str::from_utf8_unchecked(bytes), id: (*entry).id })
+        let (slots, hash) = (self.slots(), key.hash());
+        let mut position = hash as usize;
+        loop {
+            let slot = slots.get(position & slots.len().wrapping_sub(1))?.load(Acquire);
+            let entry = entry_in(NonZeroU64::new(slot)?.get());
+            // SAFETY: a slot is filled after its entry and its text, which was a `str`, and neither is written again.
+            unsafe {
+                if slot as u16 == tag_of(hash) as u16 && (*entry).key == key {
+                    let bytes = std::slice::from_raw_parts(entry.add(1).cast(), (*entry).length);
+                    return Some(KeptName { text: str::from_utf8_unchecked(bytes), id: (*entry).id });
+                }
+            }
+            position = position.wrapping_add(1);
         }
     }
 
@@ -169,8 +171,9 @@ impl Table {
 
     fn grow(&self, arena: &mut Arena, pay: Pay<'_>) -> Option<()> {
         let old = self.slots();
-        let count = FIRST_SLOTS.max(2 * old.len());
-        let new = ptr::with_exposed_provenance_mut::<AtomicU64>(arena.take((count + 1) * size_of::<u64>(), pay)?);
+        let count = FIRST_SLOTS.max(GROWTH * old.len());
+        let new =
+            ptr::with_exposed_provenance_mut::<AtomicU64>(arena.take((count + 1) * size_of::<u64>(), pay)?);
         // SAFETY: the arena gave zeros for the count and the slots. A slot that is taken leads to an entry.
         unsafe {
             (*new).store(count as u64, Relaxed);
@@ -186,7 +189,7 @@ impl Table {
     /// Whether it is too large for the processor's nearer caches.
     #[inline(always)]
     pub fn is_large(&self) -> bool {
-        self.slots().len() > 16 * FIRST_SLOTS
+        self.slots().len() > 64 * FIRST_SLOTS
     }
 
     #[inline(always)]
@@ -194,10 +197,14 @@ impl Table {
         probe(self.slots(), key.hash()).take(1).for_each(memory::prefetch);
     }
 
-    /// With the start of its text.
+    /// With the start of its text. It takes one of two slots, since the processor cannot predict a search.
     #[inline(always)]
     pub fn prefetch_entry(&self, key: Key) {
-        let entry = self.candidates(key).next();
-        entry.inspect(|entry| memory::prefetch_at(entry.cast::<[u8; size_of::<Entry>() + 1]>()));
+        let mut slots = probe(self.slots(), key.hash()).map(|slot| slot.load(Relaxed));
+        if let Some((first, second)) = slots.next().zip(slots.next()) {
+            let slot =
+                std::hint::select_unpredictable(first as u16 == tag_of(key.hash()) as u16, first, second);
+            memory::prefetch_at(entry_in(slot).cast::<[u8; size_of::<Entry>() + 1]>());
+        }
     }
 }

@@ -48,7 +48,13 @@ impl<Whole> InPart<Whole> {
         let state = ForkLocal::<Mutex<State>>::new();
         lock(state.get()).reader = Some(reader);
         let pieces = std::iter::repeat_with(OnceLock::new).take(MAX_PIECES).collect();
-        Self { state, pieces, is_interim: make_whole.is_none(), make_whole: make_whole.into(), whole: OnceLock::new() }
+        Self {
+            state,
+            pieces,
+            is_interim: make_whole.is_none(),
+            make_whole: make_whole.into(),
+            whole: OnceLock::new(),
+        }
     }
 
     /// The whole index, if it has been built.

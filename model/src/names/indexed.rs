@@ -1,6 +1,5 @@
 //! An open index.
 
-
 use super::in_part::{InPart, PartReader};
 use crate::build_id::BuildId;
 use crate::miss::{Miss, Reason};

@@ -1,19 +1,18 @@
 //! Builds as much of one file's index as the mode and the budget allow.
 
-
-use super::child::{BuildRequest, self};
+use super::child::{self, BuildRequest};
 use super::input::InputFile;
 use crate::settings::{Indexer, LARGE_DEBUG_INFO, Mode};
-use std::io;
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
-use symidx_base::{LogLevel, WarningKind};
 use symidx_base::memory::give_back;
 use symidx_base::sync::lock;
 use symidx_base::thread::Priority;
+use symidx_base::{LogLevel, WarningKind};
 use symidx_builder::{Built, Cause, DebugInfo, Error, Options, build_symbols, default_threads};
 use symidx_model::{Indexed, Miss, Reason, Shortfall};
 
@@ -99,7 +98,8 @@ impl Task<'_> {
     }
 
     fn over_budget(&self, why: &str) -> Miss {
-        let miss = Reason::OverBudget.because(format_args!("{}: names only, because {why}", self.elf.path().display()));
+        let miss = Reason::OverBudget
+            .because(format_args!("{}: names only, because {why}", self.elf.path().display()));
         if self.indexer.mode != Mode::SymbolsOnly {
             self.indexer.activity.over_budget.fetch_add(1, Relaxed);
             self.indexer.warn(WarningKind::OverBudget, &miss);
@@ -112,7 +112,8 @@ impl Task<'_> {
     }
 
     fn with_lines(&self, options: &Options<'_>) -> Attempt {
-        let _turn = (self.debug.size > LARGE_DEBUG_INFO).then(|| lock(self.indexer.activity.large_build.get()));
+        let _turn =
+            (self.debug.size > LARGE_DEBUG_INFO).then(|| lock(self.indexer.activity.large_build.get()));
         if self.indexer.mode == Mode::InChild {
             return self.in_child(options, false, Some(&self.indexer.budget.child_program));
         }

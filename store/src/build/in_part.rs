@@ -1,6 +1,5 @@
 //! Answers the first addresses of a large file without indexing all of it.
 
-
 use super::input::InputFile;
 use crate::disk::Spent;
 use crate::settings::{Indexer, LARGE_DEBUG_INFO, Mode};
@@ -26,7 +25,8 @@ struct Reader {
 
 impl PartReader for Reader {
     fn index_at(&mut self, address: u64) -> Option<MappedIndex> {
-        let is_worth_it = self.spent.as_ref().map_or(self.partial.cost() < self.whole_cost, |it| !it.is_as_whole());
+        let is_worth_it =
+            self.spent.as_ref().map_or(self.partial.cost() < self.whole_cost, |it| !it.is_as_whole());
         let bytes = is_worth_it.then(|| self.partial.index_at(address))??;
         if let Some(spent) = &mut self.spent {
             spent.raise_to((100 * self.partial.cost()).div_ceil(self.whole_cost));
@@ -51,7 +51,8 @@ pub fn open<E: std::fmt::Display>(
     (size > budget.partial_above && budget.max_debug_info.is_none_or(|most| size <= most)).then_some(())?;
     // To reach one unit, a large part of the file must be decompressed.
     (!is_compressed || indexer.haste.is_none()).then_some(())?;
-    let _reservation = indexer.reserve(symbols_memory + if is_compressed { size / 4 } else { UNITS_MEMORY })?;
+    let _reservation =
+        indexer.reserve(symbols_memory + if is_compressed { size / 4 } else { UNITS_MEMORY })?;
     let mut options = options.clone();
     options.threads = Some(budget.max_threads.unwrap_or_else(default_threads).clamp(1, 2));
     let (mut partial, outline) = Partial::open(input.shared(), &options)?;

@@ -85,11 +85,16 @@ impl Indexer {
             return None;
         }
         let taken = match &self.haste {
-            Some(haste) => self.store.try_lock(id).inspect(|lock| _ = lock.is_none().then(|| haste.put_off())),
+            Some(haste) => {
+                self.store.try_lock(id).inspect(|lock| _ = lock.is_none().then(|| haste.put_off()))
+            }
             None => self.store.lock(id, &|holder| self.tell_of_wait(holder)).map(Some),
         };
         let warn = |error| {
-            self.warn(WarningKind::Store, format_args!("cannot write the store, so no index is kept: {error}"));
+            self.warn(
+                WarningKind::Store,
+                format_args!("cannot write the store, so no index is kept: {error}"),
+            );
         };
         taken.map_err(warn).ok()?
     }

@@ -1,6 +1,5 @@
 //! The modules that are open, and those that are being made. However many threads ask for one, it is made once.
 
-
 use super::wait::{Patience, PendingModule, Wait};
 use super::workers::{Job, Queue, Refusal, Workers, queue_for};
 use crate::process::BackingKind;
@@ -8,9 +7,9 @@ use foldhash::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
-use symidx_base::{Clock, FileKey, Lru};
 use symidx_base::fork::ForkLocal;
 use symidx_base::sync::{SHARDS, lock, thread_shard};
+use symidx_base::{Clock, FileKey, Lru};
 use symidx_model::{BuildId, Indexed, Inode, Miss, Module, NameRoom, NameSource, Reason};
 use symidx_store::{Indexer, Mode};
 
@@ -47,7 +46,15 @@ impl Modules {
         let pending = ForkLocal::new();
         let workers = Workers::default();
         let names = indexer.memory.clone().map_or_else(|| NameRoom::common().clone(), NameRoom::new);
-        Self { indexer: Arc::new(indexer), clock, names, open, pending, workers, is_quick: patience == Patience::Quick }
+        Self {
+            indexer: Arc::new(indexer),
+            clock,
+            names,
+            open,
+            pending,
+            workers,
+            is_quick: patience == Patience::Quick,
+        }
     }
 
     /// `prepare` is told whether to say what the store has. Its miss concerns one process, so it is not remembered.
@@ -151,14 +158,16 @@ impl Modules {
 
     pub fn wait_for_all(&self) {
         let underway: Vec<_> = lock(self.pending.get()).values().cloned().collect();
-        underway
-            .iter()
-            .for_each(|pending_module| drop(pending_module.wait(Wait { patience: Patience::Whole, limit: None })));
+        underway.iter().for_each(|pending_module| {
+            drop(pending_module.wait(Wait { patience: Patience::Whole, limit: None }))
+        });
     }
 
     /// Whether what `interim` stands in for is still being made.
     pub fn is_underway(&self, interim: &Module) -> bool {
-        let is_for = |it: &Module| it.build_id().map_or(it.name() == interim.name(), |id| Some(id) == interim.build_id());
+        let is_for = |it: &Module| {
+            it.build_id().map_or(it.name() == interim.name(), |id| Some(id) == interim.build_id())
+        };
         lock(self.pending.get()).values().any(|pending_module| is_for(&pending_module.placeholder))
     }
 
@@ -184,7 +193,9 @@ impl Modules {
 /// A file that is read in part may hold any lookup up.
 #[inline]
 fn suits(module: &Module, wait: Wait) -> bool {
-    wait.is_endless() || wait.patience == Patience::Quick || !module.indexed().is_some_and(Indexed::is_in_part)
+    wait.is_endless()
+        || wait.patience == Patience::Quick
+        || !module.indexed().is_some_and(Indexed::is_in_part)
 }
 
 /// The duty to end a pending module, which is done when this is dropped, however that comes about.
@@ -235,7 +246,9 @@ impl Task {
         let Some(modules) = self.completion.modules.upgrade() else { return };
         match modules.indexer.at_once(|indexer| self.job.run(indexer)) {
             (so_far, true) => self.go_on(&modules, so_far.ok()),
-            (made, false) => self.completion.outcome = Some(Entry::new(self.job.module(made), None, modules.clock.now())),
+            (made, false) => {
+                self.completion.outcome = Some(Entry::new(self.job.module(made), None, modules.clock.now()))
+            }
         }
     }
 

@@ -1,6 +1,5 @@
 //! Keeps the running kernel's layout up to date.
 
-
 use super::resolver::Resolver;
 use super::wait::{Limit, wait_while};
 use super::workers::{Queue, Refusal, Workers};
@@ -10,9 +9,11 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use symidx_base::fork::ForkLocal;
 use symidx_base::sync::lock;
-use symidx_kernel::{Kernel, Layout, LoadedModule, modules_fingerprint};
 use symidx_kernel::select::{Reach, find_bundle};
-use symidx_model::{Addresses, BuildId, FileOffset, Indexed, Module, Normalized, Place, Reason, Request, Stack};
+use symidx_kernel::{Kernel, Layout, LoadedModule, modules_fingerprint};
+use symidx_model::{
+    Addresses, BuildId, FileOffset, Indexed, Module, Normalized, Place, Reason, Request, Stack,
+};
 
 /// How often `/proc/modules` is compared, and a better bundle looked for.
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -82,7 +83,8 @@ impl Reading {
         }
         let address = request.kind.adjust(request.address);
         let loaded = self.placed.iter().find(|loaded| loaded.build_id.as_ref() == module.build_id())?;
-        let section = loaded.sections.iter().filter(|(_, start)| **start <= address).max_by_key(|(_, start)| **start);
+        let section =
+            loaded.sections.iter().filter(|(_, start)| **start <= address).max_by_key(|(_, start)| **start);
         // Only root may read the sections' addresses.
         section.map(|(name, start)| (name.into(), *start)).or_else(|| {
             let symbol = module.symbol(request.place.address.ok()?).ok()??;
@@ -148,11 +150,18 @@ impl RunningKernel {
     ) -> Vec<Result<Normalized, Reason>> {
         let (stack, reading) = self.place(resolver, addresses, kinds, adjusted);
         let normalize = |request: Request<'_>| {
-            let module = request.place.module.ok_or_else(|| request.place.address.err().unwrap_or(Reason::Unmapped))?;
+            let module = request
+                .place
+                .module
+                .ok_or_else(|| request.place.address.err().unwrap_or(Reason::Unmapped))?;
             let build_id = module.build_id().ok_or(Reason::NoBuildId)?;
-            let (origin, start) = reading.as_ref().and_then(|it| it.origin_of(module, request)).ok_or(Reason::UnknownAddress)?;
+            let (origin, start) = reading
+                .as_ref()
+                .and_then(|it| it.origin_of(module, request))
+                .ok_or(Reason::UnknownAddress)?;
             let offset = FileOffset(request.address.wrapping_sub(start));
-            let normalized = Normalized::new(build_id.clone(), offset, None, request.kind).with_origin(&origin);
+            let normalized =
+                Normalized::new(build_id.clone(), offset, None, request.kind).with_origin(&origin);
             Ok(Normalized { path: Path::new(module.name()).into(), ..normalized })
         };
         stack.requests().map(normalize).collect()
@@ -268,7 +277,14 @@ impl Turn {
         let kernel = Arc::new(Kernel::of_found(&layout, bundle, resolver.indexer()));
         resolver.adopt(kernel.modules());
         let time = resolver.clock().now();
-        let reading = Arc::new(Reading { kernel, build_id: layout.build_id, quality, modules, placed: layout.modules, time });
+        let reading = Arc::new(Reading {
+            kernel,
+            build_id: layout.build_id,
+            quality,
+            modules,
+            placed: layout.modules,
+            time,
+        });
         self.0.set(State { reading, checked: (!is_awaited).then_some(time), is_stale: false })
     }
 }

@@ -101,14 +101,18 @@ impl PendingModule {
     /// The best that there is once `wait` is satisfied or at its end.
     pub fn wait(&self, wait: Wait) -> Arc<Module> {
         let is_unsatisfied = |progress: &mut Progress| {
-            let is_satisfied =
-                wait.patience != Patience::Whole && (progress.names.is_some() || self.placeholder.indexed().is_some());
+            let is_satisfied = wait.patience != Patience::Whole
+                && (progress.names.is_some() || self.placeholder.indexed().is_some());
             !is_satisfied && progress.outcome.is_none() && (wait.is_endless() || !self.is_placeholder_enough)
         };
         let progress =
             wait_while(&self.changed, lock(&self.progress), wait.limit.and_then(Limit::end), is_unsatisfied);
         let in_part = (wait.patience == Patience::Quick).then_some(&progress.in_part);
-        let best = [progress.outcome.as_ref(), in_part, progress.names.as_ref()].into_iter().flatten().flatten().next();
+        let best = [progress.outcome.as_ref(), in_part, progress.names.as_ref()]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .next();
         best.unwrap_or(&self.placeholder).clone()
     }
 }

@@ -28,7 +28,12 @@ impl Settling {
         if !resolver.is_quick() {
             return quick;
         }
-        Box::new(Self { quick, whole: OnceLock::new(), resolver: resolver.patient().into(), open: Box::new(open) })
+        Box::new(Self {
+            quick,
+            whole: OnceLock::new(),
+            resolver: resolver.patient().into(),
+            open: Box::new(open),
+        })
     }
 
     fn whole(&self) -> &dyn AddressMap {
@@ -44,7 +49,11 @@ impl AddressMap for Settling {
     #[inline]
     fn locate(&self, address: u64) -> Place<'_> {
         let place = self.quick.locate(address);
-        if place.module.is_some_and(|module| self.has_settled(module)) { self.whole().locate(address) } else { place }
+        if place.module.is_some_and(|module| self.has_settled(module)) {
+            self.whole().locate(address)
+        } else {
+            place
+        }
     }
 
     fn locate_for_unwinding(&self, address: u64) -> Place<'_> {

@@ -81,7 +81,18 @@ impl<'a> ChosenUnits<'a> {
         };
         let entries = Prefix::open(file, file.debug_section(".debug_info")?)?;
         let (shared, listed, reach, read_size, has_lto) = Default::default();
-        Some(Self { endian, shared, entries, programs, stated, listed, reach, read_size, max_read_size: usize::MAX, has_lto })
+        Some(Self {
+            endian,
+            shared,
+            entries,
+            programs,
+            stated,
+            listed,
+            reach,
+            read_size,
+            max_read_size: usize::MAX,
+            has_lto,
+        })
     }
 
     /// How many bytes have been decompressed.

@@ -4,13 +4,13 @@
 
 #![allow(unsafe_code)]
 
-use super::start;
 use super::protocol::{BuildRequest, decode_reports};
 use super::serve::cap_in_mebibytes;
+use super::start;
 use crate::build::input::InputFile;
 use crate::disk::Store;
 use std::fs::File;
-use std::io::{Read, Seek, Write, self};
+use std::io::{self, Read, Seek, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
@@ -53,8 +53,7 @@ pub fn run(
         errors.take(MAX_REPORTS_SIZE).read_to_end(&mut text)?;
         Ok((ending, output, text))
     };
-    let (ending, output, text) =
-        attempt().map_err(|error| format!("{child} cannot be run: {error}"))?;
+    let (ending, output, text) = attempt().map_err(|error| format!("{child} cannot be run: {error}"))?;
     let text = String::from_utf8_lossy(&text);
     let (warnings, complaint) = decode_reports(&text);
     let how = match (ending, whole_index(&output, elf)) {

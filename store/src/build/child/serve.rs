@@ -4,7 +4,7 @@
 
 use super::protocol::{BuildRequest, MARK, encode_report};
 use std::fs::File;
-use std::io::{Write, self};
+use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::panic::catch_unwind;

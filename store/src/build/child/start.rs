@@ -17,7 +17,9 @@ pub type Streams<'a> = [&'a File; 3];
 
 pub fn run_program(program: &Path, request: &BuildRequest, streams: Streams<'_>) -> io::Result<libc::pid_t> {
     if std::env::var_os(MARK).is_some() {
-        return Err(io::Error::other("it runs on as a child, and must start with a call to `serve_as_child`"));
+        return Err(io::Error::other(
+            "it runs on as a child, and must start with a call to `serve_as_child`",
+        ));
     }
     let [input, output, errors] = streams.map(File::try_clone);
     let mut command = Command::new(program);
