@@ -79,7 +79,7 @@ func TestAServerWithOnlyDebugFilesAndCredentials(t *testing.T) {
 		DebuginfodURLs: []string{strings.Replace(server.URL, "://", "://me:secret@", 1)},
 		Headers:        map[string]string{"X-Token": "a b"},
 	}
-	frames, err := open(t, Options{Servers: servers}).SymbolizeOffsets(offsets)
+	frames, err := open(t, Options{Servers: servers, Wait: true}).SymbolizeOffsets(offsets)
 	check(t, err)
 	equal(t, describe(frames[1:]), child.want)
 }
@@ -170,4 +170,66 @@ func TestAFileOffsetInAStoredIndex(t *testing.T) {
 func TestDemangle(t *testing.T) {
 	equal(t, []string{Demangle("_ZN2ns4workEv"), Demangle("plain"), Demangle("")}, []string{"ns::work()", "plain", ""})
 	equal(t, Demangle("_Z1fyyyyyyyy"), "f("+strings.Repeat("unsigned long long, ", 7)+"unsigned long long)")
+}
+
+func TestUnwindingACopiedStackAndExportingATable(t *testing.T) {
+	child, symbolizer := start(t), open(t, Options{})
+	target := fmt.Sprint("pid:", child.pid)
+	// It waits for its next command, and the kernel tells where.
+	var fields []string
+	for len(fields) < 9 {
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", child.pid))
+		check(t, err)
+		fields = strings.Fields(string(text))
+	}
+	var thread Thread
+	_, err := fmt.Sscan(fields[7]+" "+fields[8], &thread.SP, &thread.PC)
+	check(t, err)
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", child.pid))
+	check(t, err)
+	defer memory.Close()
+	thread.Stack = make([]byte, 64<<10)
+	count, _ := memory.ReadAt(thread.Stack, int64(thread.SP))
+	thread.Stack = thread.Stack[:count]
+
+	space, err := symbolizer.Open(target, OpenOptions{})
+	check(t, err)
+	defer space.Close()
+	ips, stop, err := space.Unwind(thread)
+	check(t, err)
+	frames, err := space.Symbolize(ips, Stack)
+	check(t, err)
+	equal(t, []string{string(stop), frames[len(frames)-4].Symbol, frames[len(frames)-1].Symbol}, []string{"", "main", "_start"})
+	thread.Stack = nil
+	ips, stop, err = space.Unwind(thread)
+	check(t, err)
+	equal(t, fmt.Sprint(ips, stop), fmt.Sprint([]uint64{thread.PC}, StopNotCopied))
+
+	table, err := symbolizer.UnwindTable(target, OpenOptions{}, "alpha")
+	check(t, err)
+	exported, err := exec.Command("symidx", "export", target, "--format", "unwind", "--binary", "--module", "alpha").Output()
+	check(t, err)
+	equal(t, table, exported)
+	_, err = symbolizer.UnwindTable(target, OpenOptions{}, "absent")
+	equal(t, fmt.Sprint(err), "symidx: the target has no module named absent")
+}
+
+func TestCleaningTheStore(t *testing.T) {
+	child, symbolizer := start(t), open(t, Options{})
+	_, err := symbolizer.SymbolizeProcess(child.pid, child.stack)
+	check(t, err)
+	for _, step := range []struct {
+		policy  GCPolicy
+		removed uint64
+	}{{GCPolicy{}, 0}, {GCPolicy{MaxAge: time.Hour}, 0}, {GCPolicy{MaxSize: 1, DryRun: true}, 1}, {GCPolicy{MaxSize: 1}, 1}} {
+		collected, err := symbolizer.StoreGC(step.policy)
+		check(t, err)
+		equal(t, []bool{collected.Removed == step.removed, collected.RemovedBytes > 0, collected.KeptBytes > 0}, []bool{true, step.removed > 0, step.removed == 0})
+	}
+	collected, err := symbolizer.StoreGC(GCPolicy{})
+	check(t, err)
+	equal(t, collected, Collected{})
+	frames, err := symbolizer.SymbolizeProcess(child.pid, child.stack)
+	check(t, err)
+	equal(t, describe(frames[1:]), child.want)
 }

@@ -1,7 +1,7 @@
 //! A small profiler that lives in 128 MiB, however much debug info its target has:
 //! `cargo run --release -p symidx-symbolizer --example agent PID SECONDS`.
 //!
-//! Names come at once. Lines come later, from a child that is this same program.
+//! It keeps the defaults. Names come at once, and the lines of a large file later.
 
 #![allow(unsafe_code, reason = "it samples with ptrace")]
 
@@ -10,9 +10,7 @@ use std::error::Error;
 use std::fs;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use symidx_symbolizer::{
-    AddressKind, Addresses, Config, Mode, Spelling, Symbolizer, printable, serve_as_child,
-};
+use symidx_symbolizer::{AddressKind, Addresses, Config, Spelling, Symbolizer, printable};
 
 const MEMORY: libc::rlim_t = 128 << 20;
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
@@ -64,17 +62,13 @@ fn count_places(symbolizer: &Symbolizer, pid: u32, addresses: &[u64], counts: &m
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    serve_as_child();
     let arguments: Result<Vec<u32>, _> = std::env::args().skip(1).map(|text| text.parse()).collect();
     let Ok(&[pid, seconds]) = arguments.as_deref() else { return Err("usage: agent PID SECONDS".into()) };
     limit_memory();
 
     let mut config = Config::default();
-    config.background = true;
-    config.indexer.mode = Mode::InChild;
-    config.indexer.budget.child_program = std::env::current_exe()?;
     config.indexer.on_log = Some(Arc::new(|entry| eprintln!("{}: {entry}", entry.kind)));
-    let symbolizer = Symbolizer::new(config).with_timeout(Duration::from_secs(1));
+    let symbolizer = Symbolizer::new(config);
 
     let (started, mut counts, mut reports) = (Instant::now(), HashMap::new(), 0);
     while reports <= seconds {

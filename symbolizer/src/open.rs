@@ -115,6 +115,7 @@ fn open_file_space(resolver: &Arc<Resolver>, path: &Path, options: &OpenOptions)
         resolver.adopt(space.modules());
         return Ok(space);
     };
+    resolver.forget_unless_complete(&Source::File(&route), path);
     let first = module_of(resolver, &route, path);
     if !first.is_pending() {
         return Ok(index_of(&first)?.into());

@@ -1,6 +1,7 @@
 //! The symbolizer as an always-on agent uses it: within a budget, in time, and in somebody else's process.
 
 mod counters;
+mod defaults;
 mod guest;
 mod modes;
 mod off_box;

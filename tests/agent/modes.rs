@@ -125,6 +125,7 @@ fn however_a_child_fails_the_file_has_names_and_says_why() {
 fn a_file_whose_child_keeps_failing_is_tried_ever_less_often() {
     let scene = Scene::new();
     let mut config = scene.config_with_child("test -e mended || exit");
+    config.wait = true;
     let (clock, log) = (TestClock::install(&mut config), log_of(&mut config));
     let symbolizer = Symbolizer::new(config);
     for _ in 0..10 {

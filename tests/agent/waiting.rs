@@ -122,7 +122,9 @@ fn a_caller_with_a_time_limit_is_never_left_to_read_debug_info_itself() {
     let scene = Scene::after(
         "head -c 40000000 /dev/zero >padding; objcopy --add-section .debug_ranges=padding alpha",
     );
-    let symbolizer = Symbolizer::new(scene.config(Mode::InProcess));
+    let mut config = scene.config(Mode::InProcess);
+    config.wait = true;
+    let symbolizer = Symbolizer::new(config);
     assert_eq!(scene.ask(&symbolizer, scene.alpha), scene.alpha.chain("alpha"));
     assert!(!scene.has_index_of("alpha"));
     assert_eq!(scene.ask(&symbolizer.with_timeout(LONG), scene.alpha), scene.alpha.chain("alpha"));

@@ -16,12 +16,8 @@ const SETTINGS: &[Setting] = &[
     },
     Setting {
         place: "docs/agents.md: What a new file costs",
-        before: "use std::time::Duration;
-                 use symidx_symbolizer::{Addresses, Config, Mode, Symbolizer};",
-        after: "let ask = || symbolizer.symbolize_process($PID, &[$ADDRESS], Addresses::Stack);
-                ask();
-                symbolizer.wait_for_background();
-                print_stack(&ask());",
+        before: "use symidx_symbolizer::{Addresses, Config, Symbolizer};",
+        after: "print_stack(&symbolizer.symbolize_process($PID, &[$ADDRESS], Addresses::Stack));",
         prints: &["inner:$INNER", "app:$OUTER"],
     },
     Setting {

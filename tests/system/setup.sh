@@ -12,7 +12,7 @@ packages=(
   # Servers.
   debuginfod nginx-light squid microsocks curl openssl
   # Bindings and namespaces.
-  pkg-config util-linux mount bsdutils
+  golang-github-ianlancetaylor-demangle-dev pkg-config util-linux mount bsdutils
   # Traces and drop-ins.
   gawk linux-perf bpftrace trace-cmd babeltrace2 libbabeltrace2-dev libgoogle-perftools4 golang-github-google-pprof-dev
   # Flame graphs.

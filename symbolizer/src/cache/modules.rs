@@ -88,6 +88,12 @@ impl Modules {
         prepare: impl FnOnce(bool) -> Result<Job, Miss>,
     ) -> Result<Arc<Module>, Miss> {
         let previous = self.open.get(&key);
+        // It may have been finished a moment ago, and still be among the pending.
+        if let Some(made) =
+            previous.as_ref().filter(|it| !it.is_due(|| self.clock.now()) && suits(&it.module, wait))
+        {
+            return Ok(made.module.clone());
+        }
         // While one thread seeks better, the others go on with what there is.
         let follow = |pending_module: Arc<PendingModule>| match previous {
             Some(_) => pending_module.placeholder.clone(),
@@ -154,6 +160,12 @@ impl Modules {
 
     pub fn forget(&self, key: &Key) {
         self.open.remove(key);
+    }
+
+    pub fn forget_unless_complete(&self, key: &Key) {
+        if self.open.with(key, |entry| entry.retry_at.is_some()) == Some(true) {
+            self.forget(key);
+        }
     }
 
     pub fn wait_for_all(&self) {

@@ -145,6 +145,11 @@ impl Resolver {
         )
     }
 
+    /// For a user who names the file, and may just have installed what it lacked.
+    pub fn forget_unless_complete(&self, source: &Source<'_>, path: &Path) {
+        self.modules.forget_unless_complete(&key_of(source, path));
+    }
+
     /// `options` is asked only if the file has no open module.
     pub fn by_source(
         &self,

@@ -179,6 +179,47 @@ static void off_box_by_link_address(void) {
     symidx_symbolizer_free(server);
 }
 
+static void a_copy_of_the_process_builds_what_exceeds_the_budget(void) {
+    symidx_symbolizer *symbolizer = make((symidx_options){.store = "copied", .flags = SYMIDX_WAIT, .memory_budget = 1});
+    symidx_counters *counters;
+    assert(has_lines(symbolizer) && !symidx_get_counters(symbolizer, &counters));
+    assert(counters->builds == 1 && counters->name_bytes == 0 && counters->building_bytes == 0);
+    symidx_counters_free(counters);
+
+    symidx_collected *collected;
+    assert(!symidx_store_gc(symbolizer, NULL, &collected, NULL) && collected->removed == 0 && collected->kept_bytes > 0);
+    symidx_collected_free(collected);
+    symidx_gc_policy policy = {sizeof policy, .max_size = 1};
+    assert(!symidx_store_gc(symbolizer, &policy, &collected, NULL) && collected->removed == 1 && has_lines(symbolizer));
+    symidx_collected_free(collected);
+    symidx_symbolizer_free(symbolizer);
+}
+
+static void unwinding(void) {
+    symidx_symbolizer *symbolizer = make((symidx_options){.store = "unused"});
+    symidx_unwind_table *table;
+    symidx_space *space;
+    char target[32];
+    snprintf(target, sizeof target, "pid:%d", getpid());
+    assert(!symidx_get_unwind_table(symbolizer, target, NULL, "contract_agent", &table, NULL));
+    assert(table->byte_count > 48 && table->byte_count % 24 == 0 && !memcmp(table->bytes, "SYMIDXUW", 8));
+    symidx_unwind_table_free(table);
+
+    /* At a function's first instruction, its caller is on top of the stack or in the link register. */
+    uint64_t caller = (uintptr_t)__builtin_return_address(0);
+    symidx_thread thread = {sizeof thread, .program_counter = (uintptr_t)mangled, .stack_pointer = 1 << 20,
+                            .link_register = caller, .stack = (uint8_t *)&caller, .stack_size = sizeof caller};
+    symidx_unwound *unwound;
+    assert(!symidx_open(symbolizer, target, NULL, &space, NULL) && !symidx_space_unwind(space, &thread, &unwound));
+    assert(unwound->count == 2 && unwound->addresses[1] == caller && unwound->stop);
+    symidx_unwound_free(unwound);
+    thread.machine = 3;
+    assert(symidx_space_unwind(space, &thread, &unwound) == SYMIDX_UNSUPPORTED && !unwound);
+    assert(symidx_space_unwind(space, NULL, &unwound) == SYMIDX_INVALID_ARGUMENT);
+    symidx_space_free(space);
+    symidx_symbolizer_free(symbolizer);
+}
+
 static void demangling(void) {
     char buffer[6];
     assert(symidx_demangle("_ZN2ns4workEv", NULL, 0) == 10);
@@ -210,6 +251,8 @@ int main(int count, char **arguments) {
     spaces(arguments[0]);
     layouts();
     off_box_by_link_address();
+    a_copy_of_the_process_builds_what_exceeds_the_budget();
+    unwinding();
     demangling();
     return 0;
 }

@@ -18,7 +18,16 @@ const GO_SETTINGS: &[Setting] = &[
         prints: &["0x10 0", "inner $INNER", "app $OUTER"],
     },
     Setting {
-        place: "docs/go-reader.md: The pure Go reader",
+        place: "docs/go-reader.md: A backend",
+        before: r#"ctx, demangle := context.Background(), strings.ToUpper
+                   agent, _ := symidx.New(symidx.Options{})
+                   normalized, _ := agent.Normalize($PID, []uint64{$ADDRESS}, symidx.Stack)
+                   offsets := []backend.FileOffset{{BuildID: normalized[0].BuildID, Offset: normalized[0].Offset}}"#,
+        after: "",
+        prints: &["INNER …/probe.c:$INNER ", "APP …/probe.c:$OUTER "],
+    },
+    Setting {
+        place: "docs/go-reader.md: Reading an index",
         before: "addresses := []uint64{16, $ADDRESS}",
         after: "",
         prints: &["inner …/probe.c:$INNER", "app …/probe.c:$OUTER"],
@@ -34,12 +43,15 @@ const GO_SETTINGS: &[Setting] = &[
 const GO_PROGRAM: &str = r#"package main
 
 import (
+    "context"
     "fmt"
     "io"
     "log"
     "os"
+    "strings"
 
     "symidx"
+    "symidx/backend"
     "symidx/index"
 )
 

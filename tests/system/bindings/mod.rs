@@ -2,6 +2,7 @@
 
 #[path = "../../manual/examples.rs"]
 mod examples;
+mod go_backend;
 mod go_reader;
 mod interrupted;
 mod libraries;

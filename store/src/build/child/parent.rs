@@ -22,12 +22,14 @@ use symidx_builder::Identity;
 use symidx_model::Indexed;
 
 const MAX_REPORTS_SIZE: u64 = 1 << 20;
+/// A copy may have inherited a lock that nobody will release.
+const MAX_IDLE_COPY: Duration = Duration::from_secs(30);
 
 enum Ending {
     Ended(ExitStatus),
     /// The program ignores `SIGCHLD`, or waits for all of its children.
     TakenByAnother,
-    TimedOut,
+    TimedOut(Duration),
 }
 
 /// The index and its warnings, or why the child gave none. Without a `program`, the child is a copy of this process.
@@ -39,6 +41,7 @@ pub fn run(
     store: &Store,
 ) -> Result<(Indexed, Vec<Warning>), String> {
     let child = program.map_or("the child".into(), |program| format!("the child {}", program.display()));
+    let idle_limit = if program.is_some() { time_limit } else { time_limit.min(MAX_IDLE_COPY) };
     let attempt = || -> io::Result<_> {
         let output = nameless_file(store)?;
         let mut errors = nameless_file(store)?;
@@ -47,7 +50,7 @@ pub fn run(
             Some(program) => start::run_program(program, request, streams)?,
             None => start::fork(request, streams)?,
         };
-        let ending = wait(pid, time_limit);
+        let ending = wait(pid, time_limit, idle_limit);
         let mut text = Vec::new();
         errors.rewind()?;
         errors.take(MAX_REPORTS_SIZE).read_to_end(&mut text)?;
@@ -58,7 +61,7 @@ pub fn run(
     let (warnings, complaint) = decode_reports(&text);
     let how = match (ending, whole_index(&output, elf)) {
         (_, Some(indexed)) => return Ok((indexed, warnings)),
-        (Ending::TimedOut, None) => return Err(format!("the child took over {time_limit:?}")),
+        (Ending::TimedOut(limit), None) => return Err(format!("the child took over {limit:?}")),
         (Ending::Ended(status), None) => format!(" ({status})"),
         (Ending::TakenByAnother, None) => String::new(),
     };
@@ -78,7 +81,7 @@ fn input_file(elf: &InputFile, store: &Store) -> io::Result<File> {
     elf.file().map_or_else(copy, File::try_clone)
 }
 
-fn wait(child: libc::pid_t, limit: Duration) -> Ending {
+fn wait(child: libc::pid_t, time_limit: Duration, idle_limit: Duration) -> Ending {
     let started = Instant::now();
     let (mut used, mut last_ran) = (Duration::ZERO, started);
     loop {
@@ -88,11 +91,11 @@ fn wait(child: libc::pid_t, limit: Duration) -> Ending {
         match reap(child, libc::WNOHANG) {
             Ok(Some(status)) => return Ending::Ended(status),
             Err(_) => return Ending::TakenByAnother,
-            Ok(None) if used.max(last_ran.elapsed()) > limit => {
+            Ok(None) if used > time_limit || last_ran.elapsed() > idle_limit => {
                 // SAFETY: it gets plain numbers.
                 unsafe { libc::kill(child, libc::SIGKILL) };
                 while reap(child, 0).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
-                return Ending::TimedOut;
+                return Ending::TimedOut(if used > time_limit { time_limit } else { idle_limit });
             }
             // A signal handler is the program's to choose, so this polls.
             Ok(None) => std::thread::sleep(

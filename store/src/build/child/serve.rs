@@ -3,11 +3,12 @@
 #![allow(unsafe_code)]
 
 use super::protocol::{BuildRequest, MARK, encode_report};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
-use std::panic::catch_unwind;
+use std::panic;
 use symidx_base::rooted::Root;
 use symidx_builder::{Input, Options, build, build_symbols, default_threads};
 
@@ -25,8 +26,13 @@ pub fn serve_as_child() {
 
 /// Its cap is on what it takes besides the `inherited` bytes.
 pub fn serve_and_exit(request: Result<&BuildRequest, &str>, inherited: u64) -> ! {
-    let served = catch_unwind(|| serve(request?, inherited));
-    let failure = served.unwrap_or_else(|_| Err("it hit a bug in symidx".into())).err();
+    // The program's own hook is not for this process, and printing a backtrace hangs once memory has run out.
+    std::mem::forget(panic::take_hook());
+    panic::set_hook(Box::new(|info| exit(Some(info))));
+    exit(request.map_err(Box::from).and_then(|request| serve(request, inherited)).err())
+}
+
+fn exit(failure: Option<impl Display>) -> ! {
     failure.iter().for_each(|error| _ = writeln!(stream(libc::STDERR_FILENO), "{error}"));
     // SAFETY: it has no requirements. The program's exit handlers are not for a process that never ran it.
     unsafe { libc::_exit(failure.is_some().into()) }
