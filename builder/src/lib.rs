@@ -39,8 +39,8 @@ mod build;
 
 pub use build::{
     Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, Partial, build,
-    build_bundle, build_from_list, build_kernel, build_symbols, build_walker_data, code_samples,
-    debug_section, default_threads, join, kernels_in, start_threads, threads_for,
+    build_bundle, build_from_list, build_kernel, build_symbols, build_walker_data, build_without_dwarf,
+    code_samples, debug_section, default_threads, join, kernels_in, start_threads, threads_for,
 };
 pub use encode::REVISION;
 pub use error::{Cause, Error};

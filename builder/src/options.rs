@@ -64,6 +64,7 @@ pub struct Options<'a> {
     /// 0 gives one for each CPU. A build then also works in the child of a `fork`.
     pub threads: Option<usize>,
     pub(crate) symbols_only: bool,
+    pub(crate) skips_dwarf: bool,
     #[debug(skip)]
     pub(crate) unpacked: Option<&'a Unpacked>,
 }

@@ -19,6 +19,6 @@ pub use join::join;
 pub use kernels::{KernelFiles, kernels_in};
 pub use partial::Partial;
 pub use probe::{Available, DebugInfo, Identity, code_samples, debug_section};
-pub use single::{build, build_symbols, build_walker_data};
+pub use single::{build, build_symbols, build_walker_data, build_without_dwarf};
 pub use symbol_list::{ListedModule, ListedSymbol, build_from_list};
 pub use threads::{default_threads, start_threads, threads_for};

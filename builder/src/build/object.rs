@@ -26,7 +26,7 @@ pub fn read(
 ) -> Result<Object, Error> {
     let (main, debug) = (&files.main, files.debug());
     options.report(Progress::Stage { name: "loading sections", steps: 0 });
-    let reads_dwarf = debug.has_dwarf() && !options.symbols_only;
+    let reads_dwarf = debug.has_dwarf() && !options.symbols_only && !options.skips_dwarf;
     let (named, (header, sections)) = rayon::join(
         || read_names(files, options, warnings),
         || (header::read(main, debug), reads_dwarf.then(|| dwarf::SharedSections::load(files))),

@@ -70,11 +70,13 @@ pub struct DebugInfo {
     pub lacks_supplement: bool,
     /// The bytes of DWARF, decompressed, and of a Go line table. Split DWARF does not count.
     pub size: u64,
+    /// How many of those are the Go line table's.
+    pub go_table_size: u64,
     /// Whether its entries are compressed, so that no unit can be read alone.
     pub is_compressed: bool,
     /// About the most memory that indexing the file takes.
     pub memory: u64,
-    /// The same for indexing its symbols alone.
+    /// The same for indexing all but its DWARF.
     pub symbols_memory: u64,
 }
 
@@ -88,15 +90,15 @@ impl DebugInfo {
     pub fn of(input: &Input, options: &Options<'_>) -> Result<Self, Error> {
         DebugFiles::with(input, options, |files| {
             let sizes = [files.debug()].into_iter().chain(files.supplement.file()).map(dwarf::expanded_size);
-            let size = sizes.fold(go::table_size(&files.main), u64::saturating_add);
+            let go_table_size = go::table_size(&files.main);
+            let size = sizes.fold(go_table_size, u64::saturating_add);
             let symbols = [&files.main, files.debug()].map(|file| {
                 let tables = [".symtab", ".strtab", ".dynsym", ".dynstr"]
                     .into_iter()
                     .filter_map(|name| file.section(name));
                 tables.map(|table| table.data.len() as u64).sum::<u64>()
             });
-            let symbols_memory =
-                (symbols[0].max(symbols[1]) + go::table_size(&files.main)) * MEMORY_PER_SYMBOL_BYTE;
+            let symbols_memory = (symbols[0].max(symbols[1]) + go_table_size) * MEMORY_PER_SYMBOL_BYTE;
             let stream = |name| SectionStream::open(files.debug(), files.debug().debug_section(name)?).ok();
             let lines =
                 stream(".debug_line").map_or(0, |it| it.left as u64).saturating_mul(MEMORY_PER_LINE_BYTE);
@@ -104,6 +106,7 @@ impl DebugInfo {
                 is_compressed: stream(".debug_info").is_some_and(|it| it.is_compressed),
                 memory: size.saturating_add(lines).saturating_add(symbols_memory),
                 symbols_memory,
+                go_table_size,
                 has_dwarf: files.debug().has_dwarf(),
                 lacks_supplement: matches!(files.supplement, Supplement::Missing(_)),
                 size,

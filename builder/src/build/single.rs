@@ -38,6 +38,11 @@ pub fn build_symbols(input: &Input, options: &Options<'_>) -> Result<Built, Erro
     build(input, &Options { symbols_only: true, ..options.clone() })
 }
 
+/// As [`build`], but that only a Go program's own table gives lines.
+pub fn build_without_dwarf(input: &Input, options: &Options<'_>) -> Result<Built, Error> {
+    build(input, &Options { skips_dwarf: true, ..options.clone() })
+}
+
 fn build_with(
     input: &Input,
     options: &Options<'_>,

@@ -1,6 +1,6 @@
 //! Builds as much of one file's index as the mode and the budget allow.
 
-use super::child::{self, BuildRequest};
+use super::child::{self, BuildRequest, Depth};
 use super::input::InputFile;
 use crate::settings::{Indexer, LARGE_DEBUG_INFO, Mode};
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use symidx_base::memory::give_back;
 use symidx_base::sync::lock;
 use symidx_base::thread::Priority;
 use symidx_base::{LogLevel, WarningKind};
-use symidx_builder::{Built, Cause, DebugInfo, Error, Options, build_symbols, default_threads};
+use symidx_builder::{Built, Cause, DebugInfo, Error, Options, default_threads};
 use symidx_model::{Indexed, Miss, Reason, Shortfall};
 
 /// Less debug info than this is not worth another thread.
@@ -56,22 +56,23 @@ fn build_on_first_use(indexer: &Indexer, elf: &InputFile, options: &Options<'_>)
     options.threads = Some(most.min((debug.size / SIZE_PER_THREAD) as usize).max(1));
     let task = Task { indexer, elf, debug, found: lock(&found).clone() };
     if task.debug.size == 0 {
-        return task.within_memory(&options, false).unwrap_or_else(|why| Err(task.failure(why)));
+        return task.within_memory(&options, Depth::All).unwrap_or_else(|why| Err(task.failure(why)));
     }
     let is_large = task.debug.size > LARGE_DEBUG_INFO.min(indexer.budget.partial_above);
-    let miss = match (task.refusal(), indexer.haste.as_ref().filter(|_| is_large)) {
+    let (miss, depth) = match (task.refusal(), indexer.haste.as_ref().filter(|_| is_large)) {
         (None, Some(haste)) => {
             haste.put_off();
-            Shortfall::pending().miss
+            let is_table_small = task.debug.go_table_size <= LARGE_DEBUG_INFO;
+            (Shortfall::pending().miss, if is_table_small { Depth::WithoutDwarf } else { Depth::Symbols })
         }
         (refusal, _) => match refusal.map_or_else(|| task.with_lines(&options), Err) {
             Ok(result) => return result,
-            Err(why) => task.over_budget(&why),
+            Err(why) => (task.over_budget(&why), Depth::Symbols),
         },
     };
     // One thread keeps the memory low.
     options.threads = Some(1);
-    let symbols = task.within_memory(&options, true).unwrap_or_else(|why| Err(task.failure(why)));
+    let symbols = task.within_memory(&options, depth).unwrap_or_else(|why| Err(task.failure(why)));
     let is_local = task.debug.has_dwarf && !task.debug.lacks_supplement;
     Ok(symbols?.with_shortfall(Shortfall { miss, debug_size: task.debug.size, is_local }))
 }
@@ -115,9 +116,9 @@ impl Task<'_> {
         let _turn =
             (self.debug.size > LARGE_DEBUG_INFO).then(|| lock(self.indexer.activity.large_build.get()));
         if self.indexer.mode == Mode::InChild {
-            return self.in_child(options, false, Some(&self.indexer.budget.child_program));
+            return self.in_child(options, Depth::All, Some(&self.indexer.budget.child_program));
         }
-        match self.within_memory(options, false)? {
+        match self.within_memory(options, Depth::All)? {
             Err(Error { cause: Cause::Io(error), .. }) if error.kind() == io::ErrorKind::OutOfMemory => {
                 Err(format!("it ran {error}"))
             }
@@ -126,21 +127,20 @@ impl Task<'_> {
     }
 
     /// Builds in this process if the memory budget has room, and else in a copy of it.
-    fn within_memory(&self, options: &Options<'_>, is_symbols_only: bool) -> Attempt {
-        let memory = if is_symbols_only { self.debug.symbols_memory } else { self.debug.memory };
+    fn within_memory(&self, options: &Options<'_>, depth: Depth) -> Attempt {
+        let memory = if depth == Depth::All { self.debug.memory } else { self.debug.symbols_memory };
         let Some(_reservation) = self.indexer.reserve(memory) else {
-            return self.in_child(options, is_symbols_only, None);
+            return self.in_child(options, depth, None);
         };
-        let build = if is_symbols_only { build_symbols } else { symidx_builder::build };
-        Ok(in_process(self.indexer, self.elf, build(self.elf, options)))
+        Ok(in_process(self.indexer, self.elf, depth.build(self.elf, options)))
     }
 
-    fn in_child(&self, options: &Options<'_>, is_symbols_only: bool, program: Option<&Path>) -> Attempt {
+    fn in_child(&self, options: &Options<'_>, depth: Depth, program: Option<&Path>) -> Attempt {
         let Indexer { budget, store, .. } = self.indexer;
         // Left to itself, the child takes as many threads as its own cap affords.
         let most = (self.debug.size / SIZE_PER_THREAD) as usize;
         let mut request = BuildRequest::new(self.elf, options, self.found.clone(), budget, most);
-        request.is_symbols_only = is_symbols_only;
+        request.depth = depth;
         // A copy has the priority of this thread, which is the caller's if the caller waits for it.
         request.priority = if program.is_some() { request.priority } else { Priority::Normal };
         let (indexed, warnings) = child::run(self.elf, &request, program, budget.child_time, store)?;

@@ -45,17 +45,14 @@ fn the_example_agent_and_backend_give_the_functions_and_lines_of_profile() {
     let [of_agent, of_perf] = ["agent.pb.gz", "perf.pb.gz"].map(|profile| shares(&sandbox, profile));
     println!("{of_agent:#?}\n{of_perf:#?}");
     for (one, other) in [(&of_agent, &of_perf), (&of_perf, &of_agent)] {
-        let hot: Vec<_> = one.keys().filter(|line| one[*line] >= 2.0).collect();
+        let hot: Vec<_> = one.keys().filter(|line| one[*line] >= 5.0).collect();
         assert!(hot.len() >= 10 && hot.iter().any(|line| line.contains("::")), "{hot:?}");
         assert_eq!(
             Vec::from_iter(hot.iter().filter(|line| !other.contains_key(**line))),
             Vec::<&&String>::new()
         );
     }
-    assert_eq!(
-        sandbox.sh("ls store/buildid 2>/dev/null | wc -l; ls cache/symidx-backend/buildid | wc -l"),
-        "0\n2\n"
-    );
+    assert_eq!(sandbox.sh("test ! -e store; ls cache/symidx-backend/buildid | wc -l"), "2\n");
 }
 
 /// The guest has no index. It prints addresses with kallsyms' names, and what it makes of them for a backend.

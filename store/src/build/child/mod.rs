@@ -9,5 +9,5 @@ mod serve;
 mod start;
 
 pub(super) use parent::run;
-pub(super) use protocol::BuildRequest;
+pub(super) use protocol::{BuildRequest, Depth};
 pub use serve::serve_as_child;

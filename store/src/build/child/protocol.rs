@@ -10,12 +10,31 @@ use std::path::PathBuf;
 use symidx_base::rooted::Root;
 use symidx_base::thread::Priority;
 use symidx_base::{Warning, WarningKind};
-use symidx_builder::{Input, Options};
+use symidx_builder::{Built, Error, Input, Options, build, build_symbols, build_without_dwarf};
 
 /// It is set in a child's environment.
 pub const MARK: &str = "SYMIDX_IS_CHILD";
 /// The first argument. Its number changes whenever the rest does, so that no other release misreads a request.
 const FIRST_ARGUMENT: &str = "--symidx-child-2";
+
+/// How much of a file is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Depth {
+    Symbols,
+    WithoutDwarf,
+    #[default]
+    All,
+}
+
+impl Depth {
+    pub fn build(self, input: &Input, options: &Options<'_>) -> Result<Built, Error> {
+        match self {
+            Self::Symbols => build_symbols(input, options),
+            Self::WithoutDwarf => build_without_dwarf(input, options),
+            Self::All => build(input, options),
+        }
+    }
+}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct BuildRequest {
@@ -32,7 +51,7 @@ pub struct BuildRequest {
     pub max_threads: usize,
     pub priority: Priority,
     /// Only a copy of the parent is asked this, so it is no argument.
-    pub is_symbols_only: bool,
+    pub depth: Depth,
 }
 
 impl BuildRequest {
@@ -50,7 +69,7 @@ impl BuildRequest {
             debug_dirs: options.debug_dirs.clone(),
             roots: options.roots.iter().map(Root::routes).collect(),
             priority: budget.priority,
-            is_symbols_only: false,
+            depth: Default::default(),
             fetched: found.into_iter().filter_map(|(id, path)| Some((id, path?))).collect(),
             memory: budget.child_memory,
             max_threads: budget.max_threads.unwrap_or(usize::MAX).min(useful_threads).max(1),
@@ -130,7 +149,7 @@ mod tests {
             memory: 1 << 40,
             max_threads: 3,
             priority: super::Priority::Lowest,
-            is_symbols_only: false,
+            depth: Default::default(),
             roots: vec![vec!["a".into(), "b".into()], vec!["c".into()]],
         };
         let arguments = request.to_arguments();

@@ -10,7 +10,7 @@ use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::panic;
 use symidx_base::rooted::Root;
-use symidx_builder::{Input, Options, build, build_symbols, default_threads};
+use symidx_builder::{Input, Options, default_threads};
 
 /// If a symbolizer started this process as its child, builds the index and exits. Otherwise it does nothing.
 ///
@@ -58,7 +58,7 @@ fn serve(request: &BuildRequest, inherited: u64) -> Result<(), Box<dyn std::erro
     options.find_debug_file = Some(&find);
     options.first_use = true;
     options.threads = Some(default_threads().min(request.max_threads));
-    let built = if request.is_symbols_only { build_symbols } else { build }(&input, &options)?;
+    let built = request.depth.build(&input, &options)?;
     for warning in &built.warnings {
         stream(libc::STDERR_FILENO).write_all(encode_report(warning).as_bytes())?;
     }
