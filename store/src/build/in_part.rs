@@ -51,6 +51,8 @@ pub fn open<E: std::fmt::Display>(
     (size > budget.partial_above && budget.max_debug_info.is_none_or(|most| size <= most)).then_some(())?;
     // To reach one unit, a large part of the file must be decompressed.
     (!is_compressed || indexer.haste.is_none()).then_some(())?;
+    // An outline is encoded more simply than an index.
+    let symbols_memory = symbols_memory / 3 * 2;
     let _reservation =
         indexer.reserve(symbols_memory + if is_compressed { size / 4 } else { UNITS_MEMORY })?;
     let mut options = options.clone();
