@@ -103,7 +103,6 @@ impl<'a> Text<'a> {
 
     /// Where its bytes are, for use as a key: the address of its pool, and the offset and the length of two pieces there.
     /// `None` if it has other bytes too.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn location(&self) -> Option<(usize, [[usize; 2]; 2])> {
         let Pieces { head, tail, is_padding } = self.pieces;

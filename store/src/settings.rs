@@ -170,7 +170,6 @@ pub struct Indexer {
     /// What it and its copies have done.
     pub activity: Arc<Activity>,
     /// A symbolizer sets it. Without one, no build is too large for this process.
-    #[doc(hidden)]
     pub memory: Option<Arc<MemoryBudget>>,
     muted: &'static [WarningKind],
     pub(crate) haste: Option<Arc<Haste>>,

@@ -24,7 +24,13 @@ struct Program {
 }
 
 /// Starts a copy of `program` that has another build ID, with a copy of its `debug` file beside it.
-fn start_copy(files: [&Path; 2], id: &[u8], number: usize, linked: &[u64], scratch: &Path) -> Result<Program> {
+fn start_copy(
+    files: [&Path; 2],
+    id: &[u8],
+    number: usize,
+    linked: &[u64],
+    scratch: &Path,
+) -> Result<Program> {
     let folder = scratch.join(number.to_string());
     fs::create_dir(&folder)?;
     let copies = files.map(|file| folder.join(file.file_name().unwrap_or_default()));
@@ -80,7 +86,13 @@ fn meet(agent: &mut Caller, program: &Program) -> Result<[f64; 2]> {
     Ok([first, started.elapsed().as_secs_f64()])
 }
 
-pub fn measure(debug: &Path, index: &Index<'_>, linked: &[u64], scratch: &Path, scores: &mut Scores) -> Result<()> {
+pub fn measure(
+    debug: &Path,
+    index: &Index<'_>,
+    linked: &[u64],
+    scratch: &Path,
+    scores: &mut Scores,
+) -> Result<()> {
     let program = corpus::executable_of(debug)?.context("no executable")?;
     let id = index.main_object().build_id()?;
     let start = |number| start_copy([&program, debug], id, number, linked, scratch);
@@ -100,7 +112,8 @@ pub fn measure(debug: &Path, index: &Index<'_>, linked: &[u64], scratch: &Path, 
         for _ in 0..ROUNDS {
             let (build, [first, _]) = (build()?, meet(&mut new_agent(language)?, &programs[0])?);
             let spin = |_| Ok(Running(corpus::command("sh", ["-c", "while :; do :; done"]).spawn()?));
-            let _busy = (0..std::thread::available_parallelism()?.get()).map(spin).collect::<Result<Vec<_>>>()?;
+            let _busy =
+                (0..std::thread::available_parallelism()?.get()).map(spin).collect::<Result<Vec<_>>>()?;
             rounds.push([first / build, meet(&mut new_agent(language)?, &programs[0])?[1] / build]);
         }
         let what = format!("{name}: the first call for ceph-osd, which gives its name: time, to a build's");
@@ -116,10 +129,20 @@ pub fn measure(debug: &Path, index: &Index<'_>, linked: &[u64], scratch: &Path, 
             twice.try_for_each(|program| agent.ask(&program.process, &program.many).map(drop))
         })?;
         agent.close()?;
-        scores.add(format!("{name}: peak memory until those lines come, MiB"), Target::AtMost(128.0), [first_peak]);
-        let what = format!("{name}: peak memory, with {ADDRESSES} addresses in each of {PROGRAMS} such programs, MiB");
+        scores.add(
+            format!("{name}: peak memory until those lines come, MiB"),
+            Target::AtMost(128.0),
+            [first_peak],
+        );
+        let what = format!(
+            "{name}: peak memory, with {ADDRESSES} addresses in each of {PROGRAMS} such programs, MiB"
+        );
         scores.add(what, Target::AtMost(128.0), [peak]);
-        scores.add(format!("{name}: memory after closing, MiB"), Target::None, [anonymous_memory(agent.pid())]);
+        scores.add(
+            format!("{name}: memory after closing, MiB"),
+            Target::None,
+            [anonymous_memory(agent.pid())],
+        );
     }
     Ok(())
 }

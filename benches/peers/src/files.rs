@@ -68,7 +68,10 @@ pub fn compare(subject: Subject<'_>, scores: &mut Scores) -> Result<()> {
 
 /// What stands on the reader for a large C++ program, beside the reader.
 /// Gives `work` the subject's index, and the addresses to ask for.
-pub fn with_addresses(subject: Subject<'_>, work: impl FnOnce(&Index<'_>, &[u64]) -> Result<()>) -> Result<()> {
+pub fn with_addresses(
+    subject: Subject<'_>,
+    work: impl FnOnce(&Index<'_>, &[u64]) -> Result<()>,
+) -> Result<()> {
     let path = subject.scratch.join("symidx");
     measure::command(builders::command("symidx", subject.elf, &path)?, 1)?;
     let index = MappedIndex::open(&path)?;

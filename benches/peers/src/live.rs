@@ -1,11 +1,10 @@
 //! A live C++ process from Rust, C and Go, with their defaults, beside the bare reader.
 
-
-use crate::{corpus, measure};
 use crate::callers::{Caller, start_stopped, write_addresses};
 use crate::files::{BATCH, LOOKUP_ROUNDS, Subject};
 use crate::readers::{self, Sink};
 use crate::scores::{Scores, Target};
+use crate::{corpus, measure};
 use anyhow::{Context, Result, ensure};
 use symidx_reader::Index;
 use symidx_symbolizer::{AddressKind, Addresses, Config, Indexer, Spelling, Store, Symbolizer};
@@ -51,7 +50,8 @@ pub fn compare(subject: Subject<'_>, index: &Index<'_>, linked: &[u64], scores: 
     for _ in 0..=LOOKUP_ROUNDS {
         let mut sink = Sink::default();
         let bare = measure::seconds(|| linked.chunks(BATCH).for_each(|batch| bare(batch, &mut sink)));
-        let callers = [from_rust(&symbolizer, pid, &addresses), c.ask(&process, &list)?, go.ask(&process, &list)?];
+        let callers =
+            [from_rust(&symbolizer, pid, &addresses), c.ask(&process, &list)?, go.ask(&process, &list)?];
         ensure!(
             callers.iter().all(|it| it.1 == callers[0].1 && it.1 > 0),
             "the callers' answers differ: {callers:?}"

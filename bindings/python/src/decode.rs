@@ -57,7 +57,7 @@ pub fn decode<'py>(
     sources.options.layout = layout::read(py, layout)?;
     refuse(relative && infer_slide, "relative cannot be used with infer_slide")?;
     let modules: Vec<_> = modules.into_iter().flat_map(Many::paths).collect();
-    let Sources { mut indexer, options: open, warnings } = sources;
+    let Sources { mut indexer, options: open, warnings, .. } = sources;
     let decoded = warnings.after(py, || {
         indexer.module_files = ModuleFiles::under(&modules)?;
         let decoder = Decoder::open(target.as_ref(), open, indexer, options).map_err(|error| {
