@@ -3,7 +3,7 @@
 use crate::held_warnings::HeldWarnings;
 use crate::messages;
 use anyhow::{Context, Result};
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use std::path::PathBuf;
 use std::sync::Arc;
 use symidx_symbolizer::kernel::Layout;
@@ -13,6 +13,10 @@ pub const TARGET_HELP: &str = "An index, an ELF file, build-id:HEX, pid:N or ker
 
 pub fn target_parser() -> impl TypedValueParser<Value = Target> {
     OsStringValueParser::new().try_map(Target::parse)
+}
+
+pub fn folder_parser() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| if path.is_dir() { Ok(path) } else { Err("it is no folder") })
 }
 
 #[derive(clap::Args, Default)]

@@ -50,6 +50,8 @@ type Space struct {
 	lock    sync.RWMutex
 	handle  *C.symidx_space
 	strings *stringTable
+	// Without this, the collector could close a Symbolizer whose log hook the Space still calls.
+	opener *Symbolizer
 }
 
 // Open opens what the command takes as a target: the path of an index, a bundle or an ELF file, or "build-id:HEX",
@@ -62,7 +64,7 @@ func (s *Symbolizer) Open(target string, options OpenOptions) (*Space, error) {
 	if err != nil {
 		return nil, err
 	}
-	space := &Space{}
+	space := &Space{opener: s}
 	err = s.use(func(handle *C.symidx_symbolizer) error {
 		var opened *C.symidx_space
 		var message *C.char
@@ -112,7 +114,7 @@ func (space *Space) Close() error {
 		C.symidx_space_free(space.handle)
 		space.strings.release()
 	}
-	space.handle, space.strings = nil, nil
+	space.handle, space.strings, space.opener = nil, nil, nil
 	return nil
 }
 

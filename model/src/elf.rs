@@ -48,6 +48,12 @@ impl ElfFile {
         }
     }
 
+    /// Whether it starts as this `page` of memory does, which has zeros past the end of a short file.
+    pub fn starts_with(&self, page: &[u8]) -> bool {
+        let size = page.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        self.bytes().read(0, size as u64).is_some_and(|own| *own == page[..size])
+    }
+
     /// Its headers; `None` if it is no ELF image.
     pub fn image(&self) -> Option<ElfImage<'_>> {
         ElfImage::parse(self.bytes())
@@ -108,7 +114,8 @@ pub struct ElfImage<'a> {
     pub segments: Vec<Segment>,
     /// Whether it has yet to be linked, as a kernel module has.
     pub is_relocatable: bool,
-    notes: Vec<Segment>,
+    /// Its segments of notes.
+    pub notes: Vec<Segment>,
     /// The link-time addresses of each section of code, and whether the file holds its bytes.
     code: Vec<(Range<u64>, bool)>,
     /// The link-time addresses of each allocated section.

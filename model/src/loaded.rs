@@ -1,6 +1,7 @@
 //! What recordings and `/proc` say of loaded code, besides its addresses.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 /// perf's name for the kernel's image. In a mapping, the name of a symbol follows it.
@@ -47,6 +48,10 @@ pub struct Provenance {
     pub root: Option<PathBuf>,
     /// Where perf keeps copies of the files that it has recorded.
     pub perf_cache: Option<PathBuf>,
+    /// Whether it is a core, which knows its files by their first pages.
+    pub is_core: bool,
+    /// The image of its vDSO, if it has that.
+    pub vdso: Option<Arc<[u8]>>,
 }
 
 impl Provenance {

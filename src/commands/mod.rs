@@ -12,6 +12,7 @@ mod man_pages;
 mod pprof;
 mod profile;
 mod snapshot;
+mod stack;
 mod store;
 mod verify;
 
@@ -33,8 +34,10 @@ pub enum Command {
     Verify(verify::Verify),
     /// Record where the running kernel and its modules are loaded
     Snapshot(snapshot::Snapshot),
-    /// Add functions and source lines to a kernel log or a trace, from standard input
+    /// Add functions and source lines to a kernel log, a trace or a program's crash, from standard input
     Decode(decode::Decode),
+    /// Print the stacks of a program's threads, from its core or while it runs
+    Stack(stack::Stack),
     /// Fill in the functions and lines of a pprof profile
     Pprof(pprof::Pprof),
     /// Turn a recording of perf or bpftrace into a flame graph, folded stacks or a pprof profile
@@ -67,6 +70,7 @@ impl Command {
             Self::Verify(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Decode(command) => command.run(),
+            Self::Stack(command) => command.run(),
             Self::Pprof(command) => command.run(),
             Self::Profile(command) => command.run(),
             Self::Export(command) => command.run(),

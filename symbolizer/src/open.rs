@@ -2,7 +2,7 @@
 
 use crate::cache::{Contents, Resolver, RunningKernel};
 use crate::process::{FileRoute, Processes, Source};
-use crate::space::{AddressMap, FileMap, KernelMap, ProcessMap, Settling, Space, Unreadable};
+use crate::space::{FileMap, KernelMap, ProcessMap, Settling, Space, Unreadable};
 use crate::target::{OpenOptions, Target};
 use std::path::Path;
 use std::sync::Arc;
@@ -34,15 +34,15 @@ pub fn open_space(
             Target::File(ref path) => open_file_space(&resolver, path, options)?,
             Target::BuildId(ref id) => {
                 let id = id.clone();
-                Space::new(
-                    settling(&resolver, move |it| Box::new(FileMap::from(it.by_build_id(&id, "")))),
-                    None,
-                )
+                Space::changing(move || {
+                    let id = id.clone();
+                    Settling::open(&resolver, move |it| Box::new(FileMap::from(it.by_build_id(&id, ""))))
+                })
             }
             Target::Process(pid) => Space::changing(move || match caches.processes.afresh(pid) {
-                Ok(process) => {
-                    settling(&resolver, move |it| Box::new(ProcessMap::new(it.clone(), process.clone())))
-                }
+                Ok(process) => Settling::open(&resolver, move |it| {
+                    Box::new(ProcessMap::new(it.clone(), process.clone()))
+                }),
                 Err(miss) => Box::new(Unreadable(miss)),
             }),
             Target::Kernel => Space::changing(move || {
@@ -118,21 +118,16 @@ fn open_file_space(resolver: &Arc<Resolver>, path: &Path, options: &OpenOptions)
     resolver.forget_unless_complete(&Source::File(&route), path);
     let first = module_of(resolver, &route, path);
     if !first.is_pending() {
-        return Ok(index_of(&first)?.into());
+        index_of(&first)?;
     }
-    let path = path.to_owned();
-    let map_of = |module: Arc<Module>| -> Box<dyn AddressMap> {
-        Box::new(FileMap::from(module.indexed().cloned().map(|it| Arc::new(it.into())).unwrap_or(module)))
-    };
-    Ok(Space::new(
-        Settling::around(map_of(first), resolver, move |it| map_of(module_of(it, &route, &path))),
-        None,
-    ))
-}
-
-fn settling(
-    resolver: &Arc<Resolver>,
-    open: impl Fn(&Arc<Resolver>) -> Box<dyn AddressMap> + Send + Sync + 'static,
-) -> Box<dyn AddressMap> {
-    Settling::around(open(resolver), resolver, open)
+    let (resolver, route, path) = (resolver.clone(), Arc::new(route), path.to_owned());
+    Ok(Space::changing(move || {
+        let (route, path, first) = (route.clone(), path.clone(), first.clone());
+        Settling::open(&resolver, move |it| {
+            // The file may be gone by now.
+            let now = module_of(it, &route, &path);
+            let indexed = now.indexed().or(first.indexed()).cloned();
+            Box::new(FileMap::from(indexed.map_or(now, |it| Arc::new(it.into()))))
+        })
+    }))
 }

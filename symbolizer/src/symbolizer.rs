@@ -114,6 +114,12 @@ impl Symbolizer {
         }
     }
 
+    /// The same symbolizer, but that its calls [wait](Config::wait) for whole answers, unless they have a time limit or
+    /// are to work in the background.
+    pub fn waiting(&self) -> Self {
+        Self { caches: self.caches.clone(), resolver: self.resolver.patient().into() }
+    }
+
     /// Runs `place`, within the time limit if there is one.
     #[inline]
     fn batch(&self, place: impl Fn(&Resolver) -> Stack) -> Stack {

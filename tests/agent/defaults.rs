@@ -1,9 +1,10 @@
 //! What an agent gets that sets nothing.
 
-use crate::subject::{RETURNS, block, describe_all, eventually};
+use crate::subject::{RETURNS, TestClock, block, describe_all, eventually};
 use crate::{Scene, log_of};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::time::Duration;
 use symidx_symbolizer::{Mode, OpenOptions, Space, Spelling, Symbolizer, Target};
 
 /// Gives the program more debug info than a call waits for.
@@ -39,7 +40,7 @@ fn a_large_file_has_names_at_once_and_lines_too_unless_it_is_compressed() {
         for _ in 0..2 {
             assert_eq!(scene.ask(&symbolizer, scene.alpha), format!("{at_first} (pending)"));
         }
-        let hurried = symbolizer.with_timeout(std::time::Duration::ZERO);
+        let hurried = symbolizer.with_timeout(Duration::ZERO);
         assert_eq!(scene.ask(&hurried, scene.alpha), "alpha (pending)");
         drop(lock);
         symbolizer.wait_for_background();
@@ -82,6 +83,41 @@ fn a_space_gains_its_lines_and_a_search_waits_for_them_without_holding_others_up
     });
     symbolizer.wait_for_background();
     spaces.iter().for_each(|(space, address)| assert_eq!(ask(space, *address), scene.alpha.chain("alpha")));
+}
+
+#[test]
+fn a_space_gains_the_lines_that_come_after_a_failure() {
+    let scene = Scene::after(&format!("{ENLARGE}; {COMPRESS}"));
+    let mut config = scene.config(Mode::InProcess);
+    (config.memory_budget, config.indexer.budget.child_memory) = (Some(4 << 20), 1);
+    let clock = TestClock::install(&mut config);
+    let symbolizer = Symbolizer::new(config);
+    let link = symbolizer.normalize(scene.subject.pid, &[scene.alpha.address], RETURNS)[0].clone().unwrap();
+    let link_address = link.link_address.unwrap().0;
+    let targets = [
+        (Target::Process(scene.subject.pid), scene.alpha.address),
+        (Target::File(scene.sandbox.path("alpha")), link_address),
+        (Target::BuildId(link.build_id), link_address),
+    ];
+    let spaces = targets
+        .map(|(target, address)| (symbolizer.open(&target, &OpenOptions::default()).unwrap(), address));
+    let answers = || {
+        let answers = spaces.each_ref().map(|(space, address)| ask(space, *address));
+        symbolizer.wait_for_background();
+        answers
+    };
+    answers();
+    assert_eq!(answers(), ["alpha"; 3]);
+
+    scene.ask(
+        &Symbolizer::new(scene.config(Mode::InProcess)).with_timeout(Duration::from_secs(600)),
+        scene.alpha,
+    );
+    for pause in [61, 1] {
+        clock.advance(Duration::from_secs(pause));
+        answers();
+    }
+    assert_eq!(answers(), [(); 3].map(|()| scene.alpha.chain("alpha")));
 }
 
 #[test]

@@ -20,7 +20,6 @@ use symidx_symbolizer::{Search, Target, printable};
 /// SYMIDX_STORE. `memory_budget` is the bytes that building and the caches of names may take.
 #[pyfunction]
 #[pyo3(signature = (target, *, layout = None, time = None, debug_file = None, debug_dirs = None, store = None, memory_budget = None))]
-#[expect(clippy::too_many_arguments, reason = "they are keywords")]
 pub fn open(
     py: Python<'_>,
     target: GivenTarget,

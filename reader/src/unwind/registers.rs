@@ -21,11 +21,15 @@ impl Registers {
         Self::new(Architecture::Aarch64, pc, sp, x29).with(30, x30)
     }
 
-    fn new(architecture: Architecture, pc: u64, sp: u64, fp: u64) -> Self {
+    /// Only the program counter and the stack pointer.
+    pub fn at(architecture: Architecture, pc: u64, sp: u64) -> Self {
         Self { architecture, pc, address_mask: 0, values: [0; 32], known: 0 }
             .with_address_bits(48)
             .with(architecture.stack_pointer(), sp)
-            .with(architecture.frame_pointer(), fp)
+    }
+
+    fn new(architecture: Architecture, pc: u64, sp: u64, fp: u64) -> Self {
+        Self::at(architecture, pc, sp).with(architecture.frame_pointer(), fp)
     }
 
     /// Adds another general register, for code such as `vfork` or `longjmp`. Numbers past 31 are ignored.

@@ -1,7 +1,7 @@
 //! Finds the very file that a mapping is of, wherever its name now leads. Only this decides whether a file is that build.
 
 use super::history::{has_inode, has_stood_since, is_unwritten_since};
-use super::mappings::{BackingKind, Mapping};
+use super::mappings::{BackingKind, FirstPage, Mapping};
 use super::memory::{is_load_of, own_vdso, read_vdso};
 use super::procfs::{Maps, read_link};
 use super::route::FileRoute;
@@ -150,6 +150,14 @@ fn if_same_build(
                 None => via == Via::Given && may_be_mapped(&found, mapping),
             }
         }
+        (None, None, Some(core)) if core.is_core => {
+            // Two builds may start alike, so only the user can vouch for a file that has been written since.
+            let is_vouched = via == Via::Given;
+            let is_old = || core.time.is_some_and(|time| has_stood_since(&found, time));
+            let starts_alike =
+                |page: &FirstPage| found.open(&file.path).is_ok_and(|elf| elf.starts_with(&page.bytes));
+            file.first_page.get().map_or(is_vouched, |page| starts_alike(page) && (is_vouched || is_old()))
+        }
         (None, None, Some(_)) if via == Via::Given => may_be_mapped(&found, mapping),
         (None, None, Some(recording)) if recording.has_names => recording.time.is_none_or(|time| {
             fs::metadata(&found.path).and_then(|it| it.modified()).is_ok_and(|it| it <= time)
@@ -175,9 +183,12 @@ fn may_be_mapped(file: &FileRoute, mapping: &Mapping) -> bool {
     elf.image().is_none_or(|image| image.segments.iter().filter(|it| it.is_code()).any(fits))
 }
 
-/// This process's vDSO, if it is the one that a recording means. The kernel gives that no build ID there.
+/// A core's own vDSO, or this process's if it is the one that a recording means. The kernel gives that no build ID there.
 pub(super) fn recorded_vdso(mapping: &Mapping, recording: &Provenance) -> Option<Source<'static>> {
     let file = mapping.file.latest();
+    if let Some((image, id)) = recording.vdso.as_ref().zip(file.build_id.clone()) {
+        return Some(Source::Memory(ElfFile::Bytes(image.to_vec()), None, id));
+    }
     let (kind, image) = own_vdso()?;
     let is_same = match &file.build_id {
         Some(id) => ElfImage::parse(ElfBytes::Slice(image))?.build_id().as_ref() == Some(id),

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
-use symidx_model::{BuildId, FileOffset, Inode};
+use symidx_model::{BuildId, FileOffset, Inode, Segment};
 
 /// How `/proc` and perf start the names of memory that has no file. Shared memory shows as a deleted one.
 const ANONYMOUS: [&str; 6] = ["[", "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "anon_inode:"];
@@ -62,6 +62,15 @@ impl Backing {
     }
 }
 
+/// The start of an ELF file, as it was in memory.
+#[derive(Debug)]
+pub struct FirstPage {
+    /// Its bytes.
+    pub bytes: Vec<u8>,
+    /// The load segments that they list.
+    pub segments: Vec<Segment>,
+}
+
 /// A [`Backing`], and what has been found of it here. Mappings that share one search for its file once.
 #[derive(Debug, derive_more::Deref)]
 pub struct MappedFile {
@@ -74,6 +83,8 @@ pub struct MappedFile {
     pub mapped_by: OnceLock<SystemTime>,
     /// In a recording, the offsets that its first mapping of code held.
     pub first_extent: OnceLock<Range<u64>>,
+    /// In a core, the start of the file.
+    pub first_page: OnceLock<Box<FirstPage>>,
     pub(crate) route: OnceLock<Option<Box<FileRoute>>>,
     /// In a live process, the ELF files in its mapping that `maps` does not name: members of a zip, or moved code.
     pub(crate) regions: OnceLock<Box<[Mapping]>>,
@@ -90,6 +101,7 @@ impl From<Backing> for MappedFile {
             identified: OnceLock::new(),
             mapped_by: OnceLock::new(),
             first_extent: OnceLock::new(),
+            first_page: OnceLock::new(),
             route: OnceLock::new(),
             regions: OnceLock::new(),
             seen_at: 0.into(),

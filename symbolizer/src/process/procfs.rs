@@ -39,7 +39,7 @@ impl Maps {
             if !has_stack && stat_field(&folder, STAT_FLAGS).is_none_or(|flags| flags & PF_EXITING != 0) {
                 return Ok(None);
             }
-            let mut mappings: Vec<_> = text.split(|&byte| byte == b'\n').filter_map(parse_line).collect();
+            let mut mappings: Vec<_> = text.split(|&byte| byte == b'\n').filter_map(parse_mapping).collect();
             // The file is read in pieces, and a mapping that changed in between is listed again.
             mappings.reverse();
             mappings.dedup_by(|earlier, later| {
@@ -135,8 +135,8 @@ fn unescaped(mut path: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// `START-END PERMISSIONS OFFSET DEVICE INODE PATH`, where the path may hold spaces.
-fn parse_line(line: &[u8]) -> Option<Mapping> {
+/// A line of `/proc/PID/maps`: `START-END PERMISSIONS OFFSET DEVICE INODE PATH`, where the path may hold spaces.
+pub fn parse_mapping(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut next = || str::from_utf8(fields.next()?).ok();
     let (start, end) = next()?.split_once('-')?;
@@ -153,15 +153,15 @@ fn parse_line(line: &[u8]) -> Option<Mapping> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Inode, parse_line};
+    use super::{Inode, parse_mapping};
 
     #[test]
     fn a_path_keeps_its_spaces_and_loses_the_kernel_s_marks() {
         let mapping =
-            parse_line(b"1000-3000 r-xp 00002000 fe:01 77      /opt/my app\\012x (deleted)").unwrap();
+            parse_mapping(b"1000-3000 r-xp 00002000 fe:01 77      /opt/my app\\012x (deleted)").unwrap();
         assert_eq!((mapping.range, mapping.offset, mapping.is_executable), (0x1000..0x3000, 0x2000, true));
         assert_eq!(mapping.file.inode, Some(Inode { device: (0xfe, 1), number: 77, generation: None }));
         assert_eq!((mapping.file.path.to_str(), mapping.file.is_deleted), (Some("/opt/my app\nx"), true));
-        assert!(parse_line(b"1000-3000 r-xp").is_none());
+        assert!(parse_mapping(b"1000-3000 r-xp").is_none());
     }
 }

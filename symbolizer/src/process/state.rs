@@ -67,6 +67,10 @@ impl Process {
         match (vdso.or_else(|| self.route(mapping).map(Source::File)), &self.provenance, file.inode) {
             (Some(source), ..) => Ok(source),
             (None, None, inode) => loaded_file(&self.maps, mapping).map(|(elf, id)| Source::Memory(elf, inode, id)),
+            (None, Some(core), _) if core.is_core => Err(Reason::NoBuildId.because(match file.first_page.get() {
+                Some(_) => "it has no build ID, and no file here is known to be the one that ran; give the folder of those files with --root, which may be /",
+                None => "the core lacks its first page, which says which build it was; give the folder of the files that ran with --root, which may be /",
+            })),
             (None, Some(_), None) => Err(Reason::NoBuildId.because("the file is not here, or has changed since, and no build ID was recorded")),
             (None, Some(_), Some(_)) => Err(Reason::NoBuildId.because(
                 "no file here is known to be the one that ran; record with --buildid-mmap, or give that machine's or container's files with --root",

@@ -1,5 +1,6 @@
 //! What each kind of target must provide, and how a file and a kernel provide it.
 
+use crate::process::Mappings;
 use std::fmt::Debug;
 use std::sync::Arc;
 use symidx_kernel::Kernel;
@@ -32,6 +33,10 @@ pub trait AddressMap: Debug + Send + Sync {
     }
 
     fn kernel(&self) -> Option<&Kernel> {
+        None
+    }
+
+    fn mappings(&self) -> Option<&Mappings> {
         None
     }
 

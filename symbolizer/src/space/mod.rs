@@ -1,5 +1,6 @@
 //! Asking: `lookup` and `find`, in a file, a process or a kernel alike.
 
+use crate::process::Mappings;
 use foldhash::HashMap;
 use lookup::Lookup;
 use names::Directory;
@@ -65,7 +66,7 @@ impl Space {
         Self::new(read(), Some(Box::new(read)))
     }
 
-    pub(crate) fn new(map: Box<dyn AddressMap>, reread: Option<Box<Reread>>) -> Self {
+    fn new(map: Box<dyn AddressMap>, reread: Option<Box<Reread>>) -> Self {
         Self { map, reread, directory: OnceLock::new(), rules: Mutex::default(), tallies: None }
     }
 
@@ -77,7 +78,7 @@ impl Space {
         &*self.map
     }
 
-    /// Looks at a process or the running kernel again. Other spaces never change.
+    /// Looks at a process or the running kernel again. In any space, searches then see the indexes that have come since.
     pub fn refresh(&mut self) {
         if let Some(reread) = &self.reread {
             self.map = reread();
@@ -147,6 +148,11 @@ impl Space {
     /// Every module, with the kernel or the program first. In a process, this indexes all that it runs.
     pub fn modules(&self) -> &[Arc<Module>] {
         self.map.modules()
+    }
+
+    /// The table of mappings, if it is a process that could be read.
+    pub fn mappings(&self) -> Option<&Mappings> {
+        self.map.mappings()
     }
 
     /// Every symbol that has an address here, by address. Among aliases the preferred name comes first.

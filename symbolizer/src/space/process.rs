@@ -2,7 +2,7 @@
 
 use super::map::AddressMap;
 use crate::cache::{Contents, Resolver};
-use crate::process::{BackingKind, Mapping, Process};
+use crate::process::{BackingKind, Mapping, Mappings, Process};
 use foldhash::HashMap;
 use std::fmt::Debug;
 use std::ops::Deref;
@@ -61,6 +61,21 @@ pub struct ProcessMap<R> {
     all: OnceLock<Vec<Arc<Module>>>,
 }
 
+/// A core has each file's own segments, which the index of a debug file lacks.
+#[inline]
+fn link_address(module: &Module, mapping: &Mapping, address: u64) -> Result<LinkAddress, Reason> {
+    let offset = mapping.elf_offset(address);
+    match mapping.file.first_page.get().filter(|_| module.indexed().is_some()) {
+        Some(page) => page
+            .segments
+            .iter()
+            .find_map(|it| it.address_of(offset.0))
+            .map(LinkAddress)
+            .ok_or(Reason::InvalidFileOffset),
+        None => module.address_of_file_offset(offset),
+    }
+}
+
 impl<R: Deref<Target = Resolver>> ProcessMap<R> {
     pub fn new(resolver: R, process: Arc<Process>) -> Self {
         Self {
@@ -84,7 +99,7 @@ impl<R: Deref<Target = Resolver>> ProcessMap<R> {
     #[inline]
     fn in_file(&self, mapping: &Mapping, address: u64, contents: Contents) -> Place<'_> {
         let place = |mapping: &Mapping| match self.module(mapping, contents) {
-            Some(module) => Place::within(module, module.address_of_file_offset(mapping.elf_offset(address))),
+            Some(module) => Place::within(module, link_address(module, mapping, address)),
             None => Place::nowhere(Reason::MissingComponent),
         };
         // A copy of code in a memfd may begin with the ELF header, and yet is no whole file.
@@ -188,6 +203,10 @@ impl<R: Deref<Target = Resolver> + Debug + Send + Sync> AddressMap for ProcessMa
         mapping.map_or(Place::nowhere(Reason::Unmapped), |mapping| {
             self.in_file(mapping, address, Contents::UnwindRows)
         })
+    }
+
+    fn mappings(&self) -> Option<&Mappings> {
+        Some(&self.process.maps.mappings)
     }
 
     fn modules(&self) -> &[Arc<Module>] {

@@ -82,9 +82,9 @@ impl Space {
         }
     }
 
-    /// Whether anything is at `address`, as must be at a return address. It indexes no debug info.
+    /// Whether anything is at `address`, as must be at a return address.
     pub fn is_mapped(&self, address: u64) -> bool {
-        self.map.locate_for_unwinding(address).address != Err(Reason::Unmapped)
+        self.mappings().is_none_or(|mappings| mappings.at(address).is_some())
     }
 
     /// Why the module at `address` has no unwind rows at all, if it has none.

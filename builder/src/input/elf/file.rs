@@ -93,7 +93,9 @@ impl<'a> Elf<'a> {
         let header = H::parse(bytes).map_err(malformed_elf)?;
         let endian = header.endian().map_err(malformed_elf)?;
         if header.e_type(endian) == elf::ET_CORE {
-            return Err(Cause::Unsupported("a core dump".into()));
+            return Err(Cause::Refused(
+                "it is a core; `symidx stack` reads a program's, and `--layout` takes a kernel's",
+            ));
         }
         let table_size = u64::from(header.e_shnum(endian)) * u64::from(header.e_shentsize(endian));
         require("the section table", header.e_shoff(endian).into(), table_size)?;

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::ptr::null_mut;
@@ -24,7 +25,8 @@ pub fn run_program(program: &Path, request: &BuildRequest, streams: Streams<'_>)
     let [input, output, errors] = streams.map(File::try_clone);
     let mut command = Command::new(program);
     command.args(request.to_arguments()).env(MARK, "1").stdin(input?).stdout(output?).stderr(errors?);
-    Ok(command.spawn()?.id() as libc::pid_t)
+    // A signal to the program's group is meant for the program.
+    Ok(command.process_group(0).spawn()?.id() as libc::pid_t)
 }
 
 pub fn fork(request: &BuildRequest, streams: Streams<'_>) -> io::Result<libc::pid_t> {
@@ -47,13 +49,14 @@ pub fn fork(request: &BuildRequest, streams: Streams<'_>) -> io::Result<libc::pi
     }
 }
 
-/// Drops the program's signal handlers and descriptors, as `exec` would.
+/// Leaves the program's group, and drops its signal handlers and descriptors as `exec` would.
 ///
 /// # Safety
 /// Nothing that owns a descriptor may be used or dropped afterwards.
 unsafe fn leave_program(streams: Streams<'_>) {
     // SAFETY: as this function requires. Each call gets plain numbers, or a string that ends with a NUL.
     unsafe {
+        libc::setpgid(0, 0);
         libc::prctl(libc::PR_SET_NAME, c"symidx-child".as_ptr());
         for signal in 1..=libc::SIGRTMAX() {
             if libc::signal(signal, libc::SIG_DFL) == libc::SIG_IGN {
