@@ -16,7 +16,7 @@ pub fn target_parser() -> impl TypedValueParser<Value = Target> {
 }
 
 pub fn folder_parser() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| if path.is_dir() { Ok(path) } else { Err("it is no folder") })
+    PathBufValueParser::new().try_map(|path| path.join(".").canonicalize())
 }
 
 #[derive(clap::Args, Default)]

@@ -1,6 +1,6 @@
 use crate::messages;
 use crate::source_flags::SourceFlags;
-use crate::target::{DebugSearch, LayoutFlags, target_parser};
+use crate::target::{DebugSearch, LayoutFlags, folder_parser, target_parser};
 use anyhow::{Context, Result, anyhow};
 use std::fs::File;
 use std::io::{self, Seek};
@@ -12,7 +12,7 @@ use symidx_trace::decode::{Decoder, Input, Options, StreamError};
 
 #[derive(clap::Args)]
 pub struct Decode {
-    /// An index, an ELF file, build-id:HEX, pid:N or kernel [default: the kernel that the text or the layout names]
+    /// An index, an ELF file, build-id:HEX, pid:N or kernel [default: the files, or the kernel, that the text names]
     #[arg(value_parser = target_parser())]
     target: Option<Target>,
     #[command(flatten)]
@@ -26,6 +26,12 @@ pub struct Decode {
     /// Seek kernel modules under DIR first, such as out-of-tree ones; may be repeated
     #[arg(long, value_name = "DIR")]
     modules: Vec<PathBuf>,
+    /// A saved /proc/PID/maps, for a program's frames that have only a run-time address
+    #[arg(long, value_name = "FILE")]
+    maps: Option<PathBuf>,
+    /// Where the files of the crashed program's machine or container are
+    #[arg(long, value_name = "DIR", value_parser = folder_parser())]
+    root: Option<PathBuf>,
     /// Keep the kernel's source folder in paths
     #[arg(long)]
     full_paths: bool,
@@ -50,6 +56,7 @@ impl Decode {
         options.infers_slide = self.infer_slide;
         options.source = self.source.folders()?;
         options.code = self.code;
+        (options.maps, options.root) = (self.maps.clone(), self.root.clone());
         let open = self.search.open_options(self.layout.read()?);
         let (mut indexer, held) = self.search.indexer_for(self.target.as_ref());
         indexer.module_files = ModuleFiles::under(&self.modules)?;
@@ -106,7 +113,7 @@ impl Decode {
             let target = if self.target.is_some() {
                 "the target"
             } else {
-                "a kernel; for a program's, give it as TARGET"
+                "a kernel, and is no crash of a known form; for a program's addresses, give it as TARGET"
             };
             messages::warning(format_args!("nothing was decoded: the text has no place in {target}"));
         }

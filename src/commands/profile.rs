@@ -72,7 +72,7 @@ pub struct Profile {
     #[command(flatten)]
     layout: LayoutFlags,
     /// Where the recorded machine's or container's files are, as for perf's --symfs
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = crate::target::folder_parser())]
     root: Option<PathBuf>,
     /// Also search DIR for debug info, before /usr/lib/debug
     #[arg(long, value_name = "DIR")]
@@ -234,10 +234,7 @@ impl Profile {
         let search = DebugSearch { debug_dir: self.debug_dir.clone(), ..DebugSearch::default() };
         let mut options = Options::new(search.indexer());
         options.layout = self.layout.read()?;
-        if let Some(root) = &self.root {
-            options.root =
-                Some(root.join(".").canonicalize().with_context(|| format!("--root {}", root.display()))?);
-        }
+        options.root.clone_from(&self.root);
         options.off_cpu = self.off_cpu;
         options.weighing = self.weight.map(|weight| match weight {
             Weight::Period => Weighing::Period,

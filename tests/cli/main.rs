@@ -1,5 +1,7 @@
 //! The command, on files that the C compiler makes as the tests run.
 
+use symidx_test_support::Sandbox;
+
 mod bad_input;
 mod batches;
 mod damage;
@@ -24,9 +26,8 @@ mod provenance;
 mod queries;
 mod sharing;
 mod slim;
+mod stack;
 mod store;
-
-use symidx_test_support::Sandbox;
 
 /// `outer` calls `middle` at 12:12, which calls `leaf` at 8:5, which stores at 4:10.
 const PROGRAM: &str = "volatile int sink;

@@ -1,6 +1,7 @@
 //! `symidx decode`, on a small kernel and program that are compiled for each test.
 
 mod code;
+mod crashes;
 mod evidence;
 mod finding;
 mod fixture;

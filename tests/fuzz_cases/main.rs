@@ -42,6 +42,7 @@ replay_each!(
     requests,
     queries,
     dump,
+    core_file,
     elf_image,
     drop_in_file,
     servers,

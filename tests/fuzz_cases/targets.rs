@@ -373,6 +373,18 @@ fn reading_symbolizer() -> Symbolizer {
     Symbolizer::new(Config::new(indexer))
 }
 
+/// A program's core, which may be compressed.
+pub fn core_file(bytes: &[u8]) {
+    use symidx_trace::stack::{Options, Threads};
+    let (mut file, options) = (tempfile::NamedTempFile::new().unwrap(), Options::default());
+    file.write_all(bytes).unwrap();
+    let target = symidx_symbolizer::Target::File(file.path().into());
+    if let Ok(read) = Threads::read(&reading_symbolizer(), &target, &options) {
+        assert!(!read.threads.is_empty());
+        black_box((read.to_string(), serde_json::to_string(&read.threads).unwrap()));
+    }
+}
+
 /// What a process has mapped: an ELF image in memory or in a file, a zip file of them, or a JIT's map.
 pub fn elf_image(bytes: &[u8]) {
     use symidx_model::{ElfBytes, ElfImage};

@@ -7,6 +7,7 @@ mod agents;
 mod architectures;
 mod bindings;
 mod corpus;
+mod crashes;
 mod demangling;
 mod drop_ins;
 mod dumps;

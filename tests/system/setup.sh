@@ -15,6 +15,8 @@ packages=(
   golang-github-ianlancetaylor-demangle-dev pkg-config util-linux mount bsdutils
   # Traces and drop-ins.
   gawk linux-perf bpftrace trace-cmd babeltrace2 libbabeltrace2-dev libgoogle-perftools4 golang-github-google-pprof-dev
+  # Crashes.
+  gdb-multiarch libgoogle-glog-dev libabsl-dev libsystemd-shared
   # Flame graphs.
   chromium nodejs procps
   # The BPF example.
@@ -28,6 +30,8 @@ unpack_packages python3.11-dbg python3.11-minimal libpython3.11-minimal libpytho
 unpack_packages linux-image-cloud-amd64 linux-image-cloud-amd64-dbg
 unpack_corpus
 unpack_packages dkms
+# Installing it would take over the system's cores.
+unpack_packages systemd-coredump libsystemd-shared
 
 # What a module for the later kernel is built with.
 later_release=$(basename "$SYMIDX_CORPUS"/linux-image-6.12-cloud-amd64/boot/vmlinuz-* | cut -d- -f2-)

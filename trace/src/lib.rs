@@ -4,6 +4,7 @@
 
 mod chain_form;
 pub mod decode;
+mod file_names;
 pub mod pprof;
 #[cfg(feature = "profile")]
 pub mod profile;

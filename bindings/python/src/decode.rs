@@ -3,12 +3,11 @@
 use crate::arguments::{FilePath, GivenTarget, Many, refuse, wrong_type};
 use crate::errors::Failure;
 use crate::layout::{self, Source};
-use crate::sources::Sources;
+use crate::sources::{Sources, root_folder, source_folders};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyString};
 use std::io::Cursor;
 use std::sync::Arc;
-use symidx_symbolizer::source::SourceFolders;
 use symidx_symbolizer::{Error, ModuleFiles, Target};
 use symidx_trace::decode::{Decoder, Input, Options};
 
@@ -17,11 +16,12 @@ const CODEC: (&str, &str) = ("utf-8", "surrogateescape");
 
 /// Adds source lines to a log or a trace, as `symidx decode` does. It returns str for str, and bytes for bytes.
 ///
-/// Without a target, it uses the kernel that the text or the layout names.
+/// Without a target, it uses the files or the kernel that the text or the layout names.
 #[pyfunction]
 #[pyo3(signature = (
     text, target = None, *, layout = None, infer_slide = false, relative = false, full_paths = false, json = false,
-    source = None, context = 0, code = false, modules = None, debug_file = None, debug_dirs = None, store = None
+    source = None, context = 0, code = false, modules = None, maps = None, root = None,
+    debug_file = None, debug_dirs = None, store = None
 ))]
 pub fn decode<'py>(
     text: &Bound<'py, PyAny>,
@@ -35,6 +35,8 @@ pub fn decode<'py>(
     context: u32,
     code: bool,
     modules: Option<Many<FilePath>>,
+    maps: Option<FilePath>,
+    root: Option<FilePath>,
     debug_file: Option<FilePath>,
     debug_dirs: Option<Many<FilePath>>,
     store: Option<Many<FilePath>>,
@@ -44,12 +46,8 @@ pub fn decode<'py>(
     options.json = json;
     options.full_paths = full_paths;
     options.relative = relative;
-    let folders: Vec<_> = source.into_iter().flat_map(Many::paths).collect();
-    refuse(context > 0 && folders.is_empty(), "context needs source")?;
-    refuse(context > SourceFolders::MAX_CONTEXT, "context is at most 100")?;
-    let open =
-        || SourceFolders::new(&folders, context).map_err(|why| Failure::Other(format!("source: {why}")));
-    options.source = (!folders.is_empty()).then(open).transpose()?;
+    options.source = source_folders(source, context)?;
+    (options.maps, options.root) = (maps.map(|path| path.0), root_folder(root)?);
     options.code = code;
     options.infers_slide = infer_slide;
     let bytes = bytes_of(text)?;

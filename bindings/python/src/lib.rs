@@ -22,6 +22,7 @@ mod sources;
 
 mod decode;
 mod opened;
+mod stack;
 
 mod space;
 
@@ -45,5 +46,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(build::build_kernel, module)?)?;
     module.add_function(wrap_pyfunction!(decode::decode, module)?)?;
     module.add_function(wrap_pyfunction!(demangle, module)?)?;
+    module.add_function(wrap_pyfunction!(stack::stack, module)?)?;
     module.add_function(wrap_pyfunction!(space::open, module)?)
 }

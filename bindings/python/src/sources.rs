@@ -1,9 +1,13 @@
 //! Where indexes and debug info come from.
 
-use crate::arguments::{FilePath, Many};
+use crate::arguments::{FilePath, Many, refuse};
 use crate::call::Warnings;
+use crate::errors::Failure;
+use pyo3::PyResult;
 use std::path::{PathBuf, absolute};
 use std::sync::Arc;
+use symidx_base::Cause;
+use symidx_symbolizer::source::SourceFolders;
 use symidx_symbolizer::{Config, Indexer, LogLevel, OpenOptions, Store, Symbolizer, WarningKind};
 
 pub struct Sources {
@@ -48,4 +52,19 @@ impl Sources {
         config.memory_budget = self.memory_budget;
         Symbolizer::new(config)
     }
+}
+
+pub fn source_folders(source: Option<Many<FilePath>>, context: u32) -> PyResult<Option<SourceFolders>> {
+    let folders: Vec<_> = source.into_iter().flat_map(Many::paths).collect();
+    refuse(context > 0 && folders.is_empty(), "context needs source")?;
+    refuse(context > SourceFolders::MAX_CONTEXT, "context is at most 100")?;
+    let open =
+        || SourceFolders::new(&folders, context).map_err(|why| Failure::Other(format!("source: {why}")));
+    Ok((!folders.is_empty()).then(open).transpose()?)
+}
+
+pub fn root_folder(root: Option<FilePath>) -> Result<Option<PathBuf>, Failure> {
+    let resolve =
+        |root: FilePath| root.0.join(".").canonicalize().map_err(|error| Cause::Io(error).at(&root.0));
+    Ok(root.map(resolve).transpose()?)
 }

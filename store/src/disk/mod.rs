@@ -168,6 +168,21 @@ impl Store {
         })
     }
 
+    /// The name and build ID of each program and library that was added, and not made by a lookup. It reads every header.
+    pub fn added_programs(&self) -> Vec<(String, BuildId)> {
+        let folders = self.folders.iter().flat_map(|store| children(&store.join("buildid")));
+        let mut programs = Vec::from_iter(folders.filter_map(|folder| {
+            let id = id_named(name_of(&folder))?;
+            let found = open_stored(folder.join(INDEX_FILE), &id, Check::Header).ok()??;
+            let is_program =
+                !found.indexed.outline().is_kernel() && !found.indexed.outline().is_relocatable();
+            (is_program && !found.is_cached()).then(|| (found.indexed.name(), id))
+        }));
+        programs.sort_unstable();
+        programs.dedup();
+        programs
+    }
+
     /// Everything that is filed under `id`, in every folder.
     pub(crate) fn candidates(&self, id: &BuildId, check: Check) -> Candidates {
         let mut candidates = Candidates::default();

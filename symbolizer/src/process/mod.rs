@@ -30,4 +30,5 @@ pub use mappings::{Backing, BackingKind, FirstPage, MappedFile, Mapping, Mapping
 pub use procfs::parse_mapping;
 pub(crate) use route::FileRoute;
 pub(crate) use state::Process;
+pub use state::options_under;
 pub use symidx_model::{Inode, Provenance};

@@ -86,9 +86,7 @@ impl Process {
             mapping.file.kind == BackingKind::File && (self.provenance.is_none() || is_through_proc);
         let given = self.provenance.as_ref().and_then(|recording| recording.root.clone());
         let own = (has_root && !sees_our_files(&self.maps.folder)).then(|| self.maps.folder.join("root"));
-        let roots = Vec::from_iter(given.into_iter().chain(own).map(Root::new));
-        let debug_dirs = roots.iter().flat_map(|root| debug_dirs(root.path(), &mapping.file.path)).collect();
-        FileOptions { debug_dirs, roots, ..FileOptions::default() }
+        options_under(given.into_iter().chain(own), &mapping.file.path)
     }
 
     /// The ELF files in `mapping` that it does not name. Only a live process's memory shows them.
@@ -126,4 +124,14 @@ fn debug_dirs(root: &Path, path: &Path) -> [PathBuf; 4] {
     let folder = path.parent().unwrap_or(path);
     let (system, folder) = (root.join("usr/lib/debug"), folder.strip_prefix("/").unwrap_or(folder));
     [system.clone(), system.join(folder), root.join(folder).join(".debug"), root.join(folder)]
+}
+
+/// Where to seek the debug info of a file that is at `path` in each of these root folders.
+pub fn options_under(
+    roots: impl IntoIterator<Item = std::path::PathBuf>,
+    path: &std::path::Path,
+) -> FileOptions {
+    let roots = Vec::from_iter(roots.into_iter().map(Root::new));
+    let debug_dirs = roots.iter().flat_map(|root| debug_dirs(root.path(), path)).collect();
+    FileOptions { debug_dirs, roots, ..FileOptions::default() }
 }

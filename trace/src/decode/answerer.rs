@@ -1,9 +1,10 @@
 //! Answers the sites of one line after another.
 
 use super::bare_stacks::is_bare;
+use super::crash::Crashes;
 use super::options::Options;
 use super::render::{Note, Notes, Setting};
-use super::resolve::{CLibraries, Inquiry, Traced};
+use super::resolve::{Inquiry, Traced};
 use super::scan::{Reading, Role, Scan, Site, StackState};
 use super::warnings::Warnings;
 
@@ -13,7 +14,7 @@ pub struct Answerer {
     pub warnings: Warnings,
     pub notes: Notes,
     stack: StackState,
-    c_libraries: CLibraries,
+    pub crashes: Crashes,
     pub has_decoded: bool,
     /// The last line's answers: one for each site, and two for each branch.
     pub sites: Vec<Option<Note>>,
@@ -21,10 +22,10 @@ pub struct Answerer {
 }
 
 impl Answerer {
-    pub fn new(traced: Traced, options: Options, warnings: Warnings) -> Self {
-        let (stack, c_libraries, sites, branches) = Default::default();
+    pub fn new(traced: Traced, options: Options, crashes: Crashes, warnings: Warnings) -> Self {
+        let (stack, sites, branches) = Default::default();
         let notes = Notes::new(&options);
-        Self { traced, options, warnings, notes, stack, c_libraries, has_decoded: false, sites, branches }
+        Self { traced, options, warnings, notes, stack, crashes, has_decoded: false, sites, branches }
     }
 
     /// `is_stack_own` is false if a bare frame on this line is of something other than what is being decoded.
@@ -32,6 +33,12 @@ impl Answerer {
         self.notes.make_room();
         self.sites.clear();
         for site in &scan.sites {
+            if site.role == Role::Crash {
+                let note = self.note_of_crash(site, text);
+                self.has_decoded |= note.is_some_and(|note| note.is_hit);
+                self.sites.push(note);
+                continue;
+            }
             if self.stack.may_lack_start(site) && site.size.is_some() {
                 self.stack.repeats_fault |= self.traced.repeats_fault();
             }
@@ -40,14 +47,8 @@ impl Answerer {
             let is_wanted =
                 (!is_in_process || self.traced.boot().is_none()) && (is_stack_own || !is_bare(site));
             let note = is_wanted.then(|| self.note(site, text, reading, false)).flatten();
-            match note.filter(|note| note.is_hit) {
-                _ if site.name.is_some() => {}
-                Some(note) => self.stack.follow(site, note.callee),
-                None => self
-                    .c_libraries
-                    .reading_after(site, text)
-                    .into_iter()
-                    .for_each(|it| self.stack.read_next_as(it)),
+            if let Some(note) = note.filter(|note| note.is_hit && site.name.is_none()) {
+                self.stack.follow(site, note.callee);
             }
             self.has_decoded |= note.is_some_and(|note| note.is_hit);
             self.sites.push(note);
@@ -68,6 +69,13 @@ impl Answerer {
         let sized = scan.sites.iter().filter(|site| site.size.is_some());
         // Most are return addresses, whose notes are then ready.
         sized.map(|site| self.note(site, text, Reading::Return, false)).count()
+    }
+
+    fn note_of_crash(&mut self, site: &Site, text: &[u8]) -> Option<Note> {
+        let verdict = self.crashes.next_verdict()?;
+        let inquiry = Inquiry { site, text, reading: Reading::Unknown, is_relative: false };
+        let setting = Setting { traced: &self.traced, options: &self.options, warnings: &self.warnings };
+        Some(self.notes.write(&verdict.describe(), inquiry, [false; 2], setting))
     }
 
     fn note(&mut self, site: &Site, text: &[u8], reading: Reading, is_branch_end: bool) -> Option<Note> {

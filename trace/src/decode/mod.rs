@@ -1,4 +1,4 @@
-//! Adds functions, inlined calls and source lines to kernel logs and to the text of
+//! Adds functions, inlined calls and source lines to kernel logs, to programs' crashes and to the text of
 //! ftrace, perf, bpftrace and babeltrace2. Every byte of the input is kept, except that UTF-16 becomes UTF-8.
 //!
 //! ```
@@ -19,6 +19,7 @@
 use answerer::Answerer;
 use bare_stacks::BareStacks;
 use code::Lister;
+use crash::{Crashes, Files, Only};
 use input::Piece;
 use kernel::Boot;
 use lookahead::Lookahead;
@@ -29,6 +30,7 @@ use scout::Position;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use symidx_kernel::{Layout, select};
 use symidx_symbolizer::{Config, Error, Indexed, Indexer, Module, OpenOptions, Space, Symbolizer, Target};
 use warnings::Warnings;
@@ -36,6 +38,7 @@ use warnings::Warnings;
 mod answerer;
 mod bare_stacks;
 mod code;
+mod crash;
 mod input;
 mod kernel;
 mod lookahead;
@@ -93,11 +96,21 @@ impl Decoder {
     /// The file of a kernel or a module is taken as by [`for_kernel`](Self::for_kernel), since the text's
     /// addresses are run-time ones.
     pub fn for_space(space: Space, indexer: Indexer, options: Options) -> Self {
-        let first = space.modules().first().and_then(|module| module.indexed());
-        match first.filter(|indexed| needs_layout(indexed)) {
-            Some(bundle) => Self::for_kernel(Some(bundle.clone()), Layout::default(), indexer, options),
-            None => Self::new(Traced::Program(Box::new(resolve::Program::new(space))), indexer, options),
-        }
+        let space = Arc::new(space);
+        // Listing a process's modules would index them all.
+        let only = match space.mappings() {
+            Some(_) => Some(Only::Process(space.clone())),
+            None => match space.modules().first().and_then(|module| module.indexed()).cloned() {
+                Some(bundle) if needs_layout(&bundle) => {
+                    return Self::for_kernel(Some(bundle), Layout::default(), indexer, options);
+                }
+                file => file.map(|indexed| Only::File(indexed, None)),
+            },
+        };
+        let mut decoder =
+            Self::new(Traced::Program(Box::new(resolve::Program::new(space))), indexer, options);
+        decoder.answerer.crashes.files.only = only;
+        decoder
     }
 
     /// As `symidx decode` does for its TARGET. Without one, the kernel is that which the layout or the text names.
@@ -108,6 +121,7 @@ impl Decoder {
         options: Options,
     ) -> Result<Self, Error> {
         let symbolizer = Symbolizer::new(Config::for_scripts(indexer.clone()));
+        let maps = options.maps.as_deref().map(crash::read_maps).transpose()?.unwrap_or_default();
         let mut layout = open.layout.take();
         let is_for_kernel = layout.is_some() || options.infers_slide || options.relative;
         let index = match target {
@@ -135,11 +149,17 @@ impl Decoder {
         if let (Traced::Program(program), Some(Target::File(path))) = (&mut decoder.answerer.traced, target) {
             program.set_path(path);
         }
+        let crashes = &mut decoder.answerer.crashes;
+        if let (Some(Only::File(_, own)), Some(Target::File(path))) = (&mut crashes.files.only, target) {
+            *own = Some(path.clone());
+        }
+        crashes.maps = maps;
         Ok(decoder)
     }
 
     fn new(traced: Traced, indexer: Indexer, options: Options) -> Self {
-        Self { answerer: Answerer::new(traced, options, Warnings::new(indexer)) }
+        let crashes = Crashes::new(Files::new(indexer.clone(), options.root.clone()));
+        Self { answerer: Answerer::new(traced, options, crashes, Warnings::new(indexer)) }
     }
 
     /// Has `tell` hear of the module of each new answer.
@@ -200,6 +220,7 @@ impl Decoder {
                 flush: || writer.flush().map_err(StreamError::Write),
             };
             lookahead.prepare(&mut at, &mut answerer)?;
+            answerer.crashes.prepare(&mut at, &answerer.warnings)?;
             let is_stack_own = bare_stacks.is_own(&mut at, &answerer.traced)?;
             let listing = match &mut lister {
                 Some(lister) => lister.read(&mut at, &answerer.traced, &answerer.warnings)?,

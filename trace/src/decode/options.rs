@@ -1,5 +1,6 @@
 //! What a caller can ask of the decoder.
 
+use std::path::PathBuf;
 use symidx_symbolizer::source::SourceFolders;
 
 /// How to read and write.
@@ -18,4 +19,8 @@ pub struct Options {
     pub source: Option<SourceFolders>,
     /// Disassemble each `Code:` line.
     pub code: bool,
+    /// Where the files of a crashed program's machine or container are.
+    pub root: Option<PathBuf>,
+    /// A saved `/proc/PID/maps`, for frames that have only a run-time address. [`open`](super::Decoder::open) reads it.
+    pub maps: Option<PathBuf>,
 }

@@ -16,7 +16,20 @@ from ._errors import (
     SymidxWarning,
     UnavailableError,
 )
-from ._native import Answer, Frame, Layout, Match, Space, __version__, build, build_kernel, decode, demangle, open
+from ._native import (
+    Answer,
+    Frame,
+    Layout,
+    Match,
+    Space,
+    __version__,
+    build,
+    build_kernel,
+    decode,
+    demangle,
+    open,
+    stack,
+)
 
 __all__ = [
     "Answer",
@@ -39,4 +52,5 @@ __all__ = [
     "decode",
     "demangle",
     "open",
+    "stack",
 ]

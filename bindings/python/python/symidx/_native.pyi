@@ -17,6 +17,7 @@ __all__ = [
     "decode",
     "demangle",
     "open",
+    "stack",
 ]
 __version__: str
 
@@ -204,6 +205,8 @@ def decode(
     context: int = 0,
     code: bool = False,
     modules: _Paths | None = None,
+    maps: _Path | None = None,
+    root: _Path | None = None,
     debug_file: _Path | None = None,
     debug_dirs: _Paths | None = None,
     store: _Paths | None = None,
@@ -222,8 +225,20 @@ def decode(
     context: int = 0,
     code: bool = False,
     modules: _Paths | None = None,
+    maps: _Path | None = None,
+    root: _Path | None = None,
     debug_file: _Path | None = None,
     debug_dirs: _Paths | None = None,
     store: _Paths | None = None,
 ) -> bytes: ...
 def demangle(name: str) -> str: ...
+def stack(
+    target: _Path,
+    *,
+    root: _Path | None = None,
+    source: _Paths | None = None,
+    context: int = 0,
+    demangle: bool = True,
+    debug_dirs: _Paths | None = None,
+    store: _Paths | None = None,
+) -> list[dict[str, Any]]: ...

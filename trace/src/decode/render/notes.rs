@@ -140,7 +140,8 @@ impl Notes {
         Stretch { start: self.bytes.len() - text.len(), end: self.bytes.len() }
     }
 
-    fn write(
+    /// A note that is not remembered.
+    pub fn write(
         &mut self,
         description: &Description<'_>,
         inquiry: Inquiry<'_>,

@@ -9,4 +9,4 @@ mod traced;
 pub use description::{Description, is_in_module};
 pub use traced::{Inquiry, Traced, is_raw_kernel_code};
 
-pub use in_program::{CLibraries, Program};
+pub use in_program::Program;

@@ -14,8 +14,6 @@ pub struct Question<'a> {
     pub site: &'a Site,
     pub text: &'a [u8],
     pub kind: AddressKind,
-    /// Whether it is read as a return address, and in no other way.
-    pub is_surely_return: bool,
     /// Whether its address is an offset from `_stext`.
     pub is_relative: bool,
     pub warnings: &'a Warnings,

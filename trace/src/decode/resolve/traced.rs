@@ -121,15 +121,8 @@ impl Traced {
     pub fn describe(&self, inquiry: Inquiry<'_>, warnings: &Warnings) -> Option<Description<'_>> {
         let Inquiry { site, text, reading, is_relative } = inquiry;
         let seek = |kind| {
-            self.seek(Question {
-                site,
-                text,
-                kind,
-                is_surely_return: reading == Reading::Return,
-                is_relative,
-                warnings,
-            })
-            .map(|found| Description::of(found, kind))
+            self.seek(Question { site, text, kind, is_relative, warnings })
+                .map(|found| Description::of(found, kind))
         };
         let found = match reading {
             Reading::Instruction => seek(AddressKind::Instruction),

@@ -2,6 +2,8 @@
 
 mod branch;
 mod context;
+mod crash;
+mod crash_reader;
 mod cuts;
 mod escapes;
 mod fact;
@@ -16,6 +18,7 @@ mod stack;
 mod tests;
 mod words;
 
+pub use crash::{CrashFact, CrashFrame, Origin, Printer};
 pub use escapes::{first_piece_size, without_line_end};
 pub use fact::Fact;
 pub use scanner::{Scan, Scanner};

@@ -2,6 +2,8 @@
 
 use super::branch::Branch;
 use super::context::{Context, Setting, dangling_word, is_in_dump, setting};
+use super::crash::CrashFact;
+use super::crash_reader::CrashReader;
 use super::cuts::is_cut;
 use super::escapes::Plain;
 use super::fact::{Fact, FactReader, is_keyword};
@@ -23,6 +25,8 @@ pub struct Scan {
     /// Newest first, as perf prints them.
     pub branches: Vec<Branch>,
     pub facts: Vec<Fact>,
+    /// What it has of a program's crash.
+    pub crash: Vec<CrashFact>,
     /// Whether it is the `WARNING:` or `BUG:` line, which comes before the kernel names itself.
     pub opens_report: bool,
     /// Whether it has a label such as `RIP:`, whose site may have been cut off.
@@ -62,6 +66,7 @@ impl Scanner {
 struct Reader {
     context: Context,
     facts: FactReader,
+    crashes: CrashReader,
     has_keyword: bool,
     /// The role that an earlier line gave the next site.
     announced: Option<Role>,
@@ -80,10 +85,14 @@ impl Reader {
         scan.sites.clear();
         scan.branches.clear();
         scan.facts.clear();
+        scan.crash.clear();
         scan.opens_report = false;
         scan.names_fault = false;
         scan.opens_trace = false;
         scan.body = body(text);
+        if self.crashes.read(text, scan.body.start, &mut scan.sites, &mut scan.crash) {
+            return;
+        }
         self.has_keyword = false;
         self.context.start_line(scan.body);
         if scan.body.is_logged {

@@ -28,6 +28,8 @@ pub enum Role {
     Entry,
     /// A frame from perf or bpftrace, whose stacks start with the sampled instruction.
     Sample,
+    /// A frame of a program's crash, which is judged with the rest of its report.
+    Crash,
 }
 
 /// What lies between a site and the one before it, from least to most.
@@ -106,11 +108,6 @@ impl Site {
     /// Where it starts, with a file that is named before it.
     pub fn start(&self) -> usize {
         self.file.as_ref().map_or(self.span.start, |file| file.start.min(self.span.start))
-    }
-
-    /// Whether glibc's `backtrace_symbols` printed it. Its address is then a link-time one in its file.
-    pub fn is_from_glibc(&self) -> bool {
-        self.role == Role::Frame && self.start() < self.span.start
     }
 
     /// Takes in what may follow a name: ` [MODULE BUILD_ID]`, ` <ADDRESS>` and ` (DSO)`.

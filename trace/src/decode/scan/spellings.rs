@@ -56,9 +56,6 @@ fn named(text: &[u8], name: Span) -> Option<Site> {
     }
     let site = Site::named(text, name.clone());
     site.offset?;
-    if let Some(file) = glibc_file(text, &site.span, b"(") {
-        return Some(Site { role: Role::Frame, file: Some(file), ..site });
-    }
     // FILE`NAME and FILE!NAME, from debuggers, and Android's `PATH (NAME+OFFSET)`.
     let mark = [&b"`"[..], b"!", b" ("].into_iter().find(|mark| before.ends_with(mark));
     let file = mark.and_then(|mark| {
@@ -97,9 +94,6 @@ fn address_alone_or_named(text: &[u8], word: Span, address: u64) -> Option<Site>
         return None;
     }
     let mut site = Site::at_address(word.clone(), address);
-    if let Some(file) = glibc_file(text, &word, b"(+").or_else(|| glibc_file_before_address(text, &word)) {
-        return Some(Site { role: Role::Frame, file: Some(file), ..site });
-    }
     if before.ends_with(b"[<") && rest.starts_with(b">]") {
         site.span = word.start - 2..word.end + 2;
         // arm names the function that was called first, and only then the place.
@@ -111,10 +105,6 @@ fn address_alone_or_named(text: &[u8], word: Span, address: u64) -> Option<Site>
     if before.ends_with(b"[") && rest.starts_with(b"]") {
         // Without a name, it is a stack pointer. So it is in crash's frames, where the address comes last.
         site.span = word.start - 1..word.end + 1;
-        // glibc prints nothing else for a static program.
-        if text.trim_ascii().len() == site.span.len() && has_hex_prefix(&text[word.clone()]) {
-            return Some(Site { role: Role::Frame, ..site });
-        }
         return Some(site.with_following_name(text))
             .filter(|site| site.name.is_some() && !is_from_crash(text, site));
     }
@@ -142,22 +132,6 @@ fn path_before(text: &[u8], end: usize) -> Option<Span> {
     let is_part = |byte: &&u8| !byte.is_ascii_whitespace() && !b"\"'`()[]:".contains(byte);
     let size = text[..end].iter().rev().take(MAX_SIZE).take_while(is_part).count();
     (size > 0).then(|| end - size..end)
-}
-
-/// The path in glibc's `PATH(NAME+0xOFFSET)[0xADDRESS]` and `PATH(+0xOFFSET)[0xADDRESS]`. `opening` stands before `site`.
-fn glibc_file(text: &[u8], site: &Span, opening: &[u8]) -> Option<Span> {
-    let is_closed =
-        matches!(text[site.end..], [b')', b'[', b'0', b'x', ..] | [b')', b' ', b'[', b'0', b'x', ..]);
-    path_before(text, text[..site.start].strip_suffix(opening).filter(|_| is_closed)?.len())
-}
-
-/// The same in `PATH[0xADDRESS]` and `PATH() [0xADDRESS]`, which it prints for a program that does not move.
-fn glibc_file_before_address(text: &[u8], address: &Span) -> Option<Span> {
-    let before =
-        text[..address.start].strip_suffix(b"[").filter(|_| text[address.end..].trim_ascii_end() == b"]")?;
-    let end = before.strip_suffix(b"() ").unwrap_or(before).len();
-    path_before(text, end)
-        .filter(|path| has_hex_prefix(&text[address.clone()]) && text[path.clone()].contains(&b'/'))
 }
 
 /// `function=NAME`, as `%ps` prints it.

@@ -103,7 +103,7 @@ impl StackState {
             Role::Warned => self.remember(site, text, Reading::Warning),
             _ if site.is_in_doubt => Reading::Lost,
             Role::Function | Role::Instruction => Reading::Instruction,
-            Role::Value => Reading::Unknown,
+            Role::Value | Role::Crash => Reading::Unknown,
             Role::Caller | Role::Link => Reading::Return,
             Role::Guess => repeated.unwrap_or(Reading::Return),
             Role::Frame | Role::Entry => {
@@ -160,7 +160,7 @@ impl StackState {
         }
     }
 
-    pub fn read_next_as(&mut self, reading: Reading) {
+    fn read_next_as(&mut self, reading: Reading) {
         self.after_entry = self.is_in_stack.then_some(reading);
     }
 
