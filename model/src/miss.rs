@@ -71,6 +71,13 @@ pub struct Miss {
     pub detail: String,
 }
 
+impl Miss {
+    /// Its detail, starting with the name of the `file` that it is about.
+    pub fn about(&self, file: &str) -> String {
+        if self.detail.starts_with(file) { self.detail.clone() } else { format!("{file}: {self}") }
+    }
+}
+
 /// Why a target could not be opened or searched. An address without an answer is no error: it has a
 /// [`Reason`].
 #[derive(Debug, thiserror::Error)]

@@ -24,6 +24,13 @@ class Process(Case):
             self.assertEqual(answers[-1].reason, "unmapped")
         self.assertEqual(len(self.check_find(self.space, [self.target], "shapes::area")), 2)
 
+    def test_its_threads_have_their_stacks(self):
+        command("stack", "--json", self.target)
+        (thread,) = symidx.stack(self.target)
+        self.assertEqual((thread["tid"], thread["signal"], thread["truncated"]), (self.child.pid, None, False))
+        self.assertIn("main", [frame["symbol"] for frame in thread["stack"]])
+        self.assertRaisesRegex(symidx.Error, "no core", symidx.stack, program())
+
     def test_a_library_that_is_loaded_later_is_seen(self):
         sh("echo 'int plugged_in(void) { return 1; }' >plugin.c; cc -g -shared -fPIC plugin.c -o plugin.so")
         # The command indexes libc sooner than the unoptimized module would.

@@ -49,7 +49,7 @@ fn cpp_rust_and_go() {
 fn a_server_with_its_debug_package() {
     let sandbox = Sandbox::default();
     let (program, debug) = (
-        format!("{}/usr/bin/python3.11", package("python3.11-dbg")),
+        format!("{}/usr/bin/python3.11", package("python3.11-minimal")),
         format!("{}/usr/lib/debug", package("python3.11-dbg")),
     );
     sandbox.write(

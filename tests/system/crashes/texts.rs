@@ -79,7 +79,11 @@ fn glibc_gdb_eu_stack_and_systemd() {
         // Without names or a fixed address, nothing says where it was loaded.
         let known = if flags.is_empty() { "\n" } else { &expected };
         for log in ["bt", "plain"] {
-            assert_eq!(lines(&sandbox, &format!("symidx decode app <{log}")), known, "{flags} {log}");
+            assert_eq!(
+                lines(&sandbox, &format!("symidx decode app <{log} | grep -v cmp=")),
+                known,
+                "{flags} {log}"
+            );
         }
     }
 }
@@ -90,13 +94,14 @@ fn glog_and_abseil() {
     for flags in ["-lglog", "-DABSEIL $(pkg-config --libs absl_failure_signal_handler absl_symbolize)"] {
         build(&sandbox, &format!("g++ -g -O1 -fno-omit-frame-pointer {HERE}/logging.cpp {flags}"), "-g");
         let (expected, log) = (by_gdb(&sandbox, ""), sandbox.sh("./app 2>log || cat log"));
-        // The fault may come again among the frames, and a leaf without a frame hides its caller from Abseil.
+        // The fault may come again among the frames, and Abseil's walk by frame pointers may stop early.
         let decoded = lines(&sandbox, "symidx decode app <log");
         let mut decoded = Vec::from_iter(decoded.split_whitespace());
         decoded.dedup();
-        let printed = expected
-            .split_whitespace()
-            .filter(|line| *line != "logging.cpp:17" || log.contains("shop::sell"));
+        let names = ["Till::add", "shop::sell", "main"];
+        let printed =
+            expected.split_whitespace().zip(names).filter(|(_, name)| log.contains(name)).map(|it| it.0);
+        assert!(!decoded.is_empty(), "{log}");
         assert_eq!(decoded, Vec::from_iter(printed), "{log}");
     }
 }

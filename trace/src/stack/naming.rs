@@ -63,7 +63,7 @@ impl Namer {
             } else {
                 WarningKind::MissingIndex
             };
-            self.warnings.insert((kind, format!("{}: {miss}", module.name())));
+            self.warnings.insert((kind, miss.about(module.name())));
         }
         let report = Report::of_answer(&place.answer(*address, kind), self.spelling)?;
         let kind = if kind == AddressKind::Return { FrameKind::Return } else { FrameKind::Instruction };

@@ -2,6 +2,7 @@
 
 use super::report::{Frame, Thread, Threads};
 use super::signal;
+use crate::file_names::file_name;
 use indexmap::IndexMap;
 use std::fmt;
 use std::sync::Arc;
@@ -84,7 +85,7 @@ fn write_frame(
     let address =
         location.address.map_or(if *kernel { "kernel" } else { "" }.into(), |it| format!("{:#x}", it.0));
     let module =
-        location.module.as_deref().map(|path| format!(" [{}]", path.rsplit('/').next().unwrap_or(path)));
+        location.module.as_deref().map(|path| format!(" [{}]", file_name(path).trim_matches(['[', ']'])));
     let module = module.unwrap_or_default();
     write!(f, "#{number:<2} {address:14} ")?;
     let (true, Some((outer, inlined))) =

@@ -60,7 +60,7 @@ pub fn walk(space: &Space, registers: Registers, read: impl FnMut(u64) -> Option
         _ if mapping.file.kind == BackingKind::Anonymous => {
             "code that was made at run time has no unwind info".into()
         }
-        Some(miss) => format!("{}: {miss}", mapping.file.path.display()),
+        Some(miss) => miss.about(&mapping.file.path.to_string_lossy()),
         None => format!("{} has no unwind info for that address", mapping.file.path.display()),
     };
     for frame in space.unwind_with_frame_pointers(registers, read, other_rule) {

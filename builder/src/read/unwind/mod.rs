@@ -41,7 +41,8 @@ pub fn read(main: &Elf<'_>, debug: &Elf<'_>, warnings: &mut Warnings<'_>) -> Res
 
     let is_left_behind = main.section(".eh_frame").is_some_and(|section| section.kind == elf::SHT_NOBITS);
     let advice = "a debug file has no .eh_frame: index the executable, and pass this file as --debug-file";
-    if rows.layers.is_empty() {
+    // arm64's vDSO may have none, and a walk must still get past its signal trampoline.
+    if rows.layers.is_empty() && !main.path.ends_with("[vdso]") {
         let why = if is_left_behind { advice } else { "build it with -fasynchronous-unwind-tables or -g" };
         return Err(
             Cause::Absent(format!("no unwind info in .eh_frame or .debug_frame; {why}")).at(main.path)

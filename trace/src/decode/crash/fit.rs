@@ -281,8 +281,10 @@ impl<'a> Trial<'a> {
         let mut seen = HashSet::default();
         for &(position, address) in bare.iter().filter(|(_, address)| seen.insert(*address)) {
             let entry = &stack.entries[position];
-            // Another file may have a function of the same name, so one frame shows little unless it names its file.
-            let weight = if entry.is_bare && entry.frame.name != "main" { 1 } else { 2 };
+            // Another file may have a function of a common name, so one such frame shows little unless it names its file.
+            let name = &entry.frame.name;
+            let is_common = name != "main" && (!name.contains("::") || name.contains("std::"));
+            let weight = if entry.is_bare && is_common { 1 } else { 2 };
             for symbol in self.named(&entry.frame).iter().take(MAX_BIASES) {
                 let distance = address.wrapping_sub(symbol.start.0);
                 for offset in

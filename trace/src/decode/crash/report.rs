@@ -178,12 +178,7 @@ impl Group<'_> {
     /// `None` if it has no index.
     fn try_build(&mut self, build: Build, is_sure: bool) -> Result<Option<(Build, Fit)>, Contradiction> {
         if let Some(miss) = build.module.miss() {
-            let is_named = miss.detail.starts_with(self.file);
-            self.miss(
-                miss.reason,
-                WarningKind::MissingIndex,
-                &if is_named { miss.to_string() } else { format!("{}: {miss}", self.file) },
-            );
+            self.miss(miss.reason, WarningKind::MissingIndex, &miss.about(self.file));
             return Ok(None);
         }
         let fit = Trial::new(&build, self.stack, self.positions, is_sure).run(self.stack, self.positions)?;
