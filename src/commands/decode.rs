@@ -113,7 +113,7 @@ impl Decode {
             let target = if self.target.is_some() {
                 "the target"
             } else {
-                "a kernel, and is no crash of a known form; for a program's addresses, give it as TARGET"
+                "a kernel, and no crash's frame that lacks its line; for a program's addresses, give it as TARGET"
             };
             messages::warning(format_args!("nothing was decoded: the text has no place in {target}"));
         }

@@ -33,6 +33,11 @@ impl Stack {
             (self.root, self.source.folders()?, self.style.spelling());
         let target = match self.target {
             Target::File(path) if path == Path::new("-") => Target::File("/dev/stdin".into()),
+            Target::File(path)
+                if !path.exists() && path.to_str().is_some_and(|it| it.parse::<u32>().is_ok()) =>
+            {
+                anyhow::bail!("{0}: no such file; for a process, write pid:{0}", path.display())
+            }
             target => target,
         };
         let mut indexer = DebugSearch { debug_dir: self.debug_dir, debug_file: None }.indexer();

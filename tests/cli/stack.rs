@@ -60,3 +60,24 @@ fn what_is_no_core_gets_a_message_that_says_what_to_run() {
         assert!(message.contains(file) && message.contains(advice), "{message}");
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_call_that_a_stop_interrupts_goes_on() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "app.c",
+        r#"#include <stdio.h>
+           #include <sys/epoll.h>
+           int main(void) {
+               struct epoll_event event;
+               puts("ready"); fflush(stdout);
+               return epoll_wait(epoll_create(1), &event, 1, -1);
+           }"#,
+    );
+    let text = sandbox.sh(&format!(
+        "cc -g app.c -o app; {}; for _ in 1 2 3; do sleep 0.1; symidx stack pid:$pid; done",
+        start("")
+    ));
+    assert_eq!(text.matches("app.c:6").count(), 3, "{text}");
+}

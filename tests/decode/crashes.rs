@@ -97,6 +97,7 @@ fn each_form_gets_the_fault_and_the_call_however_it_was_passed_on() {
             text.replace('\n', "\n[   1.5] eth0: link up\n"),
             text.replace('\n', "#012") + "\n",
             prefixed("> > "),
+            prefixed("#12 3.456 "),
             prefixed("Jan 02 10:00:00 host app[7]: "),
             serde_json::json!({ "MESSAGE": text.trim_end() }).to_string(),
         ] {
@@ -188,4 +189,19 @@ fn a_process_s_numbered_frames_are_return_addresses_and_its_other_files_are_left
            exec 3< <(exec ./app); trap "kill $!" EXIT; head -2 <&3 | symidx decode pid:$!"#,
     );
     assert!(decoded.ends_with("app.c:5)\n") && warning.is_empty(), "{decoded}{warning}");
+}
+
+#[test]
+fn a_call_must_be_able_to_lead_to_the_frame_before_it() {
+    let sandbox = Sandbox::default();
+    let source = "#include <execinfo.h>\n#include <signal.h>\n#include <unistd.h>\nvoid fault(int *);\n\
+        void handle(int n) { void *b[9]; backtrace_symbols_fd(b, backtrace(b, 9), 1); _exit(0); }\n\
+        int main(void) { signal(SIGSEGV, handle); fault(0); }\nMORE\nvoid fault(int *p) { *p = 1; }";
+    sandbox
+        .write("app.c", source)
+        .sh("mkdir 'my (1)'; cc -g -DMORE= app.c -o 'my (1)/app'; './my (1)/app' >log");
+    assert!(sandbox.sh("symidx decode <log").contains("app.c:8"));
+    sandbox.sh("cc -g '-DMORE=int other(int n) { return n * n + n / 3; }' app.c -o 'my (1)/app'");
+    let (decoded, warning) = sandbox.sh_both("symidx decode <log");
+    assert!(!decoded.contains("app.c") && warning.contains("the build that ran"), "{decoded}{warning}");
 }

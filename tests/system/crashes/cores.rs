@@ -45,6 +45,28 @@ fn cpp_rust_and_go() {
     }
 }
 
+/// gdb and eu-stack both stop at Go's trampoline, so the oracle is Go's own report.
+#[test]
+fn a_go_panic_is_followed_through_its_signal() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "main.go",
+        "package main\n//go:noinline\nfunc load(p *int) int { return *p }\nfunc main() {\nload(nil)\n}",
+    );
+    let newest = format!("{}/bin/go", package("go-newest"));
+    for (go, flags) in [("go", ""), ("go", "-ldflags=-w"), (&newest, ""), (&newest, "-ldflags=-s")] {
+        sandbox.sh(&format!(
+            "CGO_ENABLED=0 {go} build {flags} -o app main.go
+             GOTRACEBACK=crash {UNDER_GDB} -ex 'handle SIGURG nostop noprint' -ex run -ex c -ex c -ex 'gcore core' ./app >log 2>&1"
+        ));
+        let (stack, log) = (sandbox.sh("symidx stack core"), sandbox.sh("cat log"));
+        assert!(
+            [&stack, &log].iter().all(|it| it.contains("main.go:3")) && stack.contains("sigreturn"),
+            "{flags}: {stack}{log}"
+        );
+    }
+}
+
 #[test]
 fn a_server_with_its_debug_package() {
     let sandbox = Sandbox::default();

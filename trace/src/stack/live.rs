@@ -260,7 +260,26 @@ impl Stopped {
         unsafe {
             ptrace(libc::PTRACE_GETREGSET.into(), self.tid, NT_PRSTATUS, (&raw mut room).expose_provenance())
         }?;
+        if architecture == Architecture::X86_64 {
+            self.restart_if_interrupted(&words);
+        }
         registers_of(architecture, &words[..room.iov_len / 8]).ok_or(io::ErrorKind::Unsupported.into())
+    }
+
+    /// A stop makes `epoll_wait` and some other calls fail. With this result they start again, unless a handler runs.
+    fn restart_if_interrupted(&self, words: &[u64]) {
+        const RAX: usize = 10;
+        const ORIG_RAX: usize = 15;
+        const ERESTARTNOHAND: isize = 514;
+        /// It has done its work all the same.
+        const CLOSE: i64 = 3;
+        let [result, call] = [RAX, ORIG_RAX].map(|at| words[at].cast_signed());
+        if result == -i64::from(libc::EINTR) && call >= 0 && call != CLOSE {
+            // SAFETY: it takes a register's offset and its value.
+            let _ = unsafe {
+                ptrace(libc::PTRACE_POKEUSER.into(), self.tid, 8 * RAX, (-ERESTARTNOHAND).cast_unsigned())
+            };
+        }
     }
 }
 

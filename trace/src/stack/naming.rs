@@ -107,10 +107,6 @@ impl Namer {
         frame.into()
     }
 
-    pub fn warn(&mut self, kind: WarningKind, message: String) {
-        self.warnings.insert((kind, message));
-    }
-
     pub fn into_warnings(self) -> Vec<Warning> {
         self.warnings.into_iter().map(|(kind, message)| Warning::new(kind, message)).collect()
     }

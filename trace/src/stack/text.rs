@@ -6,7 +6,7 @@ use crate::file_names::file_name;
 use indexmap::IndexMap;
 use std::fmt;
 use std::sync::Arc;
-use symidx_symbolizer::printable;
+use symidx_symbolizer::{Reason, printable};
 
 /// A recursion through up to this many frames is shown once, if that spares at least as many.
 const MAX_CYCLE: usize = 32;
@@ -93,6 +93,11 @@ fn write_frame(
     else {
         let place = match (&location.symbol, report.reason) {
             (Some(symbol), _) => format!("{symbol}+{:#x}", location.offset.unwrap_or(0)),
+            (None, Some(Reason::MissingComponent))
+                if matches!(location.module.as_deref(), None | Some("[jit]")) =>
+            {
+                "?? (in no file)".into()
+            }
             (None, reason) => reason.map_or("??".into(), |reason| format!("?? ({reason})")),
         };
         return writeln!(f, "{}", printable(&(place + &module)));

@@ -60,8 +60,9 @@ pub fn read(
     Ok(Some(code))
 }
 
-/// Calls `visit` with each run of code, how far it has moved the stack pointer, and whether it starts a stack.
-pub fn each_frame_size(file: &Elf<'_>, mut visit: impl FnMut(Range<u64>, i32, bool)) -> Option<()> {
+/// Calls `visit` with each run of code, its function's name, how far it has moved the stack pointer, and whether it starts a stack.
+pub fn each_frame_size(file: &Elf<'_>, mut visit: impl FnMut(Range<u64>, &[u8], i32, bool)) -> Option<()> {
+    const NAME_FIELD: u64 = 0;
     const SIZES_FIELD: u64 = 3;
     const TOP_FRAME: u64 = 1;
     const WRITES_STACK_POINTER: u64 = 2;
@@ -76,8 +77,9 @@ pub fn each_frame_size(file: &Elf<'_>, mut visit: impl FnMut(Range<u64>, i32, bo
         // One that switches stacks has no rule.
         if flags & (TOP_FRAME | WRITES_STACK_POINTER) != WRITES_STACK_POINTER {
             let sizes = table.pc_values(table.field(record, SIZES_FIELD * 4, 4)?, &range)?;
+            let name = table.function_name(table.field(record, NAME_FIELD * 4, 4)?).unwrap_or_default();
             for size in sizes.iter().filter(|size| (0..1 << 30).contains(&size.value)) {
-                visit(size.start..size.end, size.value, flags & TOP_FRAME != 0);
+                visit(size.start..size.end, name, size.value, flags & TOP_FRAME != 0);
             }
         }
     }

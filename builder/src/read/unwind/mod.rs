@@ -34,10 +34,7 @@ pub fn read(main: &Elf<'_>, debug: &Elf<'_>, warnings: &mut Warnings<'_>) -> Res
     if let Some(text) = interpreter.warning() {
         warnings.add(WarningKind::PartialUnwindRows, text);
     }
-    // `.debug_frame` says the same.
-    if holder.debug_section(".debug_frame").is_none() {
-        go::add(main, architecture, &mut rows);
-    }
+    go::add(main, architecture, holder.debug_section(".debug_frame").is_some(), &mut rows);
 
     let is_left_behind = main.section(".eh_frame").is_some_and(|section| section.kind == elf::SHT_NOBITS);
     let advice = "a debug file has no .eh_frame: index the executable, and pass this file as --debug-file";

@@ -13,6 +13,7 @@ pub enum Origin {
     GoTable,
     DebugFrame,
     EhFrame,
+    GoRuntime,
 }
 
 /// Rows as they are found: in any order, and perhaps overlapping.

@@ -12,6 +12,9 @@ use std::ops::Range;
 use symidx_base::sigreturn::trampolines;
 use symidx_format::unwind::{Architecture, Cfa, Rule, Saved};
 
+const INT3: u8 = 0xcc;
+const X86_64_TRAMPOLINE_SIZE: usize = 9;
+
 /// What an instruction of a PLT does to the stack.
 #[derive(Clone, Copy)]
 enum Effect {
@@ -34,7 +37,10 @@ pub fn add(file: &Elf<'_>, architecture: Architecture, rows: &mut UnwindRows) {
             let code = &section.data
                 [(range.start - section.address) as usize..(range.end - section.address) as usize];
             if covered.is_none() {
-                add_trampolines(range.start, code, architecture, rows);
+                // Go describes its trampoline as a function, but not the padding by which that is looked up.
+                let rest = &section.data[(range.start - section.address) as usize..];
+                let more = if code.ends_with(&[INT3]) { X86_64_TRAMPOLINE_SIZE } else { 0 };
+                add_trampolines(range.start, &rest[..rest.len().min(code.len() + more)], architecture, rows);
                 add_clone(range.start, code, rows);
                 add_loader_entry(file.entry, range, code, rows);
             }
@@ -124,7 +130,7 @@ fn add_trampolines(address: u64, code: &[u8], architecture: Architecture, rows: 
     for Range { start, end } in trampolines(machine.0, address, code) {
         // A handler's return address is looked up a byte early. That byte must be no other code's start.
         let lead = code[..start.wrapping_sub(address) as usize].last();
-        let has_lead = lead.is_some_and(|&byte| machine == EM_AARCH64 || byte == 0x90);
+        let has_lead = lead.is_some_and(|&byte| machine == EM_AARCH64 || byte == 0x90 || byte == INT3);
         rows.add(Origin::Instructions, 0, start.saturating_sub(has_lead.into())..end, rule);
     }
 }

@@ -1,10 +1,12 @@
 //! Whether a build fits what a report says of one file, and where each frame then is.
 
+use super::calls::{callee, may_jump_away};
 use super::files::Build;
 use super::stack::{Pointer, Stack};
-use crate::decode::scan::{CrashFrame, Origin, Reading};
+use crate::decode::scan::{CrashFrame, Origin, Printer, Reading};
 use foldhash::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
 use symidx_model::{ElfImage, Segment};
 use symidx_symbolizer::{AddressKind, FileOffset, LinkAddress, Place, Symbol};
 
@@ -224,9 +226,38 @@ impl<'a> Trial<'a> {
             };
             let follows_call = image.follows_call(returned_to);
             require(follows_call != Some(false) || is_planted())?;
+            require(self.may_be_caller(stack, position, returned_to) != Some(false))?;
             has_evidence |= follows_call == Some(true);
         }
         Ok(has_evidence)
+    }
+
+    /// Whether the call of the frame at `position` can lead to the frame before it. `None` if the code does not tell.
+    fn may_be_caller(&self, stack: &Stack, position: usize, returned_to: u64) -> Option<bool> {
+        let (module, image) = (&self.build.module, self.image.as_ref()?);
+        let inner = &stack.entries[position.checked_sub(1)?];
+        // Sanitizers walk by frame pointers, which may skip a frame. A frame without a number may follow another stack's last.
+        let is_whole = matches!(inner.frame.printer, Printer::Unwinder | Printer::Debugger)
+            && stack.entries[position].frame.is_next;
+        let (_, link) = inner.places.last().filter(|(own, _)| is_whole && Arc::ptr_eq(own, module))?;
+        let machine = module.indexed()?.outline().machine();
+        let symbol_at = |link| module.symbol(LinkAddress(link)).ok().flatten();
+        let start = callee(image, machine, returned_to)?;
+        let function = start..start.checked_add(symbol_at(start).filter(|it| it.start.0 == start)?.size?)?;
+        let is_target = |target, is_far| {
+            if is_far {
+                self.is_in_code(target)
+            } else {
+                symbol_at(target).is_some_and(|it| it.start.0 == target)
+            }
+        };
+        // A handler for an exception may lie in a cold part, which nothing jumps to.
+        let is_cold = symbol_at(link.wrapping_sub(1)).is_some_and(|it| it.name.to_string().contains(".cold"));
+        Some(
+            (function.start..=function.end).contains(link)
+                || is_cold
+                || may_jump_away(image, machine, function, is_target),
+        )
     }
 
     /// Frames that have only a run-time address. Those with names show where a movable file was loaded.

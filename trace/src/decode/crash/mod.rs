@@ -14,6 +14,7 @@ use symidx_symbolizer::Error;
 use symidx_symbolizer::process::{Mappings, parse_mapping};
 
 // Each module uses only those before it. The blank lines keep rustfmt from sorting them.
+mod calls;
 mod files;
 
 mod stack;

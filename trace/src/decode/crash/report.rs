@@ -51,6 +51,7 @@ impl Report {
             CrashFact::Code(bytes, before) => {
                 last.into_iter().for_each(|it| it.code = Some((bytes.clone(), *before)))
             }
+            CrashFact::Other => {}
             CrashFact::Program(path) => self.program.clone_from(path),
             _ if self.fact_count == MAX_FACTS => {}
             CrashFact::BuildId { file, digits } => {
@@ -68,7 +69,18 @@ impl Report {
     pub fn judge(&mut self, files: &mut Files, given: &Mappings, warnings: &Warnings) -> Vec<Verdict> {
         let mut stack = Stack { entries: std::mem::take(&mut self.stack.entries), fault: self.stack.fault };
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
+        // ThreadSanitizer gives a file's path only in its summary.
+        let mut paths = HashMap::<String, Option<String>>::default();
+        for file in stack.entries.iter().map(|it| &it.frame.file).filter(|file| file.contains('/')) {
+            paths
+                .entry(file_name(file).into())
+                .or_insert_with(|| Some(file.clone()))
+                .take_if(|known| known != file);
+        }
         for (position, entry) in stack.entries.iter_mut().enumerate() {
+            if let Some(Some(path)) = paths.get(&entry.frame.file) {
+                entry.frame.file.clone_from(path);
+            }
             self.complete(entry, files, given);
             let CrashFrame { file, build_id, has_whole_id, address, offset, .. } = &entry.frame;
             let id = if *has_whole_id { build_id.parse::<BuildId>().ok() } else { None };
@@ -234,6 +246,13 @@ impl Group<'_> {
                 fitting.len()
             );
             self.warnings.say(WarningKind::Mismatch, why);
+        }
+        if let [(Build { elf: Some(elf), .. }, fit)] = &fitting[..]
+            && let Some(image) = elf.image().filter(|image| !image.is_debug_only())
+        {
+            for &(position, link) in &fit.links {
+                self.stack.entries[position].follows_no_call = image.follows_call(link) == Some(false);
+            }
         }
         for (build, fit) in &fitting {
             fit.links.iter().for_each(|&(position, link)| {

@@ -18,6 +18,8 @@ pub struct Entry {
     pub is_bare: bool,
     /// Whether the C library at its path has a trampoline there. That may be another build, so `false` says nothing.
     pub seems_trampoline: bool,
+    /// Whether its code shows that it is no return address.
+    pub follows_no_call: bool,
     /// The bytes around it, and how many of them come before it.
     pub code: Option<(Vec<u8>, usize)>,
     /// Its link-time address in each build that fits.
@@ -31,6 +33,7 @@ impl From<CrashFrame> for Entry {
             frame,
             is_bare: false,
             seems_trampoline: false,
+            follows_no_call: false,
             code: None,
             places: Vec::new(),
             reason: Reason::MissingSymbols,
@@ -146,6 +149,7 @@ impl Stack {
                 (link, Reading::Instruction)
             }
             (_, Pointer::Return | Pointer::LikelyReturn) => (link, Reading::Return),
+            (_, Pointer::Unknown) if entry.follows_no_call => (link, Reading::Instruction),
             (_, Pointer::Unknown) => (link, Reading::Either),
         }
     }

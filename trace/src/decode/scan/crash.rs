@@ -46,6 +46,8 @@ pub enum Meaning {
     BuildId,
     Mapping,
     Code,
+    /// It has something that only looks like a place in code.
+    Other,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -65,6 +67,8 @@ pub struct CrashFrame {
     /// The start and size of the mapping that it is in.
     pub mapping: Option<(u64, u64)>,
     pub needs_line: bool,
+    /// Whether the line before it is a frame too.
+    pub is_next: bool,
 }
 
 impl CrashFrame {
@@ -78,6 +82,7 @@ impl CrashFrame {
 #[derive(Clone, Debug)]
 pub enum CrashFact {
     Start,
+    Other,
     /// One that needs a line is also among the sites, in the same order.
     Frame(CrashFrame),
     /// The last frame again, with what was wrapped onto this line.

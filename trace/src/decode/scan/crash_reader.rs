@@ -22,7 +22,10 @@ static KEYS: LazyLock<AhoCorasick> = LazyLock::new(|| {
 static PATTERNS: [OnceLock<Regex>; CRASHES.len()] = [const { OnceLock::new() }; CRASHES.len()];
 
 fn compile(pattern: &str) -> Regex {
-    let pattern = pattern.replace("HEX", "[0-9a-fA-F]{1,16}").replace("END", r#"\s*(?:$|"[,}\]]|"$)"#);
+    let pattern = pattern
+        .replace("HEX", "[0-9a-fA-F]{1,16}")
+        .replace("PATH", r"(?:[^()]|\([^()]*\))+?")
+        .replace("END", r#"\s*(?:$|"[,}\]]|"$)"#);
     let id = r"(?: *\(BuildId: *(?<id>[0-9a-f]+)(?<whole>\))?)?";
     RegexBuilder::new(&pattern.replace("BUILD_ID", id))
         .unicode(false)
@@ -42,6 +45,11 @@ pub struct CrashReader {
 }
 
 impl CrashReader {
+    /// Whether the line may be a piece of a frame that was wrapped.
+    pub fn may_be_in_frame(&self) -> bool {
+        self.wraps_left > 0
+    }
+
     /// `start` is where a logger's prefix ends. Returns whether the line is all of a program's, so that it has no other site.
     #[inline]
     pub fn read(
@@ -66,6 +74,9 @@ impl CrashReader {
         let body = &text[start..];
         let is_own = has_key && self.read_rows(text, start, sites, facts);
         let is_rest = facts.is_empty() && self.wraps_left > 0 && self.read_rest(text, start, sites, facts);
+        if let Some(CrashFact::Frame(frame)) = facts.first_mut() {
+            frame.is_next = self.last.is_some() && self.wraps_left == MAX_WRAPS;
+        }
         if let Some(CrashFact::Frame(frame) | CrashFact::Completed(frame)) = facts.last() {
             self.last = Some(frame.clone());
         }
@@ -167,7 +178,8 @@ fn starts_frame(body: &[u8]) -> bool {
     let has = |part: &str| memchr::memmem::find(body, part.as_bytes()).is_some();
     let is_numbered =
         |at: usize| body.get(at + 1).is_some_and(u8::is_ascii_digit) && (at == 0 || body[at - 1] == b' ');
-    memchr::memchr_iter(b'#', body).any(is_numbered) && (has(" 0x") || has(" pc "))
+    memchr::memchr_iter(b'#', body).any(is_numbered) && (has(" 0x") || has(" pc ") || has("<null>"))
+        || has("SUMMARY: ")
         || has("segfault at")
         || has("traps: ")
 }
@@ -210,6 +222,7 @@ fn add_facts(found: &Captures<'_>, meaning: Meaning, facts: &mut Vec<CrashFact>)
             facts.extend((meaning == Meaning::Start).then_some(CrashFact::Start));
             facts.extend((!file.is_empty()).then_some(CrashFact::Program(file)));
         }
+        Meaning::Other => facts.push(CrashFact::Other),
         Meaning::BuildId => facts.push(CrashFact::BuildId { file, digits: text_of(found, "id") }),
         Meaning::Mapping => {
             let [start, end, offset] =
@@ -273,6 +286,7 @@ fn frame_of(found: &Captures<'_>, meaning: Meaning) -> Option<CrashFrame> {
         offset: hex_of(found, "offset").or(fixed).or(near).or(from_start).map(|offset| (origin, offset)),
         mapping,
         needs_line: meaning != Meaning::FrameWithLine,
+        is_next: false,
     })
 }
 

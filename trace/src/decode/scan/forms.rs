@@ -118,10 +118,11 @@ const PLANTED: &[&str] = &[
 /// The lines of programs' crashes: the words that each has, its pattern, and what it is. The first row that fits wins.
 ///
 /// Each line of a trace is searched for every row's first word. A number must have something after it, to show that it
-/// was not cut. A note goes where the group `end` starts, or else after the match.
+/// was not cut. `HEX`, `PATH`, `BUILD_ID` and `END` stand for parts that many rows have.
+/// A note goes where the group `end` starts, or else after the match.
 #[rustfmt::skip]
 pub const CRASHES: &[(&[&str], &str, Meaning)] = {
-    use Meaning::{BuildId, Code, Frame, FrameWithLine, Killed, Mapping, Program, Start};
+    use Meaning::{BuildId, Code, Frame, FrameWithLine, Killed, Mapping, Other, Program, Start};
     use Origin::{FirstPage, Link};
     use Printer::{Android, Breakpoint, Debugger, Fault, Sanitizer, Unwinder};
     &[
@@ -135,12 +136,13 @@ pub const CRASHES: &[(&[&str], &str, Meaning)] = {
     (&["#", " pc "], r#"#(?<n>\d+) pc (?<offset>[0-9a-f]{8,16}) +(?<file>[/\[<][^\s"]*)(?: \(deleted\))?(?: \(offset 0xHEX\))?(?: \((?<name>[^\s(].*?)\+(?<decimal>\d+)\))?BUILD_ID"#, Frame(Android, Link)),
     // gdb, sanitizers and glog, where they have found the line themselves.
     (&["#", " 0x", " in "], r"#(?<n>\d+) +0x(?<pc>HEX) in (?<name>[^\s(]+).* [^\s(]+:\d+(?::\d+)?END", FrameWithLine),
-    (&["#", "+0x"], r"#(?<n>\d+) \S.* [^\s(]+:\d+(?::\d+)? \([^()]+\+0xHEX\)", FrameWithLine),
+    (&["#", "+0x"], r"#(?<n>\d+) [^\s\d#].* [^\s(]+:\d+(?::\d+)? \([^()]+\+0xHEX\)", FrameWithLine),
     // Sanitizers. ThreadSanitizer has no run-time address, and a place for the line.
-    (&["#", "+0x"], r"#(?<n>\d+) +0x(?<pc>HEX) *(?:in (?<name>.+?) )?\((?<file>[^()]*[^() ])(?: \(deleted\))?\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
-    (&["#", "+0x"], r"#(?<n>\d+) (?<name>[^\s0].*?) (?:<null>|\S+) \((?<file>[^()]+)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
-    (&["Sanitizer: ", "SUMMARY"], r"SUMMARY: \w+Sanitizer: [^(]*\((?<file>[^()]+)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
-    (&["runtime error: ", "+0x"], r"\((?<file>[^()]+)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
+    (&["#", "+0x"], r"#(?<n>\d+) +0x(?<pc>HEX) *(?:in (?<name>.+?) )?\((?<file>PATH)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
+    (&["#", "+0x"], r"#(?<n>\d+) (?<name>[^\s\d#].*?) \S+ *\((?<file>PATH)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
+    (&["Sanitizer: ", "SUMMARY"], r"SUMMARY: \w+Sanitizer: [^(]*\((?<file>PATH)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
+    (&["runtime error: ", "+0x"], r"\((?<file>PATH)\+0x(?<offset>HEX)\)BUILD_ID", Frame(Sanitizer, Link)),
+    (&["Location is "], r"Location is global", Other),
     (&["Sanitizer: "], r"(?:ERROR|WARNING): \w+Sanitizer: ", Start),
     // systemd-coredump.
     (&["#", " + 0x"], r"#(?<n>\d+) +0x(?<pc>[0-9a-f]{8,16}) (?<name>\S.*?) *\((?<file>[^()]+?)(?: \(deleted\))? *\+ 0x(?<offset>HEX)\)", Frame(Unwinder, FirstPage)),
@@ -160,17 +162,18 @@ pub const CRASHES: &[(&[&str], &str, Meaning)] = {
     (&[" - process"], r"PID \d+ - process", Start),
     (&[" - core"], r"PID \d+ - core", Start),
     // glibc's `backtrace_symbols`, and the map that follows its own reports.
-    (&["[0x", "+"], r#"(?<file>[^\s"'`()\[\]:]+)\(\+0x(?<offset>HEX)\) ?\[0x(?<pc>HEX)\]"#, Frame(Unwinder, Link)),
-    (&["[0x", "+"], r#"(?<file>[^\s"'`()\[\]:]+)\((?<name>[^\s()+]+)\+(?:0x)?(?<delta>HEX)\) ?\[0x(?<pc>HEX)\]"#, Frame(Unwinder, Link)),
-    (&["[0x", "/"], r#"(?<file>[^\s"'`()\[\]:]*/[^\s"'`()\[\]:]+)(?:\(\) ?)?\[0x(?<fixed>HEX)\](?<end>)END"#, Frame(Unwinder, Link)),
+    (&["[0x", "+"], r#"(?<file>^\.?/[^"\[\]:]*?|[^\s"'`()\[\]:]+)\(\+0x(?<offset>HEX)\) ?\[0x(?<pc>HEX)\]"#, Frame(Unwinder, Link)),
+    (&["[0x", "+"], r#"(?<file>^\.?/[^"\[\]:]*?|[^\s"'`()\[\]:]+)\((?<name>[^\s()+]+)\+(?:0x)?(?<delta>HEX)\) ?\[0x(?<pc>HEX)\]"#, Frame(Unwinder, Link)),
+    (&["[0x", "/"], r#"(?<file>^\.?/[^"\[\]:]*?|[^\s"'`()\[\]:]*/[^\s"'`()\[\]:]+)(?:\(\) ?)?\[0x(?<fixed>HEX)\](?<end>)END"#, Frame(Unwinder, Link)),
     (&["[0x"], r"^\s*\[0x(?<pc>HEX)\](?<end>)END", Frame(Unwinder, Link)),
     (&[" r-xp "], r#"(?<start>HEX)-(?<stop>HEX) r-xp (?<offset>HEX) HEX:HEX \d+ +(?<file>[^\s"][^"]*)"#, Mapping),
     // glog and Abseil, which has each frame's size too.
-    (&["PC: @"], r#"PC: @ +0x(?<pc>HEX) +(?:\(unknown\)  +)?(?:\((?<file>/[^()]+)\+0x(?<near>HEX)\)|(?<name>[^"]*[^\s"]))"#, Frame(Fault, Link)),
-    (&["@  ", " 0x"], r#"@ +0x(?<pc>HEX) +(?:(?:\(unknown\)|\d+)  +)?(?:\((?<file>/[^()]+)\+0x(?<near>HEX)\)|(?<name>[^"]*[^\s"]))"#, Frame(Unwinder, Link)),
+    (&["PC: @"], r#"PC: @ +0x(?<pc>HEX) +(?:\(unknown\) +)?(?:\((?<file>/[^()]+)\+0x(?<near>HEX)\)|(?<name>[^"]*[^\s"]))"#, Frame(Fault, Link)),
+    (&["@ ", " 0x"], r#"(?:^@ +|@  +)0x(?<pc>HEX) +(?:(?:\(unknown\)|\d+) +)?(?:\((?<file>/[^()]+)\+0x(?<near>HEX)\)|(?<name>[^"]*[^\s"]))"#, Frame(Unwinder, Link)),
     (&["*** "], r"\*\*\* (?:Aborted at|SIG\w+ received at|Check failure|\*\*\* \*\*\*)", Start),
     // Rust, with `RUST_BACKTRACE=full`. Its numbers count from a return address.
     (&[" - ", ": ", " 0x"], r#"\d+: +0x(?<pc>[0-9a-f]{6,16}) - (?<name>[A-Za-z_<][^"]*[^\s"])"#, Frame(Unwinder, Link)),
+    (&[":     0x", " -"], r"\d+: +0x(?<pc>HEX) -(?<end>) *$", Frame(Unwinder, Link)),
     (&["stack backtrace:"], r"^\s*stack backtrace:", Start),
     ]
 };

@@ -116,6 +116,11 @@ impl Reader {
             };
             is_first = false;
         }
+        if self.crashes.may_be_in_frame() {
+            scan.sites.retain(|site| {
+                site.name.is_none() || !text[site.span.end..].starts_with(b")") || site.size.is_some()
+            });
+        }
         self.end_line(text, scan);
     }
 

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use symidx_base::Cause;
 use symidx_symbolizer::process::Provenance;
 use symidx_symbolizer::report::Hex;
-use symidx_symbolizer::{Error, Symbolizer, WarningKind};
+use symidx_symbolizer::{Error, Symbolizer};
 
 /// Of a compressed core, this much of each stack is kept at the first reading.
 const LIKELY_STACK_SIZE: u64 = 1 << 20;
@@ -52,12 +52,6 @@ pub fn read(
     let provenance =
         Provenance { time, root: root.map(Into::into), is_core: true, vdso, ..Provenance::default() };
     let space = symbolizer.open_recorded(&Arc::new(provenance), None, mappings);
-    if headers.files.is_empty() {
-        namer.warn(
-            WarningKind::Incomplete,
-            format!("{}: it does not list the program's files, so nothing has a name", path.display()),
-        );
-    }
 
     let mut threads = Vec::new();
     for (position, dumped) in headers.threads.iter().enumerate() {
@@ -68,6 +62,10 @@ pub fn read(
         let mut thread = Thread { tid: dumped.tid, name, signal, fault_address, ..Thread::default() };
         let walk = walk(&space, dumped.registers, |address| memory.word(address));
         namer.add(&mut thread, &space, walk, |address| memory.explain(address))?;
+        if headers.files.is_empty() {
+            let why = "the core does not list the program's files, as those of qemu-user do not; give it to gdb with the program";
+            (thread.truncated, thread.why_truncated) = (true, Some(why.into()));
+        }
         threads.push(thread);
     }
     memory.finish().map_err(|error| Cause::Io(error).at(path))?;
