@@ -4,7 +4,7 @@ use crate::held_warnings::HeldWarnings;
 use crate::messages;
 use anyhow::{Context, Result};
 use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_symbolizer::kernel::Layout;
 use symidx_symbolizer::{Config, Indexer, LogLevel, OpenOptions, Space, Symbolizer, Target};
@@ -15,8 +15,10 @@ pub fn target_parser() -> impl TypedValueParser<Value = Target> {
     OsStringValueParser::new().try_map(Target::parse)
 }
 
-pub fn folder_parser() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| path.join(".").canonicalize())
+/// The folder that `--root` names.
+pub fn root_folder(root: Option<&Path>) -> Result<Option<PathBuf>> {
+    root.map(|root| root.join(".").canonicalize().with_context(|| format!("--root {}", root.display())))
+        .transpose()
 }
 
 #[derive(clap::Args, Default)]

@@ -1,6 +1,6 @@
 use crate::messages;
 use crate::source_flags::SourceFlags;
-use crate::target::{DebugSearch, LayoutFlags, folder_parser, target_parser};
+use crate::target::{DebugSearch, LayoutFlags, root_folder, target_parser};
 use anyhow::{Context, Result, anyhow};
 use std::fs::File;
 use std::io::{self, Seek};
@@ -30,7 +30,7 @@ pub struct Decode {
     #[arg(long, value_name = "FILE")]
     maps: Option<PathBuf>,
     /// Where the files of the crashed program's machine or container are
-    #[arg(long, value_name = "DIR", value_parser = folder_parser())]
+    #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     /// Keep the kernel's source folder in paths
     #[arg(long)]
@@ -56,7 +56,7 @@ impl Decode {
         options.infers_slide = self.infer_slide;
         options.source = self.source.folders()?;
         options.code = self.code;
-        (options.maps, options.root) = (self.maps.clone(), self.root.clone());
+        (options.maps, options.root) = (self.maps.clone(), root_folder(self.root.as_deref())?);
         let open = self.search.open_options(self.layout.read()?);
         let (mut indexer, held) = self.search.indexer_for(self.target.as_ref());
         indexer.module_files = ModuleFiles::under(&self.modules)?;

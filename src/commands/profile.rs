@@ -72,7 +72,7 @@ pub struct Profile {
     #[command(flatten)]
     layout: LayoutFlags,
     /// Where the recorded machine's or container's files are, as for perf's --symfs
-    #[arg(long, value_name = "DIR", value_parser = crate::target::folder_parser())]
+    #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     /// Also search DIR for debug info, before /usr/lib/debug
     #[arg(long, value_name = "DIR")]
@@ -234,7 +234,7 @@ impl Profile {
         let search = DebugSearch { debug_dir: self.debug_dir.clone(), ..DebugSearch::default() };
         let mut options = Options::new(search.indexer());
         options.layout = self.layout.read()?;
-        options.root.clone_from(&self.root);
+        options.root = crate::target::root_folder(self.root.as_deref())?;
         options.off_cpu = self.off_cpu;
         options.weighing = self.weight.map(|weight| match weight {
             Weight::Period => Weighing::Period,

@@ -2,7 +2,7 @@ use crate::held_warnings::HeldWarnings;
 use crate::messages;
 use crate::source_flags::SourceFlags;
 use crate::style::{Style, print_json};
-use crate::target::{DebugSearch, folder_parser, target_parser};
+use crate::target::{DebugSearch, root_folder, target_parser};
 use anyhow::Result;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ pub struct Stack {
     #[arg(value_name = "CORE|pid:N", value_parser = target_parser())]
     target: Target,
     /// Where the files of the core's machine or container are
-    #[arg(long, value_name = "DIR", value_parser = folder_parser())]
+    #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     #[command(flatten)]
     style: Style,
@@ -30,7 +30,7 @@ impl Stack {
     pub fn run(self) -> Result<()> {
         let mut options = Options::default();
         (options.root, options.source, options.spelling) =
-            (self.root, self.source.folders()?, self.style.spelling());
+            (root_folder(self.root.as_deref())?, self.source.folders()?, self.style.spelling());
         let target = match self.target {
             Target::File(path) if path == Path::new("-") => Target::File("/dev/stdin".into()),
             Target::File(path)

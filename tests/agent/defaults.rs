@@ -189,7 +189,7 @@ fn names_are_evicted_to_stay_within_the_budget_and_each_symbolizer_has_its_own()
         let module = &space.modules()[0];
         for symbol in module.symbols().unwrap() {
             let spelled = module.spell(symbol.name, Spelling::Demangled);
-            assert!(spelled.id().is_some() && symbol.name == &*spelled);
+            assert!(spelled.id().is_some() && symbol.name == *spelled);
         }
         assert!((150_000..=budget / 2).contains(&symbolizer.counters().name_bytes));
     }

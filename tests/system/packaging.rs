@@ -24,7 +24,7 @@ fn assert_installed(sandbox: &Sandbox) {
     }
     assert_eq!(
         sandbox.sh("cd root/usr/lib/symidx; find . -type f -printf '%m %f\\n' | sort | uniq -c | xargs"),
-        "3 644 v1.bundle 1 644 v1.symidx\n"
+        "3 644 v1.bundle 1 644 v1.listed 1 644 v1.symidx\n"
     );
 }
 

@@ -53,6 +53,11 @@ func run(backend string, command *exec.Cmd) error {
 	}
 	defer symbolizer.Close()
 
+	// The first kernel address has kallsyms read, which takes longer than some processes live.
+	if _, err := symbolizer.NormalizeKernel([]uint64{1 << 63}, symidx.Stack); err != nil {
+		return err
+	}
+
 	// The command inherits the events of the thread that starts it.
 	runtime.LockOSThread()
 	rings, err := openRings(period)

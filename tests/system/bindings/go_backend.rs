@@ -38,7 +38,7 @@ fn the_example_agent_and_backend_give_the_functions_and_lines_of_profile() {
            cc $flags work.c -o work -ldl; c++ $flags mixed.cpp -o mixed -pthread
            SYMIDX_STORE=served symidx store add work mixed; strip work mixed
            {START}
-           perf record -q -g -e cpu-clock -c 1000000 -o perf.data ./agent $url sh -c './work x & ./mixed & ./mixed; ./work x; wait'
+           perf record -q -g -e cpu-clock -c 1000000 -o perf.data ./agent $url sh -c './work x & ./mixed & ./mixed; ./work x; ./mixed; ./mixed; wait'
            curl -sSf $url/profile >agent.pb.gz
            SYMIDX_STORE=served symidx profile perf.data -o perf.pb.gz"#
     ));

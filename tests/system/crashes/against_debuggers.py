@@ -28,20 +28,21 @@ print("THREADS", json.dumps(threads))
 """
 
 
-def output(*command):
+def output(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
 
 
-def of_gdb(program, core, debug):
+def of_gdb(program: str, core: str, debug: str) -> dict[int, list[tuple[int, list[str]]]]:
     settings = ["auto-load off", "backtrace past-main", "backtrace past-entry", f"debug-file-directory {debug}"]
     before = [word for setting in settings for word in ("-iex", f"set {setting}")]
     text = output("gdb-multiarch", "-nx", "-batch", *before, "-ex", f"python exec({IN_GDB!r})", program, core)
     return {int(tid): frames for tid, frames in json.loads(text.split("THREADS")[1]).items()}
 
 
-def of_eu_stack(program, core, debug):
+def of_eu_stack(program: str, core: str, debug: str) -> tuple[dict[int, list[int]], dict[int, list[str]]]:
     common = ["eu-stack", "-n0", "--debuginfo-path", debug, "-e", program, "--core", core]
-    addresses, lines = {}, {}
+    addresses = {}
+    lines: dict[int, list[str]] = {}
     for tid, text in re.findall(r"TID (\d+):\n((?:[# ].*\n)*)", output(*common, "-q")):
         addresses[int(tid)] = [int(address, 16) for address in re.findall(r"#\d+ +(0x\w+)", text)]
     for address, place in re.findall(r"#\d+ +(0x\w+).*\n +(\S+?:\d+)", output(*common, "-is")):
@@ -49,13 +50,13 @@ def of_eu_stack(program, core, debug):
     return addresses, lines
 
 
-def main():
+def main() -> None:
     program, core, debug = [*sys.argv[1:], "/usr/lib/debug"][:3]
     gdb = of_gdb(program, core, debug)
     eu_addresses, eu_lines = of_eu_stack(program, core, debug)
     threads = [json.loads(line) for line in sys.stdin]
     assert sorted(thread["tid"] for thread in threads) == sorted(gdb)
-    by_gdb = {}
+    by_gdb: dict[int, list[list[str]]] = {}
     for address, lines in (frame for frames in gdb.values() for frame in frames):
         by_gdb.setdefault(address, []).append(lines)
     with_lines = 0

@@ -22,7 +22,7 @@ for listener in (journal, service):
 with open(core, "rb") as file:
     subprocess.Popen([program, pid, "0", "0", "11", "1700000000", str(1 << 40), "host", "1"], stdin=file)
 connection = service.accept()[0]
-subprocess.Popen(["sh", "-c", 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$0" 3<&0', program], stdin=connection)
+subprocess.Popen(["sh", "-c", 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$0" 3<&0', program], stdin=connection.fileno())
 while True:
     entry, descriptors, _, _ = socket.recv_fds(journal, 1 << 20, 1)
     entry = os.pread(descriptors[0], 1 << 24, 0) if descriptors else entry

@@ -41,5 +41,5 @@ members=${event#\{}
 members=${members%\}*}
 for member in ${members//,/ }; do
   profile --quiet -e "$member" --no-inline --full-names --weight samples >folded
-  profile --quiet -e "$member" --no-inline --full-names --format top | python3 "$here/against_report.py" "$perf" "$oracle" "$member" folded
+  profile --quiet -e "$member" --no-inline --full-names --format top | python3 "$here/against_report.py" "$perf" "$oracle" "$member" folded "$mode"
 done

@@ -3,7 +3,7 @@
 use super::crash::{CrashFact, CrashFrame, Meaning, Origin, Printer};
 use super::forms::CRASHES;
 use super::site::{Role, Site};
-use super::words::{hex, number};
+use super::words::{Span, hex, number};
 use aho_corasick::AhoCorasick;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -193,7 +193,7 @@ fn rows_for(text: &[u8], awaits_code: bool) -> impl Iterator<Item = (&'static Re
     .map(|((_, pattern, meaning), compiled)| (compiled.get_or_init(|| compile(pattern)), *meaning))
 }
 
-fn site_of(frame: &CrashFrame, span: super::Span) -> Site {
+fn site_of(frame: &CrashFrame, span: Span) -> Site {
     Site { span, role: Role::Crash, address: frame.address, ..Site::default() }
 }
 
