@@ -3,7 +3,7 @@
 use crate::held_warnings::HeldWarnings;
 use crate::messages;
 use anyhow::{Context, Result};
-use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use symidx_symbolizer::kernel::Layout;
