@@ -159,7 +159,8 @@ fn a_jitdump_gives_lines_to_a_recording_and_to_a_live_process() {
         ));
         assert!(table.contains("once.js:3\n") && table.contains("|   while (count--)"), "{clock}: {table}");
     }
-    // Each function that is compiled afterwards pushes the earlier ones out of V8's buffer.
+    // Each function that is compiled afterwards pushes the earlier ones out of V8's buffer. The flags keep it from
+    // compiling `spin` again after that.
     let flush = "for (let i = 0; i < 3000; i++) for (let f = eval(`(function f${i}${'x'.repeat(999)}(a) { return a + ${i}; })`), j = 0; j < 900; j++) f(j);";
     sandbox.write(
         "live.js",
@@ -168,7 +169,8 @@ fn a_jitdump_gives_lines_to_a_recording_and_to_a_live_process() {
         ),
     );
     let answer = sandbox.sh(
-        r#"mkfifo started; node --perf-prof live.js >started & trap 'kill $!' EXIT; read -r <started
+        r#"mkfifo started; node --perf-prof --no-turbo-inlining --no-use-osr --no-concurrent-recompilation live.js >started &
+           trap 'kill $!' EXIT; read -r <started
            perf record -q -N -o perf.data -e cpu-clock:u -p $! -- sleep 0.3
            perf script -i perf.data -F ip | sort | uniq -c | sort -n | awk 'END { print $2 }' | symidx lookup pid:$!"#,
     );
