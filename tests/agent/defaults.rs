@@ -16,6 +16,18 @@ fn ask(space: &Space, address: u64) -> String {
     describe_all(&space.lookup_batch(&[address], RETURNS)).remove(0)
 }
 
+/// The program as a process, a file and a build ID, each with the address to ask.
+fn spaces_of_alpha(scene: &Scene, symbolizer: &Symbolizer) -> [(Space, u64); 3] {
+    let link = symbolizer.normalize(scene.subject.pid, &[scene.alpha.address], RETURNS)[0].clone().unwrap();
+    let link_address = link.link_address.unwrap().0;
+    let targets = [
+        (Target::Process(scene.subject.pid), scene.alpha.address),
+        (Target::File(scene.sandbox.path("alpha")), link_address),
+        (Target::BuildId(link.build_id), link_address),
+    ];
+    targets.map(|(target, address)| (symbolizer.open(&target, &OpenOptions::default()).unwrap(), address))
+}
+
 #[test]
 fn a_small_file_has_its_lines_at_once_though_another_process_is_indexing_it() {
     let scene = Scene::new();
@@ -64,15 +76,8 @@ fn a_script_waits_for_whole_answers() {
 fn a_space_gains_its_lines_and_a_search_waits_for_them_without_holding_others_up() {
     let scene = Scene::after(&format!("{ENLARGE}; {COMPRESS}"));
     let symbolizer = Symbolizer::new(scene.config(Mode::InProcess));
-    let link = symbolizer.normalize(scene.subject.pid, &[scene.alpha.address], RETURNS)[0].clone().unwrap();
-    let (lock, link_address) = (block(&scene.sandbox, "alpha"), link.link_address.unwrap().0);
-    let targets = [
-        (Target::Process(scene.subject.pid), scene.alpha.address),
-        (Target::File(scene.sandbox.path("alpha")), link_address),
-        (Target::BuildId(link.build_id), link_address),
-    ];
-    let spaces = targets
-        .map(|(target, address)| (symbolizer.open(&target, &OpenOptions::default()).unwrap(), address));
+    let lock = block(&scene.sandbox, "alpha");
+    let spaces = spaces_of_alpha(&scene, &symbolizer);
     let line = format!("probe.c:{}", scene.alpha.inner_line);
     std::thread::scope(|scope| {
         let search = scope.spawn(|| spaces[1].0.find(&*line).count());
@@ -92,15 +97,7 @@ fn a_space_gains_the_lines_that_come_after_a_failure() {
     (config.memory_budget, config.indexer.budget.child_memory) = (Some(4 << 20), 1);
     let clock = TestClock::install(&mut config);
     let symbolizer = Symbolizer::new(config);
-    let link = symbolizer.normalize(scene.subject.pid, &[scene.alpha.address], RETURNS)[0].clone().unwrap();
-    let link_address = link.link_address.unwrap().0;
-    let targets = [
-        (Target::Process(scene.subject.pid), scene.alpha.address),
-        (Target::File(scene.sandbox.path("alpha")), link_address),
-        (Target::BuildId(link.build_id), link_address),
-    ];
-    let spaces = targets
-        .map(|(target, address)| (symbolizer.open(&target, &OpenOptions::default()).unwrap(), address));
+    let spaces = spaces_of_alpha(&scene, &symbolizer);
     let answers = || {
         let answers = spaces.each_ref().map(|(space, address)| ask(space, *address));
         symbolizer.wait_for_background();

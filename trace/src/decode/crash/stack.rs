@@ -1,5 +1,6 @@
 //! A report's frames as they are placed in their files, and what each then points at.
 
+use crate::decode::kernel::X86;
 use crate::decode::resolve::Description;
 use crate::decode::scan::{CrashFrame, Printer, Reading};
 use crate::file_names::file_name;
@@ -55,7 +56,6 @@ fn starts_trampoline(module: &Arc<Module>, link: u64) -> bool {
 impl Entry {
     /// How far its printer has stepped back from a return address.
     pub fn step(&self, module: &Module) -> u64 {
-        const X86: [u16; 2] = [3, 62];
         let is_x86 = module.indexed().is_some_and(|it| X86.contains(&it.outline().machine()));
         match self.frame.printer {
             Printer::Sanitizer | Printer::Android if is_x86 => 1,

@@ -57,6 +57,8 @@ pub struct Inferred {
 }
 
 pub const EM_X86_64: u16 = 62;
+/// i386 and x86-64.
+pub const X86: [u16; 2] = [3, EM_X86_64];
 pub const EM_AARCH64: u16 = 183;
 /// Where an x86-64 image can be. Modules come after it.
 pub const X86_64_IMAGE_AREA: Range<u64> = 0xffff_ffff_8000_0000..0xffff_ffff_c000_0000;

@@ -4,7 +4,7 @@ use super::description::{Description, Outcome};
 use super::in_kernel::InKernel;
 use super::in_program::{Program, seek_in_program};
 use super::question::Question;
-use crate::decode::kernel::{Boot, X86_64_IMAGE_AREA};
+use crate::decode::kernel::{Boot, X86, X86_64_IMAGE_AREA};
 use crate::decode::scan::{Reading, Role, Site};
 use crate::decode::warnings::{Topic, Warnings};
 use std::ops::Range;
@@ -106,7 +106,6 @@ impl Traced {
 
     /// Whether the kernel's call traces start with the faulting instruction, as those of x86 do not.
     pub fn repeats_fault(&self) -> bool {
-        const X86: [u16; 2] = [3, 62];
         self.boot().and_then(|_| self.machine()).is_some_and(|machine| !X86.contains(&machine))
     }
 
