@@ -155,7 +155,8 @@ fn a_panic_while_indexing_costs_one_module() {
     config.background = true;
     crate::subject::on_warning(&mut config, move |_| {
         seen.lock().unwrap().push(std::thread::current().id());
-        panic!("a bug");
+        // `panic!` would print, and pass for a failure in a log.
+        std::panic::resume_unwind(Box::new("a bug"));
     });
     let symbolizer = Symbolizer::new(config);
     eventually(|| subject.lookup(&symbolizer, site.address) == "missing_symbols");

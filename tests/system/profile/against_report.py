@@ -31,6 +31,8 @@ RESPELLINGS = [
     (r" \[clone .*", ""),
     # perf looks a return address up as it is, and this label follows a call.
     ("^_dl_start_user$", "_start"),
+    # perf names stubs by their order in a table, and gives some to the symbol before them.
+    (r"^(.*@plt|\.plt.*|_init)$", "stubs"),
     # V8's jitdump has other names for the code that is in its own file.
     ("^Builtin:", "Builtins_"),
     (r"^BytecodeHandler:(\w+)\.?(\w*)", r"Builtins_\1\2Handler"),

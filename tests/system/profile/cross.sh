@@ -10,7 +10,8 @@ perf=$1 event=$2 mode=$3 form=$4 here=$(dirname "$0")
 export PERF_BUILDID_DIR=$PWD/copies
 rm -rf perf.data
 record=("$perf" record -q -N -o perf.data -m 8M -e "$event")
-[[ $event == sched:* ]] || record+=(-F 1999)
+# With fewer than 200 samples, a single one is more than the tolerance.
+[[ $event == sched:* ]] || record+=(-F 4999)
 [[ $mode == none ]] || record+=(--call-graph "$mode")
 case $form in
 pipe) "${record[@]}" -o - -- "${@:5}" >pipe.data ;;
