@@ -6,7 +6,7 @@ use symidx_symbolizer::source::SourceFolders;
 
 #[derive(clap::Args)]
 pub struct SourceFlags {
-    /// Show each frame's line of source, reading only under DIR. It may be repeated
+    /// Show each frame's line of source, reading only under DIR, or in that tarball or source package. It may be repeated
     #[arg(long, value_name = "DIR")]
     source: Vec<PathBuf>,
     /// Also show N lines of source on each side

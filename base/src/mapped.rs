@@ -8,9 +8,10 @@
 use crate::fork::ForkLocal;
 use crate::sync::lock;
 use libc::{SIGBUS, c_int, c_void, sigaction, siginfo_t};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
@@ -33,14 +34,21 @@ static SLOTS: AtomicPtr<Slot> = AtomicPtr::new(null_mut());
 static PREVIOUS: AtomicPtr<sigaction> = AtomicPtr::new(null_mut());
 static MAPPED_COUNT: ForkLocal<Mutex<usize>> = ForkLocal::new();
 
-/// A mapped file.
+/// A mapped part of a file, in which what is cut off reads as zeros.
 #[derive(Debug, derive_more::Deref)]
-pub struct MappedFile {
+pub struct GuardedMap {
     #[deref]
     map: Mmap,
+    slot: &'static Slot,
+}
+
+/// A mapped file, which is kept open to tell whether it has changed.
+#[derive(Debug, derive_more::Deref)]
+pub struct MappedFile {
+    #[deref(forward)]
+    map: GuardedMap,
     file: File,
     version: (u64, SystemTime),
-    slot: &'static Slot,
 }
 
 /// Linking or removing a file changes its ctime, and not its contents.
@@ -54,8 +62,21 @@ impl MappedFile {
     pub fn new(file: &File) -> io::Result<Self> {
         let file = file.try_clone()?;
         let version = version_of(&file)?;
-        // SAFETY: its readers check every bound, and drop their work if the file has changed.
-        let map = unsafe { Mmap::map(&file) }?;
+        Ok(Self { map: GuardedMap::new(&file, 0..version.0)?, file, version })
+    }
+
+    /// Whether what was read may not be what the file held when it was mapped.
+    pub fn has_changed(&self) -> bool {
+        self.map.slot.has_faulted.load(SeqCst) || version_of(&self.file).is_ok_and(|now| now != self.version)
+    }
+}
+
+impl GuardedMap {
+    /// Maps the bytes of `file` that have these offsets.
+    pub fn new(file: &File, part: Range<u64>) -> io::Result<Self> {
+        let size = usize::try_from(part.end - part.start).map_err(io::Error::other)?;
+        // SAFETY: its readers check every bound.
+        let map = unsafe { MmapOptions::new().offset(part.start).len(size).map(file) }?;
         let slot = take_slot();
         slot.has_faulted.store(false, SeqCst);
         slot.start.store(map.as_ptr().addr(), SeqCst);
@@ -63,16 +84,17 @@ impl MappedFile {
         let mut count = lock(MAPPED_COUNT.get());
         *count += 1;
         install_handler();
-        Ok(Self { map, file, version, slot })
-    }
-
-    /// Whether what was read may not be what the file held when it was mapped.
-    pub fn has_changed(&self) -> bool {
-        self.slot.has_faulted.load(SeqCst) || version_of(&self.file).is_ok_and(|now| now != self.version)
+        Ok(Self { map, slot })
     }
 }
 
-impl Drop for MappedFile {
+impl AsRef<[u8]> for GuardedMap {
+    fn as_ref(&self) -> &[u8] {
+        &self.map
+    }
+}
+
+impl Drop for GuardedMap {
     fn drop(&mut self) {
         self.slot.size.store(0, SeqCst);
         self.slot.is_taken.store(false, SeqCst);

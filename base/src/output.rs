@@ -27,6 +27,8 @@ pub enum Format {
     Index,
     /// An ELF debug file. The function says whether symidx exported the one at a path.
     DebugFile(fn(&Path) -> bool),
+    /// A program with its index. The function says whether the one at a path may be replaced.
+    Program(fn(&Path) -> bool),
     /// A snapshot, in either form.
     Snapshot,
     /// A pprof profile.
@@ -42,6 +44,10 @@ pub enum Readers {
     Usual,
     /// Only the file's owner, since it reveals where a kernel is loaded.
     Owner,
+    /// Those who may read and run the program that has this mode, as far as the umask allows.
+    OfProgram(u32),
+    /// Exactly those who could before, since it is the same program. It keeps its set-ID bits and its capabilities.
+    Unchanged,
 }
 
 impl Readers {
@@ -101,6 +107,15 @@ impl Output {
         self.fill(false, readers, write)
     }
 
+    /// The same for other bytes that `write` gives bit by bit.
+    pub fn write_binary(
+        &self,
+        readers: Readers,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        self.fill(true, readers, write)
+    }
+
     fn fill(
         &self,
         is_binary: bool,
@@ -147,7 +162,7 @@ impl Output {
         let expanded = is_gzip.then(|| start_of(flate2::read::GzDecoder::new(File::open(path)?)));
         let found = Contents::of(&expanded.and_then(Result::ok).unwrap_or(stored));
         Ok(match (found, self.format) {
-            (Contents::Elf, Format::DebugFile(is_exported)) if is_exported(path) => None,
+            (Contents::Elf, Format::DebugFile(is_own) | Format::Program(is_own)) if is_own(path) => None,
             (Contents::Index, Format::Index) | (Contents::Snapshot, Format::Snapshot) => None,
             (Contents::Protobuf, Format::Pprof) => None,
             (Contents::Text, _)
@@ -293,7 +308,11 @@ pub fn prepare(
     write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<NamedTempFile> {
     let old = fs::metadata(path).ok();
-    let mode = if old.is_none() && readers == Readers::Usual { 0o666 } else { 0o600 };
+    let mode = match (&old, readers) {
+        (None, Readers::Usual) => 0o666,
+        (_, Readers::OfProgram(mode)) => mode & 0o777,
+        _ => 0o600,
+    };
     // The error is cut down to its kind, since the temporary name means nothing to the user.
     let mut temporary = tempfile::Builder::new()
         .prefix(TEMPORARY_PREFIX)
@@ -302,8 +321,10 @@ pub fn prepare(
         .map_err(|error| error.kind())?;
     let file = temporary.as_file_mut();
     write(file)?;
-    if let Some(old) = old {
-        inherit(file, path, &old, readers);
+    match (old, readers) {
+        (None, _) | (_, Readers::OfProgram(_)) => {}
+        (Some(old), Readers::Unchanged) => inherit_all(file, path, &old)?,
+        (Some(old), _) => inherit(file, path, &old, readers),
     }
     file.sync_all()?;
     Ok(temporary)
@@ -327,6 +348,30 @@ fn inherit(file: &File, path: &Path, old: &Metadata, readers: Readers) {
         mode = old.mode() & if has_group { 0o777 } else { 0o707 | (old.mode() & 0o007) << 3 };
     }
     let _ = file.set_permissions(Permissions::from_mode(mode));
+}
+
+/// A program that has lost its privileges would fail later and elsewhere, so this fails instead.
+fn inherit_all(file: &File, path: &Path, old: &Metadata) -> io::Result<()> {
+    const SET_ID: u32 = 0o6000;
+    const CAPABILITIES: &[u8] = b"security.capability";
+    /// They sign the old contents.
+    const SIGNATURES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
+    inherit(file, path, old, Readers::Usual);
+    if old.mode() & SET_ID != 0 {
+        fchown(file, Some(old.uid()), Some(old.gid()))?;
+        file.set_permissions(old.permissions())?;
+    }
+    let (mut names, mut value) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let size = rustix::fs::listxattr(path, &mut names[..]).unwrap_or(0);
+    for name in names[..size].split(|&byte| byte == 0).filter(|it| !it.is_empty() && !SIGNATURES.contains(it))
+    {
+        let copied = rustix::fs::getxattr(path, name, &mut value[..])
+            .and_then(|size| rustix::fs::fsetxattr(file, name, &value[..size], XattrFlags::empty()));
+        if name == CAPABILITIES {
+            copied.map_err(|error| io::Error::other(format!("cannot keep its capabilities: {error}")))?;
+        }
+    }
+    Ok(())
 }
 
 /// Whether `path` is a regular file that starts with `magic`.

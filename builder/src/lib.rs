@@ -38,13 +38,14 @@ mod encode;
 mod build;
 
 pub use build::{
-    Available, Collection, DebugInfo, Identity, KernelFiles, ListedModule, ListedSymbol, Partial, build,
-    build_bundle, build_from_list, build_kernel, build_symbols, build_walker_data, build_without_dwarf,
-    code_samples, debug_section, default_threads, join, kernels_in, start_threads, threads_for,
+    Available, Collection, DebugInfo, Embedded, Host, Identity, KernelFiles, ListedModule, ListedSymbol,
+    Partial, build, build_bundle, build_from_list, build_kernel, build_symbols, build_walker_data,
+    build_without_dwarf, code_samples, debug_section, default_threads, join, kernels_in, start_threads,
+    threads_for,
 };
 pub use encode::REVISION;
 pub use error::{Cause, Error};
-pub use input::{Input, Listing, decoder, files_and_links_under, is_package, read_package};
+pub use input::{Input, Listing, SourceArchive, decoder, files_and_links_under, is_package, read_package};
 pub use locate::open_debug_file;
 pub use options::{DebugFileFinder, Options, PathMap, Progress};
 pub use read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};

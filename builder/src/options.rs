@@ -63,6 +63,8 @@ pub struct Options<'a> {
     /// Use this many threads of its own, which end with the build, and not the current rayon pool.
     /// 0 gives one for each CPU. A build then also works in the child of a `fork`.
     pub threads: Option<usize>,
+    /// Leave the file's name out, so that the index is the same whatever the file is called.
+    pub no_name: bool,
     pub(crate) symbols_only: bool,
     pub(crate) skips_dwarf: bool,
     #[debug(skip)]

@@ -3,6 +3,14 @@
 /// The most bytes in a mangled name, and in its spelling.
 pub const LENGTH: usize = 1 << 18;
 
+/// The most bytes in a spelling, without a heap.
+#[cfg(feature = "fixed")]
+pub const FIXED_LENGTH: usize = 1 << 15;
+
+/// The most nodes in a name, and the most open lists, scopes or declarators, without a heap.
+pub const NODES: usize = 4096;
+pub const OPEN: usize = 512;
+
 /// How deep the parser and the printer recurse. An optimized build then fits a stack of 128 KiB, as musl gives.
 pub const DEPTH: u32 = 192;
 

@@ -2,7 +2,7 @@
 
 use crate::builtins::{Abbreviation, Builtin};
 use crate::limits;
-use alloc::vec::Vec;
+use crate::memory::{Memory, Stack};
 use core::num::NonZeroU32;
 use core::ops::{Index, Range};
 
@@ -290,15 +290,15 @@ impl Node {
 }
 
 #[derive(Debug, Default)]
-pub struct Tree {
-    nodes: Vec<Node>,
-    lists: Vec<Id>,
+pub struct Tree<M: Memory> {
+    nodes: M::List<Node, { limits::NODES }>,
+    lists: M::List<Id, { limits::NODES }>,
 }
 
-impl Tree {
+impl<M: Memory> Tree<M> {
     pub fn clear(&mut self) {
-        self.nodes.clear();
-        self.lists.clear();
+        self.nodes.cut(0);
+        self.lists.cut(0);
     }
 
     pub fn node_count(&self) -> usize {
@@ -306,16 +306,15 @@ impl Tree {
     }
 
     #[inline]
-    pub fn add(&mut self, node: Node) -> Id {
+    pub fn add(&mut self, node: Node) -> Option<Id> {
         let id = Id(NonZeroU32::MIN.saturating_add(self.nodes.len() as u32));
-        self.nodes.push(node);
-        id
+        self.nodes.add(node).map(|()| id)
     }
 
-    pub fn add_list(&mut self, items: &[Id]) -> List {
+    pub fn add_list(&mut self, items: &[Id]) -> Option<List> {
         let start = self.lists.len();
-        self.lists.extend_from_slice(items);
-        List(Span::new(start..self.lists.len()))
+        self.lists.add_all(items.iter().copied())?;
+        Some(List(Span::new(start..self.lists.len())))
     }
 
     /// The template arguments of the entity that a name ends in, and the template.
@@ -343,7 +342,7 @@ impl Tree {
     }
 }
 
-impl Index<Id> for Tree {
+impl<M: Memory> Index<Id> for Tree<M> {
     type Output = Node;
 
     fn index(&self, id: Id) -> &Node {
@@ -351,7 +350,7 @@ impl Index<Id> for Tree {
     }
 }
 
-impl Index<List> for Tree {
+impl<M: Memory> Index<List> for Tree<M> {
     type Output = [Id];
 
     fn index(&self, list: List) -> &[Id] {

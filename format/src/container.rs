@@ -12,6 +12,9 @@ pub const MAGIC: [u8; 8] = *b"\x89SYMIDX\n";
 /// The format version that this crate reads and writes.
 pub const VERSION: u32 = 1;
 
+/// The ELF section in which a program carries its own index.
+pub const ELF_SECTION: &str = ".symidx";
+
 const REQUIRED: u32 = 1;
 
 /// What a section holds. Unknown values survive.

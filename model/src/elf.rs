@@ -6,12 +6,14 @@ use object::elf::{self, FileHeader32, FileHeader64, Sym32, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endian, Endianness, ReadRef, StringTable};
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use symidx_base::mapped::GuardedMap;
 use symidx_base::sigreturn::trampolines;
-use symidx_reader::Segment;
+use symidx_format::container::ELF_SECTION;
+use symidx_reader::{MappedIndex, OpenError, Segment};
 
 const MAX_READ: u64 = 4 << 20;
 const MAX_NOTES_SIZE: u64 = 1 << 16;
@@ -126,6 +128,8 @@ pub struct ElfImage<'a> {
     machine: u16,
     /// Where `.symtab` and its names are in the file.
     symbol_table: Option<[Range<u64>; 2]>,
+    /// Where the index that it carries is in the file.
+    embedded_index: Option<Range<u64>>,
     endian: Endianness,
     is_64_bit: bool,
 }
@@ -165,8 +169,16 @@ impl<'a> ElfImage<'a> {
             code.map(|it| (range(it.sh_addr(endian).into(), it), it.sh_type(endian) != elf::SHT_NOBITS));
         let symbols = sections.iter().find(|it| it.sh_type(endian) == elf::SHT_SYMTAB);
         let tables = symbols.and_then(|it| Some([it, sections.get(it.sh_link(endian) as usize)?]));
+        let names = header.section_strings(endian, pieces, sections).unwrap_or_default();
+        // Each name takes a read, so only the sections that could be it are asked.
+        let embedded = sections
+            .iter()
+            .rev()
+            .filter(|it| it.sh_type(endian) == elf::SHT_PROGBITS && it.sh_flags(endian).0 == 0);
+        let mut embedded = embedded.filter(|it| it.name(endian, names) == Ok(ELF_SECTION.as_bytes()));
         Some(Self {
             bytes,
+            embedded_index: embedded.next().map(|it| range(it.sh_offset(endian).into(), it)),
             segments: segments_of(elf::PT_LOAD),
             is_relocatable: header.e_type(endian) == elf::ET_REL,
             notes: segments_of(elf::PT_NOTE),
@@ -188,6 +200,25 @@ impl<'a> ElfImage<'a> {
     /// Whether it is a debug file, with the code cut out.
     pub fn is_debug_only(&self) -> bool {
         !self.code.is_empty() && self.code.iter().all(|(_, has_bytes)| !has_bytes)
+    }
+
+    /// The index that it carries, which has not been checked, and its file's metadata if it is mapped from one.
+    pub fn embedded_index(&self) -> Option<Result<(MappedIndex, Option<Metadata>), OpenError>> {
+        let Range { start, end } = self.embedded_index.clone()?;
+        let truncated = OpenError::Format(symidx_reader::Error::Truncated);
+        let open = || match self.bytes {
+            ElfBytes::Slice(bytes) => Ok((
+                MappedIndex::from_bytes(bytes.get(start as usize..end as usize).ok_or(truncated)?)?,
+                None,
+            )),
+            ElfBytes::File(file, base) | ElfBytes::Memory(file, base) => {
+                let found = file.metadata().map_err(OpenError::Io)?;
+                let end = base.checked_add(end).filter(|&end| end <= found.len()).ok_or(truncated)?;
+                let map = GuardedMap::new(file, base + start..end).map_err(OpenError::Io)?;
+                Ok((MappedIndex::from_owner(map)?, Some(found)))
+            }
+        };
+        Some(open())
     }
 
     /// Its GNU build ID.

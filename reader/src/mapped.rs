@@ -1,7 +1,9 @@
 use crate::{Error, Index};
 use memmap2::{Mmap, MmapMut};
 use std::fs::File;
+use std::panic::RefUnwindSafe;
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, io};
 
 /// An index that owns its mapping.
@@ -9,11 +11,11 @@ use std::{fmt, io};
 /// Replacing the file by a rename, as symidx does, or deleting it leaves the
 /// mapping intact. The file must not be changed in place: truncating it kills
 /// the process with `SIGBUS`, as it would for a loaded shared library.
-#[derive(Debug)]
 pub struct MappedIndex {
-    // Borrows from `map`, so it is declared, and dropped, first.
+    // These borrow from the owner, so they are declared, and dropped, first.
     index: Index<'static>,
-    map: Mmap,
+    bytes: &'static [u8],
+    _owner: Arc<dyn Send + Sync + RefUnwindSafe>,
 }
 
 /// Why an index file could not be opened.
@@ -48,26 +50,30 @@ impl MappedIndex {
     pub fn from_file(file: &File) -> Result<Self, OpenError> {
         // SAFETY: indexes are never changed in place, as the type's documentation
         // requires, and the reader bounds-checks whatever the bytes say.
-        Self::new(unsafe { Mmap::map(file) }.map_err(OpenError::Io)?)
+        Self::from_owner(unsafe { Mmap::map(file) }.map_err(OpenError::Io)?)
     }
 
     /// Copies an index that has no file into an anonymous mapping.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, OpenError> {
         let mut map = MmapMut::map_anon(bytes.len()).map_err(OpenError::Io)?;
         map.copy_from_slice(bytes);
-        Self::new(map.make_read_only().map_err(OpenError::Io)?)
+        Self::from_owner(map.make_read_only().map_err(OpenError::Io)?)
     }
 
-    fn new(map: Mmap) -> Result<Self, OpenError> {
-        // SAFETY: the mapping stays at its address when `map` moves and lives as long
-        // as `self`, and `index()` shortens the lifetime to a borrow of `self`.
-        let bytes: &'static [u8] = unsafe { core::slice::from_raw_parts(map.as_ptr(), map.len()) };
-        Ok(Self { index: Index::parse(bytes).map_err(OpenError::Format)?, map })
+    /// The index in the bytes that `owner` holds, such as a mapping of an ELF file's section. It reads only the header.
+    pub fn from_owner(
+        owner: impl AsRef<[u8]> + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Result<Self, OpenError> {
+        let owner = Arc::new(owner);
+        // SAFETY: the owner stays where it is, unchanged, for as long as `self` lives, and
+        // `index()` and `bytes()` shorten the lifetime to a borrow of `self`.
+        let bytes: &'static [u8] = unsafe { &*core::ptr::from_ref((*owner).as_ref()) };
+        Ok(Self { index: Index::parse(bytes).map_err(OpenError::Format)?, bytes, _owner: owner })
     }
 
     /// Checks every byte against its checksums.
     pub fn verify(&self) -> Result<(), Error> {
-        symidx_format::container::Container::parse(&self.map)?.verify()
+        symidx_format::container::Container::parse(self.bytes)?.verify()
     }
 
     /// The index.
@@ -78,7 +84,13 @@ impl MappedIndex {
 
     /// The file's bytes.
     pub fn bytes(&self) -> &[u8] {
-        &self.map
+        self.bytes
+    }
+}
+
+impl fmt::Debug for MappedIndex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MappedIndex").field("index", &self.index).finish_non_exhaustive()
     }
 }
 

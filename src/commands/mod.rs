@@ -4,6 +4,7 @@ mod build;
 mod build_kernel;
 mod completions;
 mod decode;
+mod embed;
 mod export;
 mod find;
 mod info;
@@ -24,6 +25,8 @@ pub enum Command {
     Build(build::Build),
     /// Index vmlinux and all its modules as one bundle
     BuildKernel(build_kernel::BuildKernel),
+    /// Put a program's index into the program itself
+    Embed(embed::Embed),
     /// Give the function, line and inlined calls at addresses
     Lookup(lookup::Lookup),
     /// Give the addresses of a name, a glob or a source line
@@ -64,6 +67,7 @@ impl Command {
         match self {
             Self::Build(command) => command.run(),
             Self::BuildKernel(command) => command.run(),
+            Self::Embed(command) => command.run(),
             Self::Lookup(command) => command.run(),
             Self::Find(command) => command.run(),
             Self::Info(command) => command.run(),

@@ -25,6 +25,9 @@ pub enum StoreCommand {
         /// Add unwind rows, so that `profile` can walk --call-graph dwarf samples without the files
         #[arg(long)]
         unwind: bool,
+        /// File a bundle as a few files, for a package. A server's clients then find its modules only through their kernel
+        #[arg(long)]
+        packaged: bool,
         #[command(flatten)]
         flags: BuildFlags,
     },
@@ -131,11 +134,15 @@ impl StoreCommand {
     pub fn run(self) -> Result<()> {
         let mut results = Results::default();
         match self {
-            Self::Add { paths, keep_going, unwind, flags } => {
+            Self::Add { paths, keep_going, unwind, packaged, flags } => {
                 let mut options = flags.options()?;
                 options.keep_going = keep_going;
                 options.unwind = unwind;
-                flags.search.indexer().add(&paths, &options, |path, result| results.record(path, result));
+                let mut indexer = flags.search.indexer();
+                if packaged {
+                    indexer.store = indexer.store.for_package();
+                }
+                indexer.add(&paths, &options, |path, result| results.record(path, result));
                 results.finish()
             }
             Self::Fetch { wanted, retry } => {

@@ -4,14 +4,13 @@ use crate::{cross_check, messages};
 use anyhow::{Context, Result, anyhow, bail};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use symidx_builder::Input;
-use symidx_builder::{Available, Identity};
+use symidx_builder::{Available, Identity, Input};
 use symidx_reader::Object;
-use symidx_symbolizer::{BuildId, Indexed, printable};
+use symidx_symbolizer::{BuildId, Store, printable};
 
 #[derive(clap::Args)]
 pub struct Verify {
-    /// The index to check
+    /// The index to check, or an ELF file that carries one
     index: PathBuf,
     /// Also compare the frames at every address of this file's code with an independent DWARF reader's
     #[arg(long, value_name = "ELF")]
@@ -35,7 +34,7 @@ fn read_all(object: Object<'_>) -> Result<(), symidx_reader::Error> {
 impl Verify {
     pub fn run(self) -> Result<()> {
         let path = self.index.display();
-        let index = Indexed::open(&self.index).map_err(|error| anyhow!("{path}: {error}"))?;
+        let index = Store::empty().open_any(&self.index).map_err(|error| anyhow!("{path}: {error}"))?;
         index.file().index().objects().try_for_each(read_all).with_context(|| path.to_string())?;
         let Some(elf) = &self.against else {
             return Ok(writeln!(io::stdout(), "{}: ok", printable(&path.to_string()))?);

@@ -1,12 +1,12 @@
 //! The ways to ask an [`Indexer`] for an index.
 
 use crate::build;
-use crate::disk::{ByRelease, Check, fitted, is_outdated};
+use crate::disk::{ByRelease, Check, fitted, is_outdated, open_embedded};
 use crate::settings::{FileOptions, Indexer, Mode, WalkerData};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use symidx_base::Cause;
-use symidx_model::{BuildId, ElfFile, Error, Indexed, Miss, Reason};
+use symidx_base::{Cause, WarningKind};
+use symidx_model::{BuildId, ElfFile, ElfImage, Error, Indexed, Miss, Reason};
 
 /// The build ID of `elf`, or with the builder, the content ID of a file that has none.
 pub fn id_of(elf: &ElfFile) -> Option<BuildId> {
@@ -33,39 +33,77 @@ impl Indexer {
         indexed.map_err(|miss| candidates.explain(miss))
     }
 
-    /// The index of an ELF image, which a process knows as `path`. It is built into the store unless it is there.
+    /// The index of an ELF image, which a process knows as `path`. It is built into the store unless the image
+    /// carries it, or it is there.
     pub fn by_image(&self, elf: &ElfFile, path: &Path, options: &FileOptions) -> Result<Indexed, Miss> {
-        let miss = |reason: Reason, why: &str| reason.because(format_args!("{}: {why}", path.display()));
         // A mapped data file is not to be decompressed in search of an ELF.
-        let image = elf.image().ok_or_else(|| miss(Reason::MissingComponent, "not an ELF file"))?;
+        let image = elf.image().ok_or_else(|| {
+            Reason::MissingComponent.because(format_args!("{}: not an ELF file", path.display()))
+        })?;
+        self.unless_embedded(&image, path, options, || self.apart_from_image(elf, &image, path, options))
+    }
+
+    /// The index that `image` carries, unless that lacks something and `find` gives more.
+    fn unless_embedded<E>(
+        &self,
+        image: &ElfImage<'_>,
+        path: &Path,
+        options: &FileOptions,
+        find: impl FnOnce() -> Result<Indexed, E>,
+    ) -> Result<Indexed, E> {
+        match self.store.embedded_in(image, path).filter(|_| options.debug_file.is_none()) {
+            None => find(),
+            Some(Ok(own)) if own.has_all_lines() => Ok(own),
+            Some(Ok(own)) => Ok(find().ok().filter(Indexed::has_all_lines).unwrap_or(own)),
+            Some(Err(why)) => {
+                let path = path.display();
+                self.warn(WarningKind::DamagedIndex, format_args!("cannot use the index in {path}: {why}"));
+                find()
+            }
+        }
+    }
+
+    fn apart_from_image(
+        &self,
+        elf: &ElfFile,
+        image: &ElfImage<'_>,
+        path: &Path,
+        options: &FileOptions,
+    ) -> Result<Indexed, Miss> {
+        let miss = |reason: Reason, why: &str| reason.because(format_args!("{}: {why}", path.display()));
         if let Some(built) = build::index_image(self, elf, path, options) {
             return built;
         }
         let id = image
             .build_id()
             .ok_or_else(|| miss(Reason::NoBuildId, "it has no build ID to find an index by"))?;
-        let stored = self.store.find_for_image(&id, &image, path);
+        let stored = self.store.find_for_image(&id, image, path);
         if let Some(stored) = stored.as_ref().filter(|stored| stored.is_complete()) {
             return Ok(stored.clone());
         }
         let why = "the index with its build ID is of another program; run `symidx store add` on this one";
-        let fit = |indexed| fitted(&indexed, &image).ok_or_else(|| miss(Reason::BuildIdMismatch, why));
+        let fit = |indexed| fitted(&indexed, image).ok_or_else(|| miss(Reason::BuildIdMismatch, why));
         self.by_name(&id, path).and_then(fit).or_else(|miss| stored.ok_or(miss))
     }
 
     /// The same for a file that a user named, which may be compressed, or a list of symbols.
     pub fn by_path(&self, path: &Path, options: &FileOptions) -> Result<Indexed, Error> {
-        if let Some(built) = build::index_path(self, path, options) {
-            return built;
+        let elf = ElfFile::open(path);
+        let image = elf.as_ref().and_then(ElfFile::image);
+        let find = || {
+            build::index_path(self, path, options).unwrap_or_else(|| {
+                File::open(path).map_err(|error| Cause::Io(error).at(path))?;
+                let why = "not a symidx index, or an ELF file with a build ID";
+                let found = elf.as_ref().filter(|elf| id_of(elf).is_some()).zip(image.as_ref());
+                let (elf, image) =
+                    found.ok_or_else(|| Error::Unsuitable(format!("{}: {why}", path.display())))?;
+                Ok(self.apart_from_image(elf, image, path, options)?)
+            })
+        };
+        match &image {
+            Some(image) => self.unless_embedded(image, path, options, find),
+            None => find(),
         }
-        let elf = ElfFile::File(File::open(path).map_err(|error| Cause::Io(error).at(path))?, None);
-        if id_of(&elf).is_none() {
-            return Err(Error::Unsuitable(format!(
-                "{}: not a symidx index, or an ELF file with a build ID",
-                path.display()
-            )));
-        }
-        Ok(self.by_image(&elf, path, options)?)
     }
 
     /// An index of `elf` that holds what is `wanted`: the store's, or else one that is made for it and holds no more.
@@ -77,7 +115,11 @@ impl Indexer {
         options: &FileOptions,
     ) -> Result<Indexed, Error> {
         let stored = || {
-            self.store.find_for_image(&id_of(elf)?, &elf.image()?, path).filter(|it| wanted.is_held_by(it))
+            let image = elf.image()?;
+            let own = open_embedded(&image, self.store.folders().first().map(PathBuf::as_path));
+            let is_enough = |it: &Indexed| wanted.is_held_by(it);
+            let own = own.and_then(Result::ok).filter(is_enough).map(|own| own.of_file(path));
+            own.or_else(|| self.store.find_for_image(&id_of(elf)?, &image, path).filter(is_enough))
         };
         if let Some(stored) = options.debug_file.is_none().then(stored).flatten() {
             return Ok(stored);

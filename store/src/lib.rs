@@ -18,8 +18,9 @@ mod build;
 
 mod indexer;
 
+pub use build::SourceArchive;
 #[cfg(feature = "build")]
-pub use build::{ImportError, build_file, build_kernel, serve_as_child};
+pub use build::{ImportError, build_file, build_kernel, embed, serve_as_child};
 pub use disk::{ByRelease, Collected, GcPolicy, Store, StoreEntry, StoreError, Stored, fitted};
 #[cfg(feature = "fetch")]
 pub use fetch::Servers;

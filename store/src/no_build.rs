@@ -57,3 +57,30 @@ pub fn module_in_files(
 ) -> Vec<Result<Indexed, String>> {
     Vec::new()
 }
+
+/// An archive of source, which only the builder can read.
+#[derive(Debug)]
+pub enum SourceArchive {}
+
+#[allow(missing_docs, reason = "there is no such value")]
+impl SourceArchive {
+    pub fn read(path: &Path, _: u64) -> Result<Self, symidx_base::Error> {
+        Err(symidx_base::Cause::Refused("not a folder, and this build reads no archives").at(path))
+    }
+
+    pub fn tops(&self) -> &[PathBuf] {
+        match *self {}
+    }
+
+    pub fn is_file(&self, _: &Path) -> bool {
+        match *self {}
+    }
+
+    pub fn is_dir(&self, _: &Path) -> bool {
+        match *self {}
+    }
+
+    pub fn contents(&self, _: &Path) -> std::io::Result<Vec<u8>> {
+        match *self {}
+    }
+}

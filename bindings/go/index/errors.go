@@ -8,7 +8,7 @@ import (
 
 // The causes that errors.Is can tell apart. An error about a file is an *fs.PathError, which names it.
 var (
-	// ErrNotIndex is for what is no index at all, such as an ELF file, an empty file, a folder or a FIFO.
+	// ErrNotIndex is for what is no index at all, such as an ELF file without one, an empty file, a folder or a FIFO.
 	ErrNotIndex = errors.New("not a symidx index")
 	// ErrUnsupported is for an index that needs a later reader.
 	ErrUnsupported = errors.New("index needs a later reader")

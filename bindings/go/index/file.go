@@ -7,6 +7,7 @@ import "strings"
 // Its lookups by address are those of the first object, which in a bundle is vmlinux.
 type File struct {
 	path      string
+	isEmbedded bool
 	memory    *memory
 	directory directory
 	objects   []*Object

@@ -11,14 +11,15 @@ import "sync/atomic"
 // made of zeros and keeps this value reachable until then. And it never counts on reading the same value twice.
 type memory struct {
 	closed   atomic.Bool
-	bytes    []byte
-	isMapped bool
+	// bytes is the index, which in an ELF file is a part of the mapping.
+	bytes   []byte
+	mapping []byte
 }
 
 func (m *memory) isClosed() bool { return m.closed.Load() }
 
 func (m *memory) close() error {
-	if m.closed.Swap(true) || !m.isMapped {
+	if m.closed.Swap(true) || m.mapping == nil {
 		return nil
 	}
 	return m.blank()

@@ -28,7 +28,7 @@ func loadFile(file *os.File, size int) (*memory, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
-	m := &memory{bytes: bytes, isMapped: true}
+	m := &memory{bytes: bytes, mapping: bytes}
 	runtime.SetFinalizer(m, (*memory).discard)
 	return m, nil
 }
@@ -36,8 +36,8 @@ func loadFile(file *os.File, size int) (*memory, error) {
 // blank lets go of the file and its pages, and leaves zeros at their addresses, in one step.
 func (m *memory) blank() error {
 	const flags = syscall.MAP_FIXED | syscall.MAP_PRIVATE | syscall.MAP_ANONYMOUS
-	errno := mapAt(uintptr(unsafe.Pointer(&m.bytes[0])), uintptr(len(m.bytes)), syscall.PROT_READ, flags)
-	blankedBytes.Add(int64(len(m.bytes)))
+	errno := mapAt(uintptr(unsafe.Pointer(&m.mapping[0])), uintptr(len(m.mapping)), syscall.PROT_READ, flags)
+	blankedBytes.Add(int64(len(m.mapping)))
 	runtime.KeepAlive(m)
 	if errno != 0 {
 		return os.NewSyscallError("mmap", errno)
@@ -47,9 +47,9 @@ func (m *memory) blank() error {
 
 // discard gives the addresses back at once. Nothing may read them again.
 func (m *memory) discard() {
-	if m.isMapped {
+	if m.mapping != nil {
 		runtime.SetFinalizer(m, nil)
 		// It fails only for a range that is not a mapping.
-		_ = syscall.Munmap(m.bytes)
+		_ = syscall.Munmap(m.mapping)
 	}
 }

@@ -1,5 +1,7 @@
 package index
 
+import "path/filepath"
+
 // Object is one ELF file's part of an index: a program, a library, a kernel or a module.
 //
 // Each object has addresses of its own. It is closed with its File.
@@ -55,7 +57,13 @@ func (f Flags) Has(wanted Flags) bool { return f&wanted == wanted }
 func (o *Object) File() *File { return o.file }
 
 // Name returns the file's name, "vmlinux", or a module's name with "_" for "-". It is empty after Close.
-func (o *Object) Name() string { return o.name.String() }
+func (o *Object) Name() string {
+	// An embedded index is the same whatever its file is called.
+	if o.file.isEmbedded && o.file.path != "" && o.name.Len() == 0 {
+		return filepath.Base(o.file.path)
+	}
+	return o.name.String()
+}
 
 // BuildID returns the build ID in lower-case hexadecimal, or "" if there is none.
 func (o *Object) BuildID() string { return o.buildID }

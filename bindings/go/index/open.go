@@ -8,7 +8,8 @@ import (
 	"os"
 )
 
-// Open maps the index at path, and reads it once to check it against its checksums.
+// Open maps the index at path, or the one that the ELF file at path carries. It reads the index once, to check it
+// against its checksums.
 //
 // The file may be removed, or replaced by a rename, while it is open. It must not be changed in place: truncating it
 // kills the process with SIGBUS, as it would for a shared library. Where that can happen, read it and call Parse.
@@ -32,9 +33,9 @@ func OpenUnchecked(path string) (*File, error) {
 	return file, err
 }
 
-// Parse reads an index from data, without copying it. The caller must not change data afterwards.
+// Parse reads an index or such an ELF file from data, without copying it. The caller must not change data afterwards.
 func Parse(data []byte) (*File, error) {
-	return parse(&memory{bytes: data}, "")
+	return parseAny(&memory{bytes: data}, "")
 }
 
 // open also describes the very file that it mapped, whatever is at path by now.
@@ -57,7 +58,7 @@ func open(path string) (*File, fs.FileInfo, error) {
 			return nil, nil, about("open", path, err)
 		}
 	}
-	file, err := parse(memory, path)
+	file, err := parseAny(memory, path)
 	if err != nil {
 		memory.discard()
 		return nil, nil, about("open", path, err)

@@ -42,6 +42,29 @@ func (s *Store) follow(folder, subfolder string, pick func(bundle *File) *Object
 	return nil, about("follow", path, fmt.Errorf("it leads to bundle %s, which is gone or is another", id))
 }
 
+// packagedModule opens the module id, if a bundle that has no pointers for its modules has it.
+func (s *Store) packagedModule(folder, id string) (*Object, error) {
+	// Most folders have no such bundle.
+	marks, _ := os.ReadDir(filepath.Join(folder, "packaged"))
+	for _, mark := range marks {
+		header, err := OpenUnchecked(indexPath(folder, mark.Name()))
+		if err != nil {
+			continue
+		}
+		hasIt := mark.Name() != id && header.ObjectByBuildID(id) != nil
+		header.memory.discard()
+		if !hasIt {
+			continue
+		}
+		bundle, err := s.openSound(folder, mark.Name())
+		if bundle == nil {
+			return nil, err
+		}
+		return bundle.file.ObjectByBuildID(id), nil
+	}
+	return nil, nil
+}
+
 func readPointer(path string) (string, error) {
 	file, _, err := openRegular(path)
 	if err != nil {

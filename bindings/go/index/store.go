@@ -78,6 +78,9 @@ func (s *Store) Find(buildID string) (*Object, error) {
 		best.consider(s.follow(folder, filepath.Join("buildid", id), func(bundle *File) *Object {
 			return bundle.ObjectByBuildID(id)
 		}))
+		if best.object == nil || best.object.flags.Has(Relocatable) {
+			best.consider(s.packagedModule(folder, id))
+		}
 	}
 	return s.result(best, "build ID "+id)
 }

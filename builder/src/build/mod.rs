@@ -2,6 +2,7 @@
 
 mod bundle;
 mod collection;
+mod embed;
 mod join;
 mod kernels;
 mod member;
@@ -15,6 +16,7 @@ mod unpack;
 
 pub use bundle::{build_bundle, build_kernel};
 pub use collection::Collection;
+pub use embed::{Embedded, Host};
 pub use join::join;
 pub use kernels::{KernelFiles, kernels_in};
 pub use partial::Partial;

@@ -57,10 +57,13 @@ fn read_and_encode(
     read_object: impl FnOnce(&DebugFiles<'_>, &mut Warnings<'_>) -> Result<Object, Error>,
 ) -> Result<Built, Error> {
     let mut warnings = Warnings::new(input.path(), options);
-    let (walker_data, object) = DebugFiles::with(input, options, |files| {
+    let (walker_data, mut object) = DebugFiles::with(input, options, |files| {
         // Types come first, so that a misspelt one costs no build.
         Ok((read_walker_data(files, options, &mut warnings)?, read_object(files, &mut warnings)?))
     })?;
+    if options.no_name && object.kernel_release.is_empty() {
+        object.name.clear();
+    }
     options.report(Progress::Stage { name: "encoding", steps: 0 });
     let encoder = Encoder::new(options).assuming(assumed_release(&object, input.path(), options)?);
     let bytes = encoder.finish_with(object, &walker_data).at(input.path())?;

@@ -1,10 +1,11 @@
 //! Expressions, which appear in `decltype`, template arguments and constraints.
 
 use super::Parser;
+use crate::memory::Memory;
 use crate::operators::{self, Operands};
 use crate::tree::{Id, Node};
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     pub(super) fn expression(&mut self) -> Option<Id> {
         self.deeper(|parser| match parser.input.peek_pair() {
             [b'L', _] => parser.literal(),

@@ -1,6 +1,11 @@
 //! Reads a mangled name into a tree, in one pass. Each method reads one production of the ABI's grammar,
 //! and gives `None` if the text does not fit it.
 
+use crate::limits;
+use crate::memory::{Memory, Stack};
+use crate::tree::{Around, Id, List, Node, Tree};
+use cursor::Cursor;
+
 mod cursor;
 mod expressions;
 mod names;
@@ -8,11 +13,6 @@ mod symbols;
 mod templates;
 mod types;
 mod unresolved;
-
-use crate::limits;
-use crate::tree::{Around, Id, List, Node, Tree};
-use alloc::vec::Vec;
-use cursor::Cursor;
 
 /// Compilers disagree on how to mangle `A<T>::x` in an expression, and a name does not say who wrote it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,11 +24,11 @@ pub enum Dialect {
 }
 
 #[derive(Debug, Default)]
-pub struct Scratch {
+pub struct Scratch<M: Memory> {
     /// What `S_`, `S0_` and so on refer to.
-    substitutions: Vec<Id>,
+    substitutions: M::List<Id, { limits::NODES }>,
     /// The items of the lists that are still open.
-    items: Vec<Id>,
+    items: M::List<Id, { limits::OPEN }>,
 }
 
 pub struct Parsed {
@@ -37,10 +37,10 @@ pub struct Parsed {
     pub depends_on_dialect: bool,
 }
 
-struct Parser<'a> {
+struct Parser<'a, M: Memory> {
     input: Cursor<'a>,
-    tree: &'a mut Tree,
-    scratch: &'a mut Scratch,
+    tree: &'a mut Tree<M>,
+    scratch: &'a mut Scratch<M>,
     depth: u32,
     dialect: Dialect,
     depends_on_dialect: bool,
@@ -50,10 +50,15 @@ struct Parser<'a> {
     in_conversion: bool,
 }
 
-pub fn parse(name: &str, dialect: Dialect, tree: &mut Tree, scratch: &mut Scratch) -> Parsed {
+pub fn parse<M: Memory>(
+    name: &str,
+    dialect: Dialect,
+    tree: &mut Tree<M>,
+    scratch: &mut Scratch<M>,
+) -> Parsed {
     tree.clear();
-    scratch.substitutions.clear();
-    scratch.items.clear();
+    scratch.substitutions.cut(0);
+    scratch.items.cut(0);
     let mut parser = Parser {
         input: Cursor::new(name),
         tree,
@@ -68,10 +73,10 @@ pub fn parse(name: &str, dialect: Dialect, tree: &mut Tree, scratch: &mut Scratc
     Parsed { root, depends_on_dialect: parser.depends_on_dialect }
 }
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     #[inline]
     fn add(&mut self, node: Node) -> Option<Id> {
-        Some(self.tree.add(node))
+        self.tree.add(node)
     }
 
     fn wrap(&mut self, around: Around, read: fn(&mut Self) -> Option<Id>) -> Option<Id> {
@@ -101,11 +106,11 @@ impl Parser<'_> {
         let start = self.scratch.items.len();
         while !ends(&mut self.input) {
             let item = item(self)?;
-            self.scratch.items.push(item);
+            self.scratch.items.add(item)?;
         }
         let list = self.tree.add_list(&self.scratch.items[start..]);
-        self.scratch.items.truncate(start);
-        Some(list)
+        self.scratch.items.cut(start);
+        list
     }
 
     /// Reads items, and the `E` after them.
@@ -114,8 +119,7 @@ impl Parser<'_> {
     }
 
     /// Lets later parts of the name refer back to a node.
-    fn remember(&mut self, id: Id) -> Id {
-        self.scratch.substitutions.push(id);
-        id
+    fn remember(&mut self, id: Id) -> Option<Id> {
+        self.scratch.substitutions.add(id).map(|()| id)
     }
 }

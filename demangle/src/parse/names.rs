@@ -2,10 +2,11 @@
 
 use super::Parser;
 use super::templates::at_declaration;
+use crate::memory::Memory;
 use crate::tree::{Id, Node, Qualifiers};
 use crate::{builtins, operators};
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     pub(super) fn name(&mut self) -> Option<Id> {
         Some(self.qualified_name()?.0)
     }
@@ -27,7 +28,7 @@ impl Parser<'_> {
             return Some((name, is_known));
         }
         if !is_known {
-            self.remember(name);
+            self.remember(name)?;
         }
         Some((self.instance_of(name)?, false))
     }
@@ -52,7 +53,7 @@ impl Parser<'_> {
                 return Some((name, qualifiers));
             }
             if !is_known {
-                self.remember(name);
+                self.remember(name)?;
             }
             // This marks a variable whose initializer holds the lambda that follows.
             self.input.eat(b'M');
@@ -74,7 +75,7 @@ impl Parser<'_> {
             }
         }
         let name = self.unqualified_name(module)?;
-        Some((scope.map_or(name, |scope| self.tree.add(Node::Nested(scope, name))), false))
+        Some((scope.map_or(Some(name), |scope| self.tree.add(Node::Nested(scope, name)))?, false))
     }
 
     fn local_name(&mut self) -> Option<(Id, Qualifiers)> {
@@ -177,7 +178,7 @@ impl Parser<'_> {
             let name = self.input.identifier()?;
             let name = self.add(Node::Source(name))?;
             let module = self.add(Node::Module { parent, name, is_partition })?;
-            parent = Some(self.remember(module));
+            parent = Some(self.remember(module)?);
         }
         Some(parent)
     }

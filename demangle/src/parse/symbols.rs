@@ -1,9 +1,10 @@
 //! Whole symbols: functions, variables, the compiler's own tables and thunks, and clones of them.
 
 use super::Parser;
+use crate::memory::Memory;
 use crate::tree::{Id, Node, Signature, Span};
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     pub(super) fn symbol(&mut self) -> Option<Id> {
         if !self.input.eat_all(b"_Z") {
             return None;

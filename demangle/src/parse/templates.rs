@@ -2,13 +2,14 @@
 
 use super::Parser;
 use super::cursor::Cursor;
+use crate::memory::Memory;
 use crate::tree::{Declared, Id, List, Node};
 
 pub(super) fn at_declaration(input: &Cursor<'_>) -> bool {
     matches!(input.peek_pair(), [b'T', b'y' | b'k' | b'n' | b't' | b'p'])
 }
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     /// A template with the arguments that follow.
     pub(super) fn instance_of(&mut self, template: Id) -> Option<Id> {
         let arguments = self.template_arguments()?;

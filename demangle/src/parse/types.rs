@@ -3,6 +3,7 @@
 use super::Parser;
 use super::cursor::Cursor;
 use crate::builtins;
+use crate::memory::Memory;
 use crate::tree::{Around, Id, List, Node, Qualifiers, Signature};
 
 fn at_parameters_end(input: &Cursor<'_>, distance: usize) -> bool {
@@ -17,7 +18,7 @@ fn at_function_type(input: &Cursor<'_>) -> bool {
     matches!(input.peek_pair(), [b'F', _] | [b'D', b'o' | b'O' | b'w' | b'x'])
 }
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     pub(super) fn type_(&mut self) -> Option<Id> {
         if let Some(builtin) = builtins::by_letter(self.input.peek()) {
             self.input.skip(1);
@@ -49,7 +50,7 @@ impl Parser<'_> {
             b'D' => return self.type_after_d(),
             _ => self.unusual_type()?,
         };
-        Some(self.remember(id))
+        self.remember(id)
     }
 
     #[inline(never)]
@@ -111,7 +112,7 @@ impl Parser<'_> {
                 if self.input.peek() != b'I' || self.in_conversion {
                     return Some(parameter);
                 }
-                self.remember(parameter);
+                self.remember(parameter)?;
                 return self.instance_of(parameter);
             }
         };
@@ -147,7 +148,7 @@ impl Parser<'_> {
             b'F' => return self.sized_float(),
             _ => return self.add(Node::Builtin(builtins::by_letter_after_d(letter)?)),
         };
-        Some(self.remember(id))
+        self.remember(id)
     }
 
     fn sized_float(&mut self) -> Option<Id> {

@@ -1,9 +1,10 @@
 //! Names in expressions that depend on a template parameter, such as `T::value`.
 
 use super::{Dialect, Parser};
+use crate::memory::Memory;
 use crate::tree::{Id, Node};
 
-impl Parser<'_> {
+impl<M: Memory> Parser<'_, M> {
     /// What follows `sr`: scopes, and a name in the last.
     pub(super) fn scoped_name(&mut self) -> Option<Id> {
         let is_ambiguous = self.input.peek().is_ascii_digit();

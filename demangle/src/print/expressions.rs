@@ -3,10 +3,11 @@
 use super::Printer;
 use super::templates::Context;
 use crate::builtins::LiteralStyle;
+use crate::memory::Memory;
 use crate::operators;
 use crate::tree::{Id, List, Node, Span};
 
-impl Printer<'_> {
+impl<M: Memory> Printer<'_, M> {
     #[inline(never)]
     pub(super) fn expression(&mut self, id: Id) -> Option<()> {
         match self.tree[id] {

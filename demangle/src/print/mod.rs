@@ -1,32 +1,31 @@
 //! Spells a tree as GNU's tools do. A method gives `None` at a limit, or if the name makes no sense.
 
+use crate::memory::{Memory, Stack, Text};
+use crate::tree::{Id, List, Node, Span, Tree};
+use crate::{Form, limits};
+use core::fmt::Write;
+use templates::{Context, Scope};
+use types::Suffix;
+
 mod expressions;
 mod names;
 mod symbols;
 mod templates;
 mod types;
 
-use crate::tree::{Id, List, Node, Span, Tree};
-use crate::{Form, limits};
-use alloc::string::String;
-use alloc::vec::Vec;
-use core::fmt::Write;
-use templates::{Context, Scope};
-use types::Suffix;
-
 #[derive(Debug, Default)]
-pub struct Scratch {
+pub struct Scratch<M: Memory> {
     /// For each node, where the output has it, if it reads the same everywhere.
-    spelled: Vec<Span>,
-    scopes: Vec<Scope>,
-    suffixes: Vec<Suffix>,
+    spelled: M::List<Span, { limits::NODES }>,
+    scopes: M::List<Scope, { limits::OPEN }>,
+    suffixes: M::List<Suffix, { limits::OPEN }>,
 }
 
-struct Printer<'a> {
+struct Printer<'a, M: Memory> {
     name: &'a str,
-    tree: &'a Tree,
-    scratch: &'a mut Scratch,
-    out: &'a mut String,
+    tree: &'a Tree<M>,
+    scratch: &'a mut Scratch<M>,
+    out: &'a mut M::Text,
     /// Where in `out` this name starts.
     start: usize,
     /// Where in `out` the latest empty pack stands.
@@ -39,18 +38,18 @@ struct Printer<'a> {
     context_uses: u32,
 }
 
-pub fn print(
+pub fn print<M: Memory>(
     name: &str,
-    tree: &Tree,
+    tree: &Tree<M>,
     root: Id,
     form: Form,
-    scratch: &mut Scratch,
-    out: &mut String,
+    scratch: &mut Scratch<M>,
+    out: &mut M::Text,
 ) -> Option<()> {
-    scratch.spelled.clear();
-    scratch.spelled.resize(tree.node_count(), Span::default());
-    scratch.scopes.clear();
-    scratch.suffixes.clear();
+    scratch.spelled.cut(0);
+    scratch.spelled.add_all(core::iter::repeat_n(Span::default(), tree.node_count()))?;
+    scratch.scopes.cut(0);
+    scratch.suffixes.cut(0);
     let mut printer = Printer {
         name,
         tree,
@@ -68,11 +67,10 @@ pub fn print(
     printer.step()
 }
 
-impl Printer<'_> {
+impl<M: Memory> Printer<'_, M> {
     #[inline]
     fn text(&mut self, text: &str) -> Option<()> {
-        self.out.push_str(text);
-        Some(())
+        self.out.write_str(text).ok()
     }
 
     #[inline]
@@ -90,7 +88,7 @@ impl Printer<'_> {
     }
 
     fn last_byte(&self) -> u8 {
-        self.out.as_bytes().last().copied().unwrap_or(0)
+        self.out.bytes().last().copied().unwrap_or(0)
     }
 
     #[inline]
@@ -126,7 +124,7 @@ impl Printer<'_> {
     fn copy_or_spell(&mut self, id: Id) -> Option<()> {
         let known = self.scratch.spelled[id.index()].range();
         if !known.is_empty() {
-            self.out.extend_from_within(self.start + known.start..self.start + known.end);
+            self.out.add_own(self.start + known.start..self.start + known.end)?;
             return self.step();
         }
         let (start, context_uses) = (self.length(), self.context_uses);
@@ -178,7 +176,7 @@ impl Printer<'_> {
             let after_comma = self.out.len();
             self.node(item)?;
             if self.out.len() == after_comma {
-                self.out.truncate(before_comma);
+                self.out.cut(before_comma);
                 self.empty_pack_at = before_comma;
             }
         }

@@ -2,10 +2,11 @@
 
 use super::Printer;
 use super::templates::Parameters;
+use crate::memory::Memory;
 use crate::operators;
 use crate::tree::{Id, List, Node};
 
-impl Printer<'_> {
+impl<M: Memory> Printer<'_, M> {
     #[inline(never)]
     pub(super) fn name(&mut self, id: Id) -> Option<()> {
         match self.tree[id] {

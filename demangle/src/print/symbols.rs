@@ -2,9 +2,10 @@
 
 use super::Printer;
 use super::templates::Parameters;
+use crate::memory::Memory;
 use crate::tree::{Id, Node, Qualifiers};
 
-impl Printer<'_> {
+impl<M: Memory> Printer<'_, M> {
     pub(super) fn symbol(&mut self, id: Id) -> Option<()> {
         match self.tree[id] {
             Node::Function { .. } => self.function(id, true),
@@ -30,7 +31,8 @@ impl Printer<'_> {
             return self.node(name);
         }
         let outside = self.context;
-        let inside = self.tree.as_template(name).map_or(outside, |(_, arguments)| self.open_scope(arguments));
+        let inside =
+            self.tree.as_template(name).map_or(Some(outside), |(_, arguments)| self.open_scope(arguments))?;
         let suffixes = self.scratch.suffixes.len();
         if let Some(result) = signature.result.filter(|_| is_whole) {
             self.within(inside, |printer| printer.result_type(result))?;

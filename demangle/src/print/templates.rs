@@ -4,6 +4,7 @@
 //! argument of the function in which the reference stands, which may not be where `T_` was written.
 
 use super::Printer;
+use crate::memory::{Memory, Stack, Text};
 use crate::tree::{Declared, Id, List, Node};
 
 /// The arguments of a function template.
@@ -36,15 +37,15 @@ pub(super) struct Context {
     pub own_arguments: List,
 }
 
-impl Printer<'_> {
+impl<M: Memory> Printer<'_, M> {
     /// The context in which parameters stand for these arguments.
-    pub(super) fn open_scope(&mut self, arguments: List) -> Context {
+    pub(super) fn open_scope(&mut self, arguments: List) -> Option<Context> {
         if matches!(self.context.parameters, Parameters::OfLambda(_)) {
-            return self.context;
+            return Some(self.context);
         }
         let index = self.scratch.scopes.len() as u32;
-        self.scratch.scopes.push(Scope { arguments, outer: self.context.parameters });
-        Context { parameters: Parameters::Bound(index), ..self.context }
+        self.scratch.scopes.add(Scope { arguments, outer: self.context.parameters })?;
+        Some(Context { parameters: Parameters::Bound(index), ..self.context })
     }
 
     pub(super) fn within<T>(&mut self, context: Context, visit: impl FnOnce(&mut Self) -> T) -> T {
@@ -76,7 +77,7 @@ impl Printer<'_> {
 
     pub(super) fn conversion(&mut self, target: Id) -> Option<()> {
         let arguments = self.context.own_arguments;
-        let context = if arguments.is_empty() { self.context } else { self.open_scope(arguments) };
+        let context = if arguments.is_empty() { self.context } else { self.open_scope(arguments)? };
         self.within(context, |printer| printer.between("operator ", target, ""))
     }
 

@@ -5,6 +5,7 @@
 
 use super::Printer;
 use super::templates::Context;
+use crate::memory::{Memory, Stack};
 use crate::tree::{Id, Node, Qualifiers, Signature};
 
 /// Something that stands on the right of a declarator.
@@ -23,7 +24,7 @@ enum Shape {
     Other,
 }
 
-impl Printer<'_> {
+impl<M: Memory> Printer<'_, M> {
     pub(super) fn type_(&mut self, id: Id) -> Option<()> {
         let suffixes = self.scratch.suffixes.len();
         self.open_unchecked(id, Qualifiers::NONE)?;
@@ -78,12 +79,12 @@ impl Printer<'_> {
             }
             Node::Array { element, size } => {
                 self.open(element, coming)?;
-                self.scratch.suffixes.push(Suffix::Size(size, self.context));
+                self.scratch.suffixes.add(Suffix::Size(size, self.context))?;
                 return Some(Shape::Array);
             }
             Node::Signature(signature) => {
                 self.result_type(signature.result?)?;
-                self.scratch.suffixes.push(Suffix::Parameters(signature, self.context));
+                self.scratch.suffixes.add(Suffix::Parameters(signature, self.context))?;
                 return Some(Shape::Function);
             }
             _ => self.node(id)?,
@@ -126,7 +127,7 @@ impl Printer<'_> {
             (Shape::Function, b' ') => false,
             (Shape::Function, last) => wants_space || !matches!(last, b'(' | b'*'),
         };
-        self.scratch.suffixes.push(Suffix::Parenthesis);
+        self.scratch.suffixes.add(Suffix::Parenthesis)?;
         self.text(if is_spaced { " (" } else { "(" })
     }
 
@@ -140,7 +141,8 @@ impl Printer<'_> {
     fn suffixes(&mut self, kept: usize) -> Option<()> {
         let mut follows_size = false;
         while self.scratch.suffixes.len() > kept {
-            let suffix = self.scratch.suffixes.pop()?;
+            let suffix = *self.scratch.suffixes.last()?;
+            self.scratch.suffixes.cut(self.scratch.suffixes.len() - 1);
             match suffix {
                 Suffix::Parenthesis => self.text(")")?,
                 Suffix::Size(size, context) => {

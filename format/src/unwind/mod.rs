@@ -8,7 +8,7 @@ mod rule;
 #[cfg(feature = "write")]
 pub use rows::write_rows;
 pub use rows::{Page, Run, Runs};
-pub use rule::{Architecture, Cfa, Rule, Rules, Saved};
+pub use rule::{Architecture, Cfa, Rule, Rules, Saved, sigreturn_code};
 
 use crate::records::Span;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};

@@ -196,6 +196,59 @@ impl Saved {
 }
 
 impl Rule {
+    /// That of code which has moved the stack pointer down by `depth` since it was called, and has saved nothing.
+    pub fn after_entry(architecture: Architecture, depth: i32) -> Self {
+        const RIP: u8 = 16;
+        let link = architecture.link_register();
+        let offset = if link.is_some() { depth } else { depth.saturating_add(8) };
+        Self {
+            cfa: Cfa::Register { register: architecture.stack_pointer(), offset },
+            return_address: if link.is_some() { Saved::Unspecified } else { Saved::AtCfa(-8) },
+            return_register: link.unwrap_or(RIP),
+            is_derived: true,
+            ..Self::default()
+        }
+    }
+
+    /// That of code whose frame pointer leads to its caller's, which the return address follows.
+    pub fn of_frame_pointer(architecture: Architecture) -> Self {
+        Self {
+            cfa: Cfa::Register { register: architecture.frame_pointer(), offset: 16 },
+            frame_pointer: Saved::AtCfa(-16),
+            return_address: Saved::AtCfa(-8),
+            is_return_address_signed: architecture == Architecture::Aarch64,
+            ..Self::default()
+        }
+    }
+
+    /// That of code which calls `rt_sigreturn`, and so has the interrupted registers at its stack pointer.
+    pub fn of_signal_trampoline(architecture: Architecture) -> Self {
+        let register = architecture.stack_pointer();
+        let (pc_offset, context) = architecture.signal_context();
+        let return_address = Saved::AtRegister { register, offset: pc_offset };
+        let mut rule = Self { is_derived: true, is_signal_frame: true, return_address, ..Self::default() };
+        for (saved, offset) in context {
+            if saved == register {
+                rule.cfa = Cfa::AtRegister { register, offset, addend: 0 };
+            } else if saved == architecture.frame_pointer() {
+                rule.frame_pointer = Saved::AtRegister { register, offset };
+            }
+        }
+        rule
+    }
+
+    /// The same rule without the stack pointer, if its function has a frame record.
+    pub fn by_frame_pointer(self, architecture: Architecture) -> Option<Self> {
+        let register = architecture.frame_pointer();
+        match (self.cfa, self.frame_pointer) {
+            (Cfa::Register { register: base, .. }, _) if base == register => Some(self),
+            (Cfa::Register { .. }, Saved::AtCfa(offset)) => {
+                Some(Self { cfa: Cfa::Register { register, offset: offset.checked_neg()? }, ..self })
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the frame has no caller, as at `_start` or the start of a thread.
     pub fn is_outermost(&self) -> bool {
         self.return_address == Saved::Undefined
@@ -228,6 +281,17 @@ impl Rule {
             is_return_address_signed: flags & 2 != 0,
             is_derived: flags & 4 != 0,
         }
+    }
+}
+
+/// The instructions that call `rt_sigreturn` on an ELF machine, and their alignment.
+pub fn sigreturn_code(machine: u16) -> Option<(&'static [u8], u64)> {
+    match machine {
+        3 => Some((b"\xb8\xad\0\0\0\xcd\x80", 1)), // mov $173, %eax; int $0x80
+        62 => Some((b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 1)), // mov $15, %rax; syscall
+        183 => Some((b"\x68\x11\x80\xd2\x01\0\0\xd4", 4)), // mov x8, #139; svc #0
+        243 => Some((b"\x93\x08\xb0\x08\x73\0\0\0", 2)), // li a7, 139; ecall
+        _ => None,
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Indexed {
     position: usize,
     /// The segments of the file in hand, if they are not those that the index records.
     moved: Option<Arc<[Segment]>>,
+    /// The name of the file in hand, if the index records none.
+    file_name: Option<Arc<String>>,
     shortfall: Option<Arc<Shortfall>>,
     /// If `file` is only an outline.
     in_part: Option<Arc<InPart<Self>>>,
@@ -50,6 +52,7 @@ impl Indexed {
             file: Arc::new(file),
             position: 0,
             moved: None,
+            file_name: None,
             shortfall: None,
             in_part: None,
         }
@@ -151,6 +154,7 @@ impl Indexed {
             name_cache: self.name_cache.clone(),
             position,
             moved: None,
+            file_name: None,
             shortfall: None,
             in_part: self.in_part.clone(),
         }
@@ -197,6 +201,12 @@ impl Indexed {
     pub fn with_segments(self, segments: &[Segment]) -> Self {
         let is_recorded = self.outline().segments().eq(segments.iter().copied());
         Self { moved: (!is_recorded).then(|| segments.into()), ..self }
+    }
+
+    /// The same object, for the file at `path`, whose name it goes by unless it has one.
+    pub fn of_file(self, path: &Path) -> Self {
+        let file_name = path.file_name().filter(|_| self.name().is_empty());
+        Self { file_name: file_name.map(|name| Arc::new(name.to_string_lossy().into())), ..self }
     }
 
     /// The same object, marked as lacking its lines.
@@ -248,6 +258,7 @@ impl Indexed {
 
     /// The object's name.
     pub fn name(&self) -> String {
-        self.outline().name().map(|name| name.to_string()).unwrap_or_default()
+        let recorded = || self.outline().name().map(|name| name.to_string()).unwrap_or_default();
+        self.file_name.as_deref().cloned().unwrap_or_else(recorded)
     }
 }

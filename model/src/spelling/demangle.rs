@@ -36,10 +36,7 @@ pub fn append_demangled(name: &str, form: Form, out: &mut String) -> bool {
 }
 
 fn append_rust(name: &str, out: &mut String) -> bool {
-    // Only the hash tells an old-style Rust name from a C++ one. `contains` is much the faster search.
-    let has_hash = name.contains("17h")
-        && name.match_indices("17h").any(|(at, _)| name.as_bytes().get(at + 19) == Some(&b'E'));
-    if !has_hash && !name.starts_with("_R") {
+    if !symidx_demangle::is_rust(name) {
         return false;
     }
     let Ok(parsed) = rustc_demangle::try_demangle(name) else { return false };

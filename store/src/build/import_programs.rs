@@ -2,6 +2,7 @@
 
 use super::budget::build;
 use super::by_file::index_of_file;
+use super::embed::surviving_index;
 use super::input::InputFile;
 use super::side_by_side::side_by_side;
 use crate::disk::{Check, StoreError, as_added, open_checked};
@@ -149,6 +150,11 @@ fn add_file(
     let opened =
         if files.is_unpacked(path) { files.open(path).map(InputFile::from) } else { InputFile::open(path) };
     let input = opened.map_err(ImportError::Input)?;
+    if let Some(own) = surviving_index(&input, None, options).map_err(ImportError::Input)? {
+        return indexer
+            .insert(indexer.adopt(&own, path).map_err(ImportError::Input)?)
+            .map_err(ImportError::Store);
+    }
     // What is stored may have been built with other flags.
     let is_plain = options.path_maps.is_empty()
         && options.release.is_none()

@@ -4,6 +4,7 @@ mod budget;
 mod by_build_id;
 mod by_file;
 mod child;
+mod embed;
 mod freshness;
 mod import;
 mod import_packages;
@@ -17,8 +18,10 @@ mod standalone;
 
 pub(crate) use by_build_id::{fetch_by_release, improve_by_build_id};
 pub use child::serve_as_child;
+pub use embed::embed;
 pub use import_programs::ImportError;
 pub use standalone::{build_file, build_kernel};
+pub use symidx_builder::SourceArchive;
 
 use crate::settings::{FileOptions, Indexer, Mode, WalkerData};
 use by_file::index_of_file;

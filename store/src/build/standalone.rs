@@ -1,5 +1,6 @@
 //! Builds an index that goes to a file of its own, and not into the store.
 
+use super::embed::surviving_index;
 use std::path::{Path, PathBuf};
 use symidx_base::Warning;
 use symidx_base::output::{Format, Output, Readers};
@@ -23,7 +24,12 @@ pub fn build_file(
     let output = Output::new(output, Format::Index, [path].into_iter().chain(options.debug_file.as_deref()))?;
     let input = Input::open(path)?;
     let Some(built) = index_symbol_list(&input)? else {
-        return write(&output, symidx_builder::build(&input, options)?, Readers::Usual);
+        let own = if options.types.is_empty() { surviving_index(&input, None, options)? } else { None };
+        return write(
+            &output,
+            own.map_or_else(|| symidx_builder::build(&input, options), Ok)?,
+            Readers::Usual,
+        );
     };
     if options.unwind || !options.types.is_empty() {
         return Err(

@@ -3,6 +3,7 @@
 //! An index is sound if it opens, passes its checksums and holds the build that it is filed under.
 //! Any other counts as absent, so that it is built or fetched again, and is reported as [`Damage`].
 
+use super::fit::fitted;
 use super::seal;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 use symidx_base::{Cause, Error, FileKey};
-use symidx_model::{BuildId, Indexed};
+use symidx_model::{BuildId, ElfImage, Indexed};
 use symidx_reader::{MappedIndex, OpenError};
 
 /// A file in a store that cannot be used.
@@ -114,6 +115,31 @@ pub(super) fn open_named(path: &Path, store: Option<&Path>) -> Result<Indexed, O
         receipt.iter().for_each(seal::Receipt::write);
     }
     Ok(index)
+}
+
+/// The index that `image` carries, or why it cannot be used. `store` remembers that a large one is sound.
+pub(crate) fn open_embedded(image: &ElfImage<'_>, store: Option<&Path>) -> Option<Result<Indexed, String>> {
+    let check = |(index, file): (MappedIndex, Option<Metadata>)| {
+        // A program that carries its index needs no store, so none is made for this.
+        let file = file.filter(|_| index.bytes().len() as u64 > seal::ALWAYS_CHECKED_SIZE);
+        let receipt = store
+            .filter(|it| it.is_dir())
+            .zip(file.as_ref())
+            .and_then(|(store, file)| seal::Receipt::of(store, file));
+        if !file.as_ref().is_some_and(seal::is_remembered)
+            && !receipt.as_ref().is_some_and(seal::Receipt::exists)
+        {
+            index.verify().map_err(OpenError::Format)?;
+            file.iter().for_each(seal::remember);
+            receipt.iter().for_each(seal::Receipt::write);
+        }
+        Ok(Indexed::new(index))
+    };
+    let opened = image.embedded_index()?.and_then(check).map_err(|error| error.to_string());
+    Some(opened.and_then(|index| {
+        let has_id = image.build_id().is_none_or(|id| index.build_id() == Some(id));
+        fitted(&index, image).filter(|_| has_id).ok_or_else(|| "it is the index of another build".into())
+    }))
 }
 
 /// Opens an index and checks every byte of it against its checksums.

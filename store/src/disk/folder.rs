@@ -13,6 +13,8 @@ pub(crate) const POINTER_FILE: &str = "v1.bundle";
 pub(crate) const FETCHED_FILE: &str = "v1.fetched";
 /// Stands beside a release's pointer if every build of that release has had its own, or is the one that this leads to.
 pub(crate) const LISTED_FILE: &str = "v1.listed";
+/// Has an empty file for each bundle whose modules have no pointers.
+pub(crate) const PACKAGED_FOLDER: &str = "packaged";
 pub(crate) const MAX_POINTER_SIZE: u64 = 256;
 
 /// An index in a store.
@@ -159,6 +161,16 @@ impl Pointer<'_> {
         Some(Stored { indexed: indexed?, path: bundle.path })
     }
 
+    /// The object that it is for, in the bundle `id`.
+    fn open_in(self, store: &Path, id: &BuildId, check: Check) -> Result<Option<Stored>, Damage> {
+        let folder = build_id_folder(store, id);
+        let main = open_stored(folder.join(INDEX_FILE), id, check)?;
+        // Another bundle of that kernel may have modules that the main one lacks.
+        let in_rival =
+            |path| self.object_in(open_stored(path, id, check).ok()??).filter(|it| !it.indexed.is_first());
+        Ok(main.and_then(|main| self.object_in(main)).or_else(|| rivals_in(&folder).find_map(in_rival)))
+    }
+
     /// Follows it. If it is damaged, the bundle is sought among all of the folder's indexes, and `mend` is told.
     pub fn follow(
         self,
@@ -170,15 +182,7 @@ impl Pointer<'_> {
         else {
             return Ok(None);
         };
-        let open = |id: &BuildId, check| {
-            let folder = build_id_folder(store, id);
-            let main = open_stored(folder.join(INDEX_FILE), id, check)?;
-            // Another bundle of that kernel may have modules that the main one lacks.
-            let in_rival = |path| {
-                self.object_in(open_stored(path, id, check).ok()??).filter(|it| !it.indexed.is_first())
-            };
-            Ok(main.and_then(|main| self.object_in(main)).or_else(|| rivals_in(&folder).find_map(in_rival)))
-        };
+        let open = |id: &BuildId, check| self.open_in(store, id, check);
         if let Some(id) = read(&path) {
             let astray =
                 || Damage::new(&path, format_args!("it leads to bundle {id}, which is gone or is another"));
@@ -197,6 +201,18 @@ impl Pointer<'_> {
         }
         Ok(found)
     }
+}
+
+/// The bundles whose modules have no pointers.
+pub fn packaged_bundles(store: &Path) -> Vec<BuildId> {
+    children(&store.join(PACKAGED_FOLDER)).iter().filter_map(|mark| id_named(name_of(mark))).collect()
+}
+
+/// The module `id`, if one of those has it.
+pub fn packaged_module(store: &Path, id: &BuildId, check: Check) -> Result<Option<Stored>, Damage> {
+    let open = |bundle: &BuildId, check| Pointer::Module(id).open_in(store, bundle, check);
+    let has_it = |bundle: &BuildId| bundle != id && matches!(open(bundle, Check::Header), Ok(Some(_)));
+    packaged_bundles(store).into_iter().find(has_it).map_or(Ok(None), |bundle| open(&bundle, check))
 }
 
 /// Whether `path` could be a pointer, by its kind and size.

@@ -156,7 +156,9 @@ fn remove(store: &Path, entry: &StoreEntry, was_cached: bool) -> Result<bool, St
     if entry.path.ends_with(INDEX_FILE) {
         lock.set_fetched(false);
     }
-    let _ = fs::remove_dir(build_id_folder(store, &entry.build_id));
+    if fs::remove_dir(build_id_folder(store, &entry.build_id)).is_ok() {
+        lock.forget_package();
+    }
     Ok(true)
 }
 

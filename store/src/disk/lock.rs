@@ -7,8 +7,9 @@
 use super::damage::Check;
 use super::fit::are_of_one_program;
 use super::folder::{
-    ByRelease, FETCHED_FILE, INDEX_FILE, LISTED_FILE, POINTER_FILE, Pointer, Stored, build_id_folder,
-    children, id_named, is_rival_file, name_of, open_stored, read, rival_file, rivals_in, with_release,
+    ByRelease, FETCHED_FILE, INDEX_FILE, LISTED_FILE, PACKAGED_FOLDER, POINTER_FILE, Pointer, Stored,
+    build_id_folder, children, id_named, is_rival_file, name_of, open_stored, read, rival_file, rivals_in,
+    with_release,
 };
 use super::rewrite::{as_added, merged};
 use super::spent::Spent;
@@ -45,6 +46,7 @@ pub(crate) struct Lock {
     id: BuildId,
     scratch: PathBuf,
     file: ParentOnlyFile,
+    spares_pointers: bool,
 }
 
 impl Lock {
@@ -91,7 +93,14 @@ impl Lock {
             // A holder unlinks the file before it lets go, so the lock may be on a dead one.
             let inode = file.metadata().map_err(at(&path))?.ino();
             if fs::metadata(&path).is_ok_and(|current| current.ino() == inode) {
-                let lock = Self { store: store.to_owned(), id: id.clone(), scratch, file: owned };
+                let mut lock = Self {
+                    store: store.to_owned(),
+                    id: id.clone(),
+                    scratch,
+                    file: owned,
+                    spares_pointers: false,
+                };
+                lock.spares_pointers = lock.package_mark().exists();
                 lock.clear_scratch();
                 return Ok(Some(lock));
             }
@@ -193,6 +202,23 @@ impl Lock {
         let _ = if is_fetched { File::create_new(path).map(drop) } else { fs::remove_file(path) };
     }
 
+    fn package_mark(&self) -> PathBuf {
+        self.store.join(PACKAGED_FOLDER).join(self.id.to_string())
+    }
+
+    /// Says that this bundle's modules get no pointers. The mark of one that has had none stays true.
+    pub fn set_packaged(&mut self, is_packaged: bool) -> Result<(), StoreError> {
+        self.spares_pointers = is_packaged;
+        let place = || self.place(b"", &self.store.join(PACKAGED_FOLDER), &self.id.to_string(), false);
+        if is_packaged { place() } else { Ok(()) }
+    }
+
+    /// Forgets that this bundle was packaged, now that it is gone.
+    pub fn forget_package(&self) {
+        let _ = fs::remove_file(self.package_mark());
+        let _ = fs::remove_dir(self.store.join(PACKAGED_FOLDER));
+    }
+
     /// Writes the pointers to `index`, which is this build's main one.
     pub fn point_to(&self, index: &Indexed) -> Result<(), StoreError> {
         index.siblings().skip(1).try_for_each(|module| self.point_to_module(&module))?;
@@ -200,7 +226,8 @@ impl Lock {
     }
 
     fn point_to_module(&self, module: &Indexed) -> Result<(), StoreError> {
-        module.build_id().map_or(Ok(()), |id| self.point(Pointer::Module(&id), &self.id))
+        let id = module.build_id().filter(|_| !self.spares_pointers);
+        id.map_or(Ok(()), |id| self.point(Pointer::Module(&id), &self.id))
     }
 
     /// Makes a kernel's release, or a module's name, lead to it.

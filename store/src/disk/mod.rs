@@ -3,13 +3,13 @@
 use damage::Damage;
 use folder::{
     INDEX_FILE, LISTED_FILE, POINTER_FILE, Pointer, build_id_folder, builds_under, children, id_named,
-    name_of, open_stored, rivals_in,
+    name_of, open_stored, packaged_module, rivals_in,
 };
 use lock::at;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 use symidx_base::text::parse_size;
-use symidx_model::{BuildId, ElfImage, Indexed, Miss, Reason};
+use symidx_model::{BuildId, ElfFile, ElfImage, Indexed, Miss, Reason};
 use symidx_reader::OpenError;
 
 mod candidates;
@@ -24,7 +24,7 @@ mod spent;
 mod waiting;
 
 pub(crate) use candidates::{Candidates, is_named_as, is_outdated};
-pub(crate) use damage::{Check, open_checked};
+pub(crate) use damage::{Check, open_checked, open_embedded};
 pub use fit::fitted;
 pub use folder::{ByRelease, Stored};
 
@@ -54,6 +54,7 @@ const DEFAULT_CACHE_SIZE: u64 = 2 << 30;
 pub struct Store {
     folders: Vec<PathBuf>,
     cache_size: u64,
+    is_for_package: bool,
 }
 
 /// `$XDG_CACHE_HOME`, or `~/.cache`.
@@ -66,7 +67,11 @@ pub(crate) fn user_cache() -> Option<PathBuf> {
 impl Store {
     /// A store of these folders, which need not exist yet.
     pub fn new(folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self { folders: folders.into_iter().map(Into::into).collect(), cache_size: DEFAULT_CACHE_SIZE }
+        Self {
+            folders: folders.into_iter().map(Into::into).collect(),
+            cache_size: DEFAULT_CACHE_SIZE,
+            is_for_package: false,
+        }
     }
 
     /// A store without folders. It has nothing, and what is indexed with it lives in memory.
@@ -97,9 +102,25 @@ impl Store {
         Self { cache_size, ..self }
     }
 
+    /// The same store, in which a bundle gets no file for each module. Only readers of the folder itself then find a
+    /// module by its build ID, and not a server's clients.
+    pub fn for_package(self) -> Self {
+        Self { is_for_package: true, ..self }
+    }
+
     /// Opens an index anywhere, unless it is damaged. The store remembers that a large one has passed.
     pub fn open_named(&self, path: &Path) -> Result<Indexed, OpenError> {
         damage::open_named(path, self.folders.first().map(PathBuf::as_path))
+    }
+
+    /// The same, or the index that the ELF file at `path` carries.
+    pub fn open_any(&self, path: &Path) -> Result<Indexed, String> {
+        match ElfFile::open(path).as_ref().and_then(ElfFile::image) {
+            Some(image) => self
+                .embedded_in(&image, path)
+                .unwrap_or_else(|| Err("not a symidx index, and it carries none".into())),
+            None => self.open_named(path).map_err(|error| error.to_string()),
+        }
     }
 
     /// Its folders.
@@ -120,6 +141,15 @@ impl Store {
     /// The best index of the build `id` that fits `image`, which was found at `path`.
     pub fn find_for_image(&self, id: &BuildId, image: &ElfImage<'_>, path: &Path) -> Option<Indexed> {
         self.candidates(id, Check::AndSeal).for_image(image, path)
+    }
+
+    /// The index that `image` carries, or why it cannot be used. For a slim one, a full one here is taken instead.
+    pub fn embedded_in(&self, image: &ElfImage<'_>, path: &Path) -> Option<Result<Indexed, String>> {
+        Some(open_embedded(image, self.writable_folder().ok())?.map(|own| {
+            let id = own.build_id().filter(|_| own.object().is_slim());
+            let stored = id.and_then(|id| self.find_for_image(&id, image, path));
+            stored.filter(|it| it.is_complete() && !it.object().is_slim()).unwrap_or(own.of_file(path))
+        }))
     }
 
     /// The index of the build `id` for a file of which only the `path` is known, which may be empty.
@@ -193,6 +223,9 @@ impl Store {
             candidates.add(open_stored(folder.join(INDEX_FILE), id, check));
             candidates.add(self.follow(store, Pointer::Module(id), check));
             rivals_in(&folder).for_each(|rival| candidates.add(open_stored(rival, id, check)));
+            if candidates.sound.iter().all(|it| it.indexed.outline().is_relocatable()) {
+                candidates.add(packaged_module(store, id, check));
+            }
         }
         candidates
     }
@@ -307,8 +340,9 @@ impl Store {
         let bundle = index.first_sibling();
         let invalid =
             at(self.writable_folder()?)(io::Error::other("cannot hold an index without a build ID"));
-        let lock = self.lock(&bundle.build_id().ok_or(invalid)?, tell)?;
+        let mut lock = self.lock(&bundle.build_id().ok_or(invalid)?, tell)?;
         let is_cached = is_fetched && !lock.is_pinned();
+        lock.set_packaged(self.is_for_package && bundle.siblings().nth(1).is_some())?;
         let stored = lock.install(&bundle, Slot::Main)?;
         lock.set_fetched(is_cached);
         if is_cached {

@@ -27,16 +27,19 @@ pub(crate) fn merged(old: &Indexed, new: Indexed) -> Option<Indexed> {
 }
 
 /// A sound index as somebody chose it: no longer made on first use, so that it is kept, and with the
-/// segments of the file that it was opened for.
+/// name and the segments of the file that it was opened for.
 pub(crate) fn as_added(indexed: Indexed) -> Indexed {
     let index = indexed.file().index();
     let has_moved = !indexed.object().segments().eq(indexed.segments());
-    if index.objects().len() > 1 || !(has_moved || index.is_made_on_first_use()) {
+    let name = Some(indexed.name())
+        .filter(|name| !name.is_empty() && indexed.object().name().is_ok_and(|it| it.is_empty()));
+    if index.objects().len() > 1 || !(has_moved || name.is_some() || index.is_made_on_first_use()) {
         return indexed;
     }
     let rewrite = || {
         let mut draft = Draft::of(&indexed)?;
         draft.set_segments(&indexed.segments());
+        name.iter().for_each(|name| draft.set_name(name));
         let old = draft.section(Kind::PROVENANCE);
         let mut provenance = Provenance::parse(old);
         provenance.flags = (provenance.flags.get() & !Provenance::FIRST_USE).into();
@@ -80,6 +83,14 @@ impl<'a> Draft<'a> {
         bytes.resize(first.len() * self.objects.len(), 0);
         self.set(kind, bytes);
         self.objects[0].flags = (self.objects[0].flags.get() | flag).into();
+    }
+
+    fn set_name(&mut self, name: &str) {
+        let strings = self.section(Kind::STRINGS);
+        let (offset, strings) = (strings.len() as u32, [strings, name.as_bytes()].concat());
+        self.objects[0].name =
+            TextRef { head: 0.into(), offset: offset.into(), length: (name.len() as u32).into() };
+        self.set(Kind::STRINGS, strings);
     }
 
     fn set_segments(&mut self, segments: &[Segment]) {

@@ -14,7 +14,7 @@ use symidx_base::fork::ForkLocal;
 use symidx_base::sync::lock;
 
 /// A file of up to this size is checked at every opening, which takes under a millisecond.
-const ALWAYS_CHECKED_SIZE: u64 = 2 << 20;
+pub const ALWAYS_CHECKED_SIZE: u64 = 2 << 20;
 const MAX_REMEMBERED: usize = 256;
 
 /// The large files that this process has checked. A folder that is only read can have no seals.
@@ -34,8 +34,11 @@ fn nanoseconds(file: &Metadata) -> u32 {
 }
 
 pub fn is_sealed(file: &Metadata) -> bool {
-    is_large(file)
-        && (file.mtime_nsec() == i64::from(nanoseconds(file)) || remembered().contains(&file.into()))
+    is_large(file) && (file.mtime_nsec() == i64::from(nanoseconds(file)) || is_remembered(file))
+}
+
+pub fn is_remembered(file: &Metadata) -> bool {
+    remembered().contains(&file.into())
 }
 
 /// The earliest time at which an index can have been written: a seal hides the fraction of the second.

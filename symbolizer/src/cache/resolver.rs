@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 use symidx_base::{Clock, Lru};
-use symidx_model::{BuildId, ElfFile, Miss, Module, NameSource, Reason};
+use symidx_model::{BuildId, ElfFile, Indexed, Miss, Module, NameSource, Reason};
 use symidx_store::{FileOptions, Indexer, WalkerData, id_of};
 
 const MAX_IDENTITIES: usize = 4096;
@@ -164,8 +164,11 @@ impl Resolver {
             let elf = source.open(path)?;
             let image = elf.image();
             let id = image.as_ref().and_then(|image| image.build_id());
-            let known = image.zip(id.as_ref()).filter(|_| wants_stored && contents == Contents::Names);
-            let stored = known.and_then(|(image, id)| self.indexer().store.find_for_image(id, &image, path));
+            let store = &self.indexer().store;
+            let stored = image.filter(|_| wants_stored && contents == Contents::Names).and_then(|image| {
+                let own = store.embedded_in(&image, path).and_then(Result::ok).filter(Indexed::has_all_lines);
+                own.or_else(|| store.find_for_image(id.as_ref()?, &image, path))
+            });
             let name = PathBuf::from(path);
             let options = options().held();
             Ok(Job::new(path, id, stored, move |indexer| match contents {

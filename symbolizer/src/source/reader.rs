@@ -2,7 +2,7 @@
 
 use super::excerpt::Excerpt;
 use super::file::{Likeness, SourceFile};
-use super::folders::{self, Located, SourceFolders};
+use super::folders::{Located, SourceFolders};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use symidx_base::{Warning, WarningKind};
@@ -82,7 +82,7 @@ impl SourceReader {
             (self.files, self.kept) = Default::default();
         }
         let loaded = self.folders.locate(recorded).map_err(String::from).and_then(|located| {
-            let bytes = folders::read(&located.real_path).map_err(|error| error.to_string())?;
+            let bytes = located.read().map_err(|error| error.to_string())?;
             Ok((located, SourceFile::new(&bytes)))
         });
         self.kept +=

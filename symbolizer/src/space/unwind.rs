@@ -44,7 +44,7 @@ impl Space {
                 let Some(rule) = find_rule(address)?.or_else(|| other_rule(address)) else {
                     // On aarch64, a frame's record may be anywhere in it.
                     is_stack_pointer_lost = architecture == Architecture::Aarch64;
-                    return Ok(Some(frame_pointer_rule(architecture)));
+                    return Ok(Some(Rule::of_frame_pointer(architecture)));
                 };
                 let is_caller =
                     shared.1.get() != registers.stack_pointer() && architecture == Architecture::X86_64;
@@ -54,7 +54,7 @@ impl Space {
                     .unwrap_or(rule);
                 let is_lost = std::mem::take(&mut is_stack_pointer_lost) && !rule.is_outermost();
                 Ok(if is_lost {
-                    by_frame_pointer(rule, architecture)
+                    rule.by_frame_pointer(architecture)
                 } else {
                     Some(as_popped(rule, architecture))
                 })
@@ -97,16 +97,6 @@ impl Space {
     }
 }
 
-/// The frame pointer leads to its caller's, and the return address follows that.
-fn frame_pointer_rule(architecture: Architecture) -> Rule {
-    let mut rule = Rule::default();
-    rule.cfa = Cfa::Register { register: architecture.frame_pointer(), offset: 16 };
-    rule.frame_pointer = Saved::AtCfa(-16);
-    rule.return_address = Saved::AtCfa(-8);
-    rule.is_return_address_signed = architecture == Architecture::Aarch64;
-    rule
-}
-
 /// glibc's `_dl_runtime_resolve` keeps its frame in rbx, which rows do not restore. The function that it calls has pushed
 /// that with up to five other registers, and those point past the frame or elsewhere.
 fn of_lazy_binding(mut rule: Rule, sp: u64, read: impl FnMut(u64) -> Option<u64>) -> Option<Rule> {
@@ -132,17 +122,4 @@ fn as_popped(mut rule: Rule, architecture: Architecture) -> Rule {
         rule.frame_pointer = Saved::Same;
     }
     rule
-}
-
-/// `rule` without the stack pointer, if its function has a frame record.
-fn by_frame_pointer(mut rule: Rule, architecture: Architecture) -> Option<Rule> {
-    let register = architecture.frame_pointer();
-    match (rule.cfa, rule.frame_pointer) {
-        (Cfa::Register { register: base, .. }, _) if base == register => {}
-        (Cfa::Register { .. }, Saved::AtCfa(offset)) => {
-            rule.cfa = Cfa::Register { register, offset: offset.checked_neg()? }
-        }
-        _ => return None,
-    }
-    Some(rule)
 }

@@ -1,7 +1,7 @@
 //! From a thread's registers and memory to its frames, and to why they end where they do.
 
 use std::cell::Cell;
-use symidx_reader::unwind::{Architecture, Cfa, Rule, Saved};
+use symidx_reader::unwind::{Architecture, Rule};
 use symidx_symbolizer::process::{BackingKind, Mapping};
 use symidx_symbolizer::{Registers, Space, StackFrame, Stop};
 
@@ -37,15 +37,6 @@ pub enum Cut {
     Other(String),
 }
 
-/// At a function's first instruction, its caller is on top of the stack or in the link register.
-fn at_entry(architecture: Architecture) -> Rule {
-    let (mut rule, link) = (Rule::default(), architecture.link_register());
-    rule.cfa =
-        Cfa::Register { register: architecture.stack_pointer(), offset: if link.is_some() { 0 } else { 8 } };
-    rule.return_address = link.map_or(Saved::AtCfa(-8), Saved::InRegister);
-    rule
-}
-
 pub fn walk(space: &Space, registers: Registers, read: impl FnMut(u64) -> Option<u64>) -> Walk {
     let code_at = |address| space.mappings()?.at(address).filter(|mapping| mapping.is_executable);
     // Where a frame had no rule, and its frame pointer was followed.
@@ -53,7 +44,7 @@ pub fn walk(space: &Space, registers: Registers, read: impl FnMut(u64) -> Option
     let other_rule = |address| {
         // Only a call through a bad pointer leads outside the code, since no such return address gets this far.
         without_rule.set(code_at(address).map(|mapping| (address, mapping)));
-        without_rule.get().is_none().then(|| at_entry(registers.architecture()))
+        without_rule.get().is_none().then(|| Rule::after_entry(registers.architecture(), 0))
     };
     let mut walk = Walk::default();
     let why_no_rule = |address, mapping: &Mapping| match space.why_no_unwind_rows(address) {

@@ -9,8 +9,11 @@ mod rpm_header;
 
 use super::file::Input;
 use crate::error::{At, Cause, Error};
-use faults::{damage, truncated};
-use files::{MAX_FILE_SIZE, MAX_FILES, MAX_PATH_SIZE};
+pub(super) use faults::damage;
+use faults::truncated;
+use files::MAX_FILE_SIZE;
+pub(super) use files::{MAX_FILES, MAX_PATH_SIZE};
+pub(super) use payload::with_expanded;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};

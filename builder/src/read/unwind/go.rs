@@ -1,14 +1,14 @@
 //! Rules from the size of each frame, which Go's table has even in a stripped program.
 
-use super::rows::{Origin, UnwindRows, derived_rule};
+use super::rows::{Origin, UnwindRows};
 use crate::input::elf::Elf;
 use crate::read::go;
-use symidx_format::unwind::{Architecture, Saved};
+use symidx_format::unwind::{Architecture, Rule, Saved};
 
 /// If `.debug_frame` says the same, only the rules that it has wrong are added.
 pub fn add(file: &Elf<'_>, architecture: Architecture, has_debug_frame: bool, rows: &mut UnwindRows) {
     go::each_frame_size(file, |range, name, size, is_outermost| {
-        let mut rule = derived_rule(architecture, size);
+        let mut rule = Rule::after_entry(architecture, size);
         let is_x86_64 = architecture == Architecture::X86_64;
         // A signal's handler makes it look as if the interrupted instruction had called this one.
         rule.is_signal_frame = is_x86_64 && name == b"runtime.sigpanic";

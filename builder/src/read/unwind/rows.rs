@@ -4,7 +4,7 @@ use crate::model::Unwind;
 use crate::model::layers::{self, Layer};
 use foldhash::HashMap;
 use std::ops::Range;
-use symidx_format::unwind::{Architecture, Cfa, Rule, Saved};
+use symidx_format::unwind::Rule;
 
 /// Where a row came from. Of rows that overlap, the last kind wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,21 +44,4 @@ impl UnwindRows {
         }
         Unwind { rules: self.rules, rows }
     }
-}
-
-/// The rule of code that has moved the stack pointer down by `depth` since it was called, and has saved nothing.
-pub fn derived_rule(architecture: Architecture, depth: i32) -> Rule {
-    let mut rule = Rule::default();
-    rule.is_derived = true;
-    let mut offset = depth;
-    match architecture.link_register() {
-        Some(register) => rule.return_register = register,
-        None => {
-            rule.return_register = gimli::X86_64::RA.0 as u8;
-            rule.return_address = Saved::AtCfa(-8);
-            offset = depth.saturating_add(8);
-        }
-    }
-    rule.cfa = Cfa::Register { register: architecture.stack_pointer(), offset };
-    rule
 }

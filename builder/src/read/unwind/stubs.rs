@@ -4,13 +4,13 @@
 //! aarch64 vDSO and musl leave out their signal trampolines, and on x86-64 glibc leaves out a part of `clone`
 //! and its loader's entry.
 
-use super::rows::{Origin, UnwindRows, derived_rule};
+use super::rows::{Origin, UnwindRows};
 use crate::input::elf::{Elf, Section};
 use crate::model::layers::{self, Layer};
 use object::elf::{EM_AARCH64, EM_X86_64};
 use std::ops::Range;
 use symidx_base::sigreturn::trampolines;
-use symidx_format::unwind::{Architecture, Cfa, Rule, Saved};
+use symidx_format::unwind::{Architecture, Rule, Saved};
 
 const INT3: u8 = 0xcc;
 const X86_64_TRAMPOLINE_SIZE: usize = 9;
@@ -61,7 +61,7 @@ fn add_plt(section: &Section<'_>, architecture: Architecture, rows: &mut UnwindR
             Origin::Instructions,
             0,
             address..address + length as u64,
-            derived_rule(architecture, depth),
+            Rule::after_entry(architecture, depth),
         );
         address += length as u64;
         rest = &rest[length..];
@@ -111,22 +111,9 @@ fn aarch64_instruction(code: &[u8]) -> Option<(usize, Effect)> {
     Some((4, effect))
 }
 
-/// Code that calls `rt_sigreturn` has the interrupted registers at its stack pointer.
 fn add_trampolines(address: u64, code: &[u8], architecture: Architecture, rows: &mut UnwindRows) {
     let machine = if architecture == Architecture::X86_64 { EM_X86_64 } else { EM_AARCH64 };
-    let register = architecture.stack_pointer();
-    let mut rule = Rule::default();
-    rule.is_derived = true;
-    rule.is_signal_frame = true;
-    let (pc_offset, context) = architecture.signal_context();
-    rule.return_address = Saved::AtRegister { register, offset: pc_offset };
-    for (saved, offset) in context {
-        if saved == register {
-            rule.cfa = Cfa::AtRegister { register, offset, addend: 0 };
-        } else if saved == architecture.frame_pointer() {
-            rule.frame_pointer = Saved::AtRegister { register, offset };
-        }
-    }
+    let rule = Rule::of_signal_trampoline(architecture);
     for Range { start, end } in trampolines(machine.0, address, code) {
         // A handler's return address is looked up a byte early. That byte must be no other code's start.
         let lead = code[..start.wrapping_sub(address) as usize].last();
@@ -140,7 +127,7 @@ fn add_loader_entry(entry: u64, range: Range<u64>, code: &[u8], rows: &mut Unwin
     const MOVE_RSP_AND_CALL: &[u8] = &[0x48, 0x89, 0xe7, 0xe8];
     const MAX_SIZE: u64 = 128;
     if range.contains(&entry) && code[(entry - range.start) as usize..].starts_with(MOVE_RSP_AND_CALL) {
-        let mut rule = derived_rule(Architecture::X86_64, 0);
+        let mut rule = Rule::after_entry(Architecture::X86_64, 0);
         rule.return_address = Saved::Undefined;
         rows.add(Origin::Instructions, 0, entry..range.end.min(entry.saturating_add(MAX_SIZE)), rule);
     }
@@ -150,6 +137,6 @@ fn add_loader_entry(entry: u64, range: Range<u64>, code: &[u8], rows: &mut Unwin
 fn add_clone(address: u64, code: &[u8], rows: &mut UnwindRows) {
     // syscall; test %rax, %rax; jl error; je child; ret
     if let [0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, _, 0x74, 0x01, 0xc3, ..] = code {
-        rows.add(Origin::Instructions, 0, address..address + 10, derived_rule(Architecture::X86_64, 0));
+        rows.add(Origin::Instructions, 0, address..address + 10, Rule::after_entry(Architecture::X86_64, 0));
     }
 }

@@ -1,0 +1,5 @@
+//! The crash handler, in real processes.
+
+mod embed;
+mod handler;
+mod rules;
