@@ -229,3 +229,19 @@ create_conda_environment() {
   pip_packages py-rattler py-rattler
   "$SYMIDX_CORPUS/py-rattler/bin/python" "$scripts_folder/conda_install.py" "$folder" "${specs[@]}"
 }
+
+# A large C++ program, with its debug info and what it needs to start.
+unpack_ceph_osd() {
+  unpack_packages ceph-osd ceph-osd-dbg
+  cached ceph-osd-libraries fetch_ceph_osd_libraries
+}
+
+fetch_ceph_osd_libraries() {
+  update_lists
+  # shellcheck disable=SC2046 # A word for each package.
+  extract_packages $(apt-get install -s --no-install-recommends ceph-osd | awk '$1 == "Inst" && $2 ~ /^lib/ { print $2 }') "$1"
+}
+
+ceph_osd_libraries() {
+  find "$SYMIDX_CORPUS/ceph-osd-libraries" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:
+}

@@ -122,3 +122,7 @@ fn on_panic(_: &core::panic::PanicInfo<'_>) -> ! {
     // SAFETY: it only ends the process.
     unsafe { libc::abort() }
 }
+
+// The precompiled `core` refers to it. Nothing unwinds here, so it is never called.
+#[cfg(not(feature = "std"))]
+core::arch::global_asm!(".pushsection .text; .balign 4; rust_eh_personality: ret; .popsection");

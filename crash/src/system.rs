@@ -141,6 +141,10 @@ impl Map {
         unsafe {
             let size = call!(SYS_lseek, file.0, 0, libc::SEEK_END).ok()?;
             let address = call!(SYS_mmap, 0, size, libc::PROT_READ, libc::MAP_PRIVATE, file.0, 0).ok()?;
+            // A lookup reads a few scattered bytes, which should bring in no huge page and no neighbours from the disk.
+            for advice in [libc::MADV_NOHUGEPAGE, libc::MADV_RANDOM] {
+                let _ = call!(SYS_madvise, address, size, advice);
+            }
             Some(Self { address, size })
         }
     }

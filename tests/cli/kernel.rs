@@ -382,3 +382,21 @@ fn decode_asks_for_a_layout_for_kernel_addresses_but_not_for_stack_garbage() {
     assert!(warnings("ffffffff9f000034").contains("slide is unknown"));
     assert!(warnings("cfca200000003070").contains("nothing was decoded"));
 }
+
+#[test]
+fn a_packaged_bundle_has_no_file_for_each_module() {
+    let sandbox = kernel();
+    let files = "find store -type f | sort | xargs";
+    let packaged = "store/buildid/11111111/v1.symidx store/packaged/11111111 store/release/9.9.9-test/v1.bundle store/release/9.9.9-test/v1.listed\n";
+    assert_eq!(
+        sandbox.sh(&format!("symidx store add --packaged k >&2; symidx store gc >&2; {files}")),
+        packaged
+    );
+    for (target, name) in [("build-id:aaaaaaaa", "a_work"), ("tree/fs_b.ko", "b_work")] {
+        assert_eq!(sandbox.ask(target, name)["frames"][0]["function"], name);
+    }
+    assert_eq!(sandbox.sh(files), packaged);
+    // For a server, it gets them after all.
+    assert!(sandbox.sh(&format!("symidx store add k >&2; {files}")).contains("aaaaaaaa/v1.bundle"));
+    assert_eq!(sandbox.sh(&format!("symidx store gc --max-size 0 >&2; {files}")), "\n");
+}

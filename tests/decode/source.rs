@@ -129,3 +129,23 @@ fn decode_puts_the_source_below_each_frame() {
     let warnings = kernel.check_warning("k.symidx --source linux", &missing.repeat(2));
     assert_eq!(warnings.matches("drivers/disk.c: it is not in the source folder").count(), 1, "{warnings}");
 }
+
+#[test]
+fn a_tarball_or_a_source_package_is_as_good_as_its_folder() {
+    let (sandbox, query) = program();
+    sandbox.sh("echo other >tree/app.c; tar -cf plain.tar -C tree .; tar -czf app-1.tgz tree
+                mkdir -p usr/src/debug; cp app-1.tgz usr/src/app-1.tar.gz; echo 2.0 >debian-binary
+                tar -cf data.tar ./usr; ar rc nested.deb debian-binary data.tar
+                rm usr/src/*.gz; cp -r tree usr/src/debug; tar -cf data.tar ./usr; ar rc loose.deb debian-binary data.tar");
+    let expected = sandbox.sh(&format!("symidx lookup {query} --source tree --json"));
+    for archive in ["plain.tar", "app-1.tgz", "nested.deb", "loose.deb"] {
+        assert_eq!(
+            sandbox.sh_both(&format!("symidx lookup {query} --source {archive} --json")),
+            (expected.clone(), "".into())
+        );
+    }
+    for (prepare, cause) in [("head -c 150 app-1.tgz >it", "truncated"), ("cp app it", "not a folder")] {
+        let error = sandbox.fails(&format!("{prepare}; symidx lookup {query} --source it"));
+        assert!(error.contains("it: ") && error.contains(cause), "{error}");
+    }
+}

@@ -30,6 +30,8 @@ replay_each!(
     reader,
     builder,
     package,
+    embed,
+    eh_frame,
     snapshot,
     kallsyms,
     trace_dat,

@@ -274,6 +274,12 @@ pub fn demangle(bytes: &[u8]) {
             let result = Demangler::default().demangle(name, form, &mut alone);
             assert_eq!(used.demangle(name, form, &mut all), result);
             assert_eq!(all[start..], alone);
+            let mut fixed = symidx_demangle::FixedDemangler::default();
+            assert!(
+                fixed
+                    .demangle(name, form)
+                    .map_or(result.is_err() || name.len() > 256 || alone.len() > 256, |it| it == alone)
+            );
             assert!(alone.len() <= if result.is_ok() { 256 << 10 } else { 0 });
         }
     }
@@ -358,6 +364,33 @@ pub fn package(bytes: &[u8]) {
         contents.read(&mut [0; 64]).map(drop)
     });
     black_box(read.is_ok());
+    if let Ok(source) = symidx_builder::SourceArchive::read(file_of(bytes).path(), 1 << 16) {
+        assert!(source.tops().iter().all(|top| top.is_relative() && !top.iter().any(|name| name == "..")));
+    }
+}
+
+/// A file that can carry an index has it afterwards.
+pub fn embed(bytes: &[u8]) {
+    let Ok(input) = Input::from_bytes(bytes.to_vec(), "program") else { return };
+    for strips in [false, true] {
+        let Ok(host) = symidx_builder::Host::new(&input, strips) else { return };
+        let Ok(embedded) = host.with_index(b"index") else { return };
+        let mut written = Vec::new();
+        embedded.write_to(&mut written).unwrap();
+        assert!(written.windows(5).any(|part| part == b"index"));
+    }
+}
+
+/// An `.eh_frame_hdr`, or an `.eh_frame`.
+pub fn eh_frame(bytes: &[u8]) {
+    let info = symidx_crash::UnwindInfo {
+        architecture: symidx_reader::unwind::Architecture::X86_64,
+        address: 0x2000,
+        bytes,
+    };
+    for address in (0x1000..0x1100).step_by(15) {
+        black_box((info.rule_by_table(0x2000, address), info.rule_by_search(0x2000, address)));
+    }
 }
 
 /// What a kernel gives in binary: a crash dump, which is read as a tracer's file is, or BTF.

@@ -11,6 +11,7 @@ mod crashes;
 mod demangling;
 mod drop_ins;
 mod dumps;
+mod embedding;
 mod export;
 mod go;
 mod kernel;

@@ -1,4 +1,4 @@
-//! Real packages around a real bundle.
+//! Real packages around a real bundle, and around ordinary programs.
 
 use symidx_test_support::Sandbox;
 use symidx_test_support::corpus::{KERNEL_6_12, package, vmlinux};
@@ -24,7 +24,10 @@ fn assert_installed(sandbox: &Sandbox) {
     }
     assert_eq!(
         sandbox.sh("cd root/usr/lib/symidx; find . -type f -printf '%m %f\\n' | sort | uniq -c | xargs"),
-        "3 644 v1.bundle 1 644 v1.listed 1 644 v1.symidx\n"
+        format!(
+            "1 644 {} 1 644 v1.bundle 1 644 v1.listed 1 644 v1.symidx\n",
+            sandbox.build_id("source/tree/vmlinux")
+        )
     );
 }
 
@@ -138,4 +141,75 @@ fn the_rpm_macros_make_an_rpm() {
     sandbox.sh("PATH=$REPO/packaging:$PATH rpmbuild -bb -D \"_topdir $PWD/rpm\" -D \"_dbpath $PWD/db\" -D \"tree $PWD/source/tree\" k.spec
                 mkdir root; rpm2cpio rpm/RPMS/*/k-symidx-1-1.*.rpm | cpio -idm -D root");
     assert_installed(&sandbox);
+}
+
+/// It installs a program twice, a library that is read-only, and files that cannot have an index.
+const INSTALL: &str = r#"set -e
+mkdir -p "$1/usr/bin" "$1/usr/lib" && cd "$1/usr"
+echo 'int triple(int x) { return 3 * x; }' >"$OLDPWD/lib.c"
+echo 'int main(void) { return 0; }' >"$OLDPWD/app.c"
+cc -g -O2 -shared -fPIC -Wl,--build-id "$OLDPWD/lib.c" -o lib/libtriple.so && chmod 555 lib/libtriple.so
+cc -g -O2 -Wl,--build-id "$OLDPWD/app.c" -o 'bin/the app' && ln 'bin/the app' bin/alias
+cc -s -static -Wl,--build-id "$OLDPWD/app.c" -o bin/prebuilt
+echo '#!/bin/sh' >bin/script"#;
+
+fn assert_programs_have_lines(sandbox: &Sandbox, is_embedded: bool) {
+    sandbox.sh("rm -r source; 'root/usr/bin/the app'");
+    assert_eq!(sandbox.path("root/usr/lib/symidx").exists(), !is_embedded);
+    for (file, query, line) in [
+        ("bin/the app", "main", "app.c:1"),
+        ("bin/alias", "main", "app.c:1"),
+        ("lib/libtriple.so", "triple", "lib.c:1"),
+    ] {
+        let sections = sandbox.sh(&format!("readelf -SW 'root/usr/{file}'"));
+        assert!(
+            !sections.contains(".debug_info") && sections.contains(".symidx") == is_embedded,
+            "{sections}"
+        );
+        let answer = sandbox
+            .sh(&format!("SYMIDX_STORE=none:root/usr/lib/symidx symidx lookup 'root/usr/{file}' {query}"));
+        assert!(answer.contains(line), "{answer}");
+    }
+}
+
+#[test]
+fn an_ordinary_deb_has_lines() {
+    let own = "\nPackage: app-symidx\nArchitecture: any\nDescription: indexes\n";
+    for (more, rules, is_embedded) in [
+        (own, "\tdh $@ --with symidx", false),
+        (own, "\tdh $@\nexecute_before_dh_strip:\n\tdh_symidx -papp-symidx --slim", false),
+        ("", "\tdh $@ --with symidx", true),
+        ("", "\tdh $@\nexecute_after_dh_install:\n\tdh_symidx --embed -- --strip-prefix $(CURDIR)", true),
+    ] {
+        let sandbox = Sandbox::default();
+        sandbox.write("source/install", INSTALL);
+        sandbox.write("source/debian/control", format!("Source: app\nMaintainer: symidx <symidx@example.org>\nBuild-Depends: debhelper-compat (= 13)\nRules-Requires-Root: no\n\nPackage: app\nArchitecture: any\nDescription: app\n{more}"));
+        sandbox.write("source/debian/changelog", "app (1) unstable; urgency=low\n\n  * Test.\n\n -- symidx <symidx@example.org>  Thu, 01 Jan 2026 00:00:00 +0000\n");
+        sandbox.write(
+            "source/debian/rules",
+            format!("#!/usr/bin/make -f\n%:\n{rules}\noverride_dh_auto_install:\n\tsh install debian/app\n"),
+        );
+        sandbox.sh("cd source; chmod +x debian/rules; PERL5LIB=$REPO/packaging/debian PATH=$REPO/packaging/debian:$PATH dpkg-buildpackage -b -uc
+                    cd ..; rm -f *-dbgsym_*; for deb in *.deb; do dpkg-deb -x $deb root; done; [[ root/usr/bin/alias -ef 'root/usr/bin/the app' ]]");
+        assert_programs_have_lines(&sandbox, is_embedded);
+    }
+}
+
+#[test]
+fn an_ordinary_rpm_has_lines() {
+    for debug_package in ["%debug_package", ""] {
+        for (preamble, install, files) in
+            [("%symidx_package", "%symidx_programs", "%symidx_files"), ("", "%symidx_embed -- --slim", "")]
+        {
+            let sandbox = Sandbox::default();
+            sandbox.write("install", INSTALL).write("app.spec", format!(
+                "%{{load:%{{getenv:REPO}}/packaging/rpm/macros.symidx}}\nName: app\nVersion: 1\nRelease: 1\nSummary: app\nLicense: MIT\n%description\napp\n{preamble}\n{debug_package}
+%prep\n%setup -cT\n%install\n{install}\nsh %{{getenv:HERE}}/install %{{buildroot}}\n%files\n/usr/bin/*\n/usr/lib/*.so\n{files}\n"
+            ));
+            sandbox.sh(r#"HERE=$PWD PATH=$REPO/packaging:$PATH rpmbuild -bb -D "_topdir $PWD/source" -D "_dbpath $PWD/db" app.spec
+                          mkdir root; for rpm in source/RPMS/*/*; do [[ $rpm == *-debug* ]] || rpm2cpio $rpm | cpio -idmu -D root; done"#);
+            assert_eq!(sandbox.sh("ls source/RPMS/*").contains("debuginfo"), !debug_package.is_empty());
+            assert_programs_have_lines(&sandbox, files.is_empty());
+        }
+    }
 }

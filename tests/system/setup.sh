@@ -22,7 +22,7 @@ packages=(
   # The BPF example.
   libbpf-dev libjansson-dev libexpat1
   # Packaging and the release.
-  linux-headers-cloud-amd64 dpkg-dev debhelper rpm git jq man-db groff-base bash-completion zsh fish
+  linux-headers-cloud-amd64 dpkg-dev debhelper patchelf rpm git jq man-db groff-base bash-completion zsh fish
 )
 install_packages "${packages[@]}"
 
@@ -46,6 +46,10 @@ cached "headers-$later_release" fetch_headers
 conda_packages minio minio-server
 # They build the Python wheel, and check its stubs.
 pip_packages maturin-1.17.0-mypy-2.5.0 maturin==1.17.0 mypy==2.5.0
+
+# It builds the crash handler for arm64.
+oldest_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+conda_packages "rust-$oldest_rust" "rust=$oldest_rust" "rust-std-aarch64-unknown-linux-gnu=$oldest_rust"
 
 # Go 1.24 is the last release that ships `go tool addr2line` ready built.
 conda_packages go-1.24 go-nocgo=1.24

@@ -6,11 +6,11 @@ import "strings"
 //
 // Its lookups by address are those of the first object, which in a bundle is vmlinux.
 type File struct {
-	path      string
+	path       string
 	isEmbedded bool
-	memory    *memory
-	directory directory
-	objects   []*Object
+	memory     *memory
+	directory  directory
+	objects    []*Object
 
 	bits             bitFile
 	strings, padding *pool

@@ -10,7 +10,7 @@ import "sync/atomic"
 // So code that reads the bytes keeps two rules. It asks isClosed after its last read, which both rejects an answer
 // made of zeros and keeps this value reachable until then. And it never counts on reading the same value twice.
 type memory struct {
-	closed   atomic.Bool
+	closed atomic.Bool
 	// bytes is the index, which in an ELF file is a part of the mapping.
 	bytes   []byte
 	mapping []byte

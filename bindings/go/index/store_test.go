@@ -143,3 +143,11 @@ func TestPointers(t *testing.T) {
 	_, err := NewStore(folder).Find("aaaaaaaa")
 	wantAbsent(t, err, "holds no build ID")
 }
+
+func TestAPackagedBundleNeedsNoPointers(t *testing.T) {
+	folder := folderWith(t, bundleID, goldenBytes(bundleID))
+	_, err := NewStore(folder).Find("bbbbbbbb")
+	wantAbsent(t, err)
+	write(filepath.Join(folder, "packaged", bundleID), nil)
+	equal(t, "the module", must(NewStore(folder).Find("bbbbbbbb")).Name(), "fs_b")
+}

@@ -1,6 +1,7 @@
 //! Real crashes of programs: their text, and their cores.
 
 mod cores;
+mod handler;
 mod texts;
 
 const CRASHING: &str = r#""$REPO/tests/fixtures/crashing.c""#;

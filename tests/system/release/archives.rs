@@ -26,7 +26,9 @@ fn the_tarball_works_wherever_it_is_unpacked() {
     let user = User::new(&sandbox, "moved");
     user.looks_up_a_line();
     user.decodes_an_oops();
-    user.links_both_libraries("LIBDIR=$PREFIX/lib; export PKG_CONFIG_LIBDIR=$LIBDIR/pkgconfig");
+    let setup = "LIBDIR=$PREFIX/lib; export PKG_CONFIG_LIBDIR=$LIBDIR/pkgconfig";
+    user.links_both_libraries(setup);
+    user.prints_a_crash(setup);
     user.reads_man_pages();
     user.completes("site-functions");
     user.packages_a_bundle();
@@ -47,10 +49,10 @@ fn the_deb_installs_works_and_goes() {
     let user = User::new(&sandbox, "root/usr");
     user.looks_up_a_line();
     user.decodes_an_oops();
-    user.links_both_libraries(
-        "LIBDIR=$PREFIX/lib/$(dpkg-architecture -q DEB_HOST_MULTIARCH)
-         export PKG_CONFIG_LIBDIR=$LIBDIR/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root",
-    );
+    let setup = "LIBDIR=$PREFIX/lib/$(dpkg-architecture -q DEB_HOST_MULTIARCH)
+         export PKG_CONFIG_LIBDIR=$LIBDIR/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root";
+    user.links_both_libraries(setup);
+    user.prints_a_crash(setup);
     user.reads_man_pages();
     user.completes("vendor-completions");
     user.packages_a_bundle();

@@ -45,14 +45,14 @@ fn the_published_crates_hold_licences_but_no_tests() {
     );
     assert_eq!(
         published,
-        "symidx\nsymidx-base\nsymidx-builder\nsymidx-demangle\nsymidx-export\nsymidx-format\nsymidx-kernel\nsymidx-model\n\
+        "symidx\nsymidx-base\nsymidx-builder\nsymidx-crash\nsymidx-demangle\nsymidx-export\nsymidx-format\nsymidx-kernel\nsymidx-model\n\
          symidx-perf-data\nsymidx-reader\nsymidx-store\nsymidx-symbolizer\nsymidx-trace\n"
     );
     for name in published.lines() {
         let extra = sandbox.sh(&format!(
             r#"tar -xf {name}-{VERSION}.crate; cd {name}-{VERSION}
                for licence in LICENSE-{{MIT,APACHE}}; do cmp $licence "$REPO/$licence"; done
-               ls -I 'Cargo.*' -I 'LICENSE-*' -I README.md -I examples"#
+               ls -I 'Cargo.*' -I 'LICENSE-*' -I README.md -I examples -I build.rs"#
         ));
         assert_eq!(extra, "src\n", "{name}");
     }

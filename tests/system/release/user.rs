@@ -60,6 +60,21 @@ impl<'a> User<'a> {
         }
     }
 
+    /// As for [`links_both_libraries`](Self::links_both_libraries).
+    pub fn prints_a_crash(&self, setup: &str) {
+        self.sandbox.write("crash.c", "#include <symidx_crash.h>\nint main(void) { return symidx_crash_install() + *(volatile int *)0; }");
+        for libraries in [
+            "$(pkg-config --libs symidx-crash)",
+            "$LIBDIR/libsymidx_crash.a $LIBDIR/libsymidx.a -u symidx_symbolizer_new -lm",
+        ] {
+            let report = self.sh(&format!(
+                "{setup}; cc -g crash.c $(pkg-config --cflags symidx-crash) {libraries} -o crash; symidx embed --strip crash
+                 ulimit -c 0; ! LD_LIBRARY_PATH=$LIBDIR ./crash 2>&1"
+            ));
+            assert!(report.contains("crash.c:2:"), "{report}");
+        }
+    }
+
     pub fn reads_man_pages(&self) {
         let commands = self.sh(
             r"listed() { symidx $1 --help | sed -n '/^Commands:/,/^$/s/^  \([a-z][^ ]*\) .*/\1/p' | grep -vx help; }
