@@ -92,6 +92,11 @@ impl PathMap {
         }
         Self { from, to }
     }
+
+    /// Whether `path` has the prefix that is to go, and cannot be a result of this map.
+    pub fn is_due_for(&self, path: &[u8]) -> bool {
+        path.starts_with(&self.from) && !(self.to.starts_with(&self.from) && path.starts_with(&self.to))
+    }
 }
 
 impl Options<'_> {

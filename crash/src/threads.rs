@@ -1,6 +1,6 @@
 //! Gives each thread a stack for signals, without which no handler runs after its own has overflowed.
 
-use crate::system::{GUARD_SIZE, Map};
+use crate::system::{GUARD_SIZE, Map, call};
 use core::ffi::c_void;
 use core::mem::{forget, zeroed};
 use core::ptr::{self, null, null_mut};
@@ -10,18 +10,30 @@ use core::sync::atomic::Ordering::SeqCst;
 /// The program's other handlers may run on it too. Only what is used takes memory.
 pub const SIGNAL_STACK_SIZE: usize = GUARD_SIZE + (256 << 10);
 
-fn current() -> libc::stack_t {
-    // SAFETY: the call only writes it.
+/// Rust gives its threads less, which is too little for a handler that aborts and for ours inside it.
+const MIN_SIGNAL_STACK_SIZE: usize = 32 << 10;
+
+/// Sets the thread's stack for signals, and gives the former one. A sanitizer's `sigaltstack` fails in a thread that it has yet to see.
+unsafe fn exchange(new: *const libc::stack_t) -> Option<libc::stack_t> {
+    // SAFETY: the call only writes `old`.
     unsafe {
-        let mut stack = zeroed();
-        libc::sigaltstack(null(), &mut stack);
-        stack
+        let mut old: libc::stack_t = zeroed();
+        call!(SYS_sigaltstack, new, &raw mut old).ok().map(|_| old)
     }
 }
 
-/// Gives the calling thread one, unless it has one.
+fn current() -> Option<libc::stack_t> {
+    // SAFETY: it sets none.
+    unsafe { exchange(null()) }.filter(|it| it.ss_flags & libc::SS_DISABLE == 0)
+}
+
+fn is_prepared() -> bool {
+    current().is_some_and(|it| it.ss_size >= MIN_SIGNAL_STACK_SIZE)
+}
+
+/// Gives the calling thread one, unless it has one that is large enough.
 pub fn prepare_this_thread() -> bool {
-    current().ss_flags & libc::SS_DISABLE == 0 || Map::stack(SIGNAL_STACK_SIZE).map(adopt).is_some()
+    is_prepared() || Map::stack(SIGNAL_STACK_SIZE).map(adopt).is_some()
 }
 
 fn adopt(map: Map) {
@@ -29,7 +41,7 @@ fn adopt(map: Map) {
     let stack = libc::stack_t { ss_sp: start, ss_flags: 0, ss_size: map.size - GUARD_SIZE };
     // SAFETY: it stays mapped until the thread ends.
     unsafe {
-        if current().ss_flags & libc::SS_DISABLE != 0 && libc::sigaltstack(&stack, null_mut()) == 0 {
+        if !is_prepared() && exchange(&raw const stack).is_some() {
             key().inspect(|&key| _ = libc::pthread_setspecific(key, start));
             forget(map);
         }
@@ -44,7 +56,8 @@ fn key() -> Option<libc::pthread_key_t> {
         let disabled =
             libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: libc::SIGSTKSZ };
         // SAFETY: it is unmapped only once the kernel has let go of it.
-        if current().ss_sp != start || unsafe { libc::sigaltstack(&disabled, null_mut()) } == 0 {
+        if current().is_none_or(|it| it.ss_sp != start) || unsafe { exchange(&raw const disabled) }.is_some()
+        {
             drop(Map { address: start.addr() - GUARD_SIZE, size: SIGNAL_STACK_SIZE });
         }
     }
@@ -79,15 +92,26 @@ mod creation {
         argument: *mut c_void,
     }
 
+    /// Where the file that holds `address` is loaded.
+    fn file_of(address: usize) -> *mut c_void {
+        // SAFETY: the call only writes `info`.
+        unsafe {
+            let mut info: libc::Dl_info = core::mem::zeroed();
+            libc::dladdr(ptr::without_provenance(address), &mut info);
+            info.dli_fbase
+        }
+    }
+
     /// The function that ours stands in front of: a sanitizer's, or the C library's.
     fn next_create() -> Option<Create> {
         static FOUND: AtomicUsize = AtomicUsize::new(0);
         if FOUND.load(Relaxed) == 0 {
             // A static C library has its own name for it, and this function brings that in.
             core::hint::black_box(libc::timer_create as unsafe extern "C" fn(_, _, _) -> _);
-            let linked = [weak!("__interceptor_pthread_create"), weak!("__pthread_create")]
-                .into_iter()
-                .find(|&it| it != 0);
+            // A sanitizer in another file stands in front of ours, or is the next one.
+            let sanitizer = Some(weak!("__interceptor_pthread_create"))
+                .filter(|&it| it != 0 && file_of(it) == file_of((&raw const FOUND).addr()));
+            let linked = sanitizer.or(Some(weak!("__pthread_create")).filter(|&it| it != 0));
             // SAFETY: the name has its NUL.
             let loaded =
                 || unsafe { libc::dlsym(libc::RTLD_NEXT, c"pthread_create".as_ptr()) }.expose_provenance();

@@ -218,6 +218,12 @@ impl<'a> Index<'a> {
         Some(NamedFrame { name, file, line, column: raw.column, start_line })
     }
 
+    /// The paths of the source files that it names.
+    pub fn source_files(&self) -> impl Iterator<Item = Text<'a>> {
+        let path = |file| Pieces::new([0, 0], self.files.get(file)?).of(self.strings)?.non_empty();
+        (0..self.files.len()).filter_map(path)
+    }
+
     #[inline(always)]
     pub(crate) fn finish(&self, named: &NamedFrame) -> Option<Frame<'a>> {
         let path = Pieces::new([0, 0], self.files.get(named.file)?);

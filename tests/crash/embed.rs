@@ -80,6 +80,9 @@ fn no_last_copy_of_the_debug_info_is_lost() {
     // The index is now all that there is.
     let (_, warning) = sandbox.sh_both("cp app2 before; symidx embed app2 --slim; cmp before app2");
     assert!(warning.contains("stays as full as it is"), "{warning}");
+    assert!(sandbox.fails(r#"symidx embed app2 --strip-prefix "$PWD""#).contains("app.c cannot be changed"));
+    sandbox
+        .sh(r#"cp whole short; for run in 1 2; do symidx embed short --strip --strip-prefix "$PWD"; done"#);
 
     sandbox.sh("cc -w -g -gsplit-dwarf -O2 app.c -o split; rm *.dwo; cp split before");
     assert!(sandbox.fails("symidx embed --strip split").contains("not stripped"));

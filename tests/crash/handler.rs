@@ -211,7 +211,8 @@ fn a_rust_program_reports_panics_and_faults() {
             match std::env::args().count() {
                 1 => drop(std::hint::black_box(pick(&[], std::hint::black_box(1)))),
                 2 => unsafe { (8 as *mut u8).write_volatile(1) },
-                _ => drop(std::thread::spawn(|| deep(0)).join()),
+                3 => drop(std::thread::spawn(|| deep(0)).join()),
+                _ => drop(deep(0)),
             }
         }"#;
     let flags = cargo::library_flags("crash");
@@ -222,6 +223,7 @@ fn a_rust_program_reports_panics_and_faults() {
         ("", 101, " in app::pick (inlined) "),
         ("fault", libc::SIGSEGV, "app.rs:8\n"),
         ("stack overflow", libc::SIGABRT, " in app::deep "),
+        ("overflow in main", libc::SIGABRT, " in app::deep "),
     ] {
         let (ended, report) = run(&sandbox, &format!("RUST_BACKTRACE=0 exec ./app {words}"));
         assert!(

@@ -8,6 +8,7 @@ use symidx_base::output::{Format, Output, Readers, is_same_file, starts_with};
 use symidx_base::{Warning, WarningKind};
 use symidx_builder::{Available, Built, Cause, DebugInfo, Error, Host, Identity, Input, Options};
 use symidx_model::{BuildId, ElfBytes, ElfFile, ElfImage, Indexed};
+use symidx_reader::Text;
 
 /// A gap of less is no more than a linker leaves.
 const NOTABLE_GAP: u64 = 64 << 10;
@@ -131,6 +132,14 @@ pub(super) fn surviving_index(
 
 /// `index` with the unwind rows that are asked for, and a warning of what else it cannot be given.
 fn with_flags(mut index: Indexed, input: &Input, options: &Options<'_>) -> Result<Built, Error> {
+    let is_due = |path: &Vec<u8>| options.path_maps.iter().any(|map| map.is_due_for(path));
+    if let Some(path) = index.file().index().source_files().map(|it| it.bytes().collect()).find(is_due) {
+        let why = format!(
+            "its debug info is gone, so source paths such as {} cannot be changed; pass --debug-file",
+            Text::from(&path[..])
+        );
+        return Err(Cause::Absent(why).at(input.path()));
+    }
     let mut warnings = Vec::new();
     if options.unwind && !index.object().has_unwind_rows() {
         let rows = symidx_builder::build_walker_data(input, options)?;

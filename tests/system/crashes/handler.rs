@@ -113,3 +113,29 @@ fn the_core_is_that_of_the_crash() {
         assert!(seen.len() == 2 && seen[0] == seen[1] && seen[0].contains("through_libc"), "{stops}");
     }
 }
+
+#[test]
+fn a_program_with_a_sanitizer_starts_its_threads() {
+    let sandbox = Sandbox::default();
+    build(&sandbox, "", "");
+    sandbox.write("app.c", "#include <pthread.h>\n#include <stdlib.h>
+        void *work(void *fails) { if (fails) abort(); return 0; }
+        int main(int count, char **words) {
+            for (int turn = 0; turn < 20; turn++) { pthread_t it; pthread_create(&it, 0, work, words[1]); pthread_join(it, 0); }
+        }");
+    for (compiler, sanitizer) in
+        ["gcc", "clang-22"].iter().flat_map(|it| ["address", "thread", "undefined"].map(|kind| (it, kind)))
+    {
+        for (flags, preload) in [
+            ("-Wl,--no-as-needed,-rpath,$PWD/lib lib/libsymidx_crash.so", ""),
+            ("", "LD_PRELOAD=$PWD/lib/libsymidx_crash.so ASAN_OPTIONS=verify_asan_link_order=0"),
+        ] {
+            let run = format!("timeout -s KILL 20 setarch -R env {preload} ./app");
+            let report = sandbox.sh(&format!(
+                "{compiler} -g -fsanitize={sanitizer} -pthread app.c {flags} -o app; symidx embed app
+                 {run}; ulimit -c 0; ! {run} fail 2>&1"
+            ));
+            assert!(report.contains(" in work "), "{compiler} {sanitizer} {flags}: {report}");
+        }
+    }
+}
