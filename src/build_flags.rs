@@ -41,6 +41,9 @@ pub struct BuildFlags {
     /// Leave out columns and most data symbols, for the smallest index
     #[arg(long)]
     slim: bool,
+    /// Add calls, for the frames that tail calls hide and for `find --probe`
+    #[arg(long)]
+    calls: bool,
     /// Pick the kernel with this `uname -r`, or name a kernel or module that does not record one
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     release: Option<String>,
@@ -58,6 +61,7 @@ impl BuildFlags {
         }
         let mut options = self.search.build_options();
         options.no_columns = self.no_columns;
+        options.calls = self.calls;
         options.slim = self.slim;
         options.release.clone_from(&self.release);
         options.path_maps = self.paths.maps();

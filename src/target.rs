@@ -102,7 +102,7 @@ impl DebugSearch {
         self.open_with(self.indexer(), target, layout, None)
     }
 
-    fn open_with(
+    pub fn open_with(
         &self,
         indexer: Indexer,
         target: &Target,

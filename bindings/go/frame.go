@@ -66,6 +66,10 @@ type Frame struct {
 	NoLinesReason Reason
 	// Folded names the other functions that have this very code, because they were folded into one.
 	Folded []string
+	// TailCalls holds, in a stack, the frames that tail calls have hidden before the next one, innermost first.
+	TailCalls []Frame
+	// IsTailCall marks those.
+	IsTailCall bool
 }
 
 // MergeKernelFirst joins a sample's two stacks, each leaf first, in a new slice.
@@ -73,18 +77,18 @@ func MergeKernelFirst(kernel, user []Frame) []Frame {
 	return append(append(make([]Frame, 0, len(kernel)+len(user)), kernel...), user...)
 }
 
-// Flatten gives each inlined function a frame of its own, leaf first, as pprof and flame graphs want.
+// Flatten gives each inlined function and each tail call a frame of its own, leaf first, as pprof and flame graphs want.
 func Flatten(frames []Frame) []Frame {
 	flat := make([]Frame, 0, len(frames))
 	for _, frame := range frames {
-		calls := frame.Inlined
-		frame.Inlined = nil
+		calls, hidden := frame.Inlined, frame.TailCalls
+		frame.Inlined, frame.TailCalls = nil, nil
 		for _, call := range calls {
 			inlined := frame
 			inlined.Call, inlined.IsInlined = call, true
 			flat = append(flat, inlined)
 		}
-		flat = append(flat, frame)
+		flat = append(append(flat, frame), Flatten(hidden)...)
 	}
 	return flat
 }

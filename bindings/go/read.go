@@ -41,6 +41,12 @@ func readAnswers(answers []*C.symidx_answer, strings *stringTable) []Frame {
 		for _, name := range unsafe.Slice(answer.folded, answer.folded_count) {
 			frame.Folded = append(frame.Folded, strings.getHashed(name, strings.names))
 		}
+		if answer.tail_call_count > 0 {
+			frame.TailCalls = readAnswers(unsafe.Slice(answer.tail_calls, answer.tail_call_count), strings)
+			for depth := range frame.TailCalls {
+				frame.TailCalls[depth].IsTailCall = true
+			}
+		}
 		chain := unsafe.Slice(answer.frames, answer.frame_count)
 		if count := len(chain) - 1; count > 0 {
 			// With its capacity cut, a caller's append cannot reach the next frame's calls.

@@ -36,6 +36,8 @@ pub struct Options<'a> {
     pub release: Option<String>,
     /// Add unwind rows. Kernel bundles have none.
     pub unwind: bool,
+    /// Add call sites and tail calls, and where inlined calls and statements start.
+    pub calls: bool,
     /// Add the layouts of these types, each `[KEYWORD] NAME[@FILE[:LINE]]`. Kernel bundles have none.
     pub types: Vec<String>,
     /// The input's separate debug file. It must match the input.

@@ -9,7 +9,7 @@ use arrayvec::ArrayVec;
 use core::fmt::{self, Write};
 use symidx_demangle::{FixedDemangler, Form};
 use symidx_reader::unwind::{Registers, Stop};
-use symidx_reader::{Index, Text};
+use symidx_reader::{Callee, Frames, Index, Text};
 
 /// Only what is used of it takes memory. Code that is not optimized makes copies of the large values.
 pub const STACK_SIZE: usize = if cfg!(debug_assertions) { 8 << 20 } else { 2 << 20 };
@@ -48,12 +48,21 @@ pub fn write(out: &mut Output<'_>, start: Start) -> Option<usize> {
         Start::Call(caller) => walk.fill(&mut modules, caller.registers(), None),
     }
     let mut printer = Printer { out, number: 0, demangler: &mut FixedDemangler::default() };
-    for frame in walk.frames.iter().skip(matches!(start, Start::Call(_)).into()) {
-        let _ = printer.frame(frame, &mut modules);
+    for (position, frame) in walk.frames.iter().enumerate().skip(matches!(start, Start::Call(_)).into()) {
+        let is_caller = |it: &&Frame| it.place.is_return_address && it.skipped == 0 && !it.is_guessed;
+        let caller = walk.frames.get(position + 1).filter(is_caller).map(|it| it.place.lookup_address());
+        let _ = printer.frame(frame, caller, &mut modules);
     }
     let _ = printer.skipped(walk.skipped);
     let _ = walk.end.map(|end| printer.end(end));
     printer.out.finish()
+}
+
+/// The frames at `address`, if the call at `caller` says which of several folded functions that is in.
+fn twin_frames<'a>(index: &'a Index<'_>, address: u64, caller: u64) -> Option<Frames<'a>> {
+    let calls = index.main_object().calls()?;
+    let Callee::Own(entry, Some(twin)) = calls.callee_at(caller)? else { return None };
+    (index.symbol(address).ok()??.start == entry).then(|| calls.twin_frames(twin, address))
 }
 
 struct Printer<'a, 'o> {
@@ -93,7 +102,7 @@ impl Printer<'_, '_> {
         write!(self.out, "    #{}", self.number - 1)
     }
 
-    fn frame(&mut self, frame: &Frame, modules: &mut Modules) -> fmt::Result {
+    fn frame(&mut self, frame: &Frame, caller: Option<u64>, modules: &mut Modules) -> fmt::Result {
         self.skipped(frame.skipped)?;
         if frame.is_guessed {
             self.line(format_args!("    ... frames may be missing, since that code has no unwind info"))?;
@@ -113,7 +122,12 @@ impl Printer<'_, '_> {
             return self.line(format_args!(" {shown:#x} (<unknown module>)"));
         };
         let (index, link) = (module.index(), address.wrapping_sub(module.loaded.bias));
-        let mut calls = index.iter().flat_map(|index| index.frames(link)).map_while(Result::ok).peekable();
+        let caller =
+            caller.filter(|&it| module.loaded.has_code_at(it)).map(|it| it.wrapping_sub(module.loaded.bias));
+        let own = index.as_ref().zip(caller).and_then(|(index, caller)| twin_frames(index, link, caller));
+        let is_picked = own.is_some();
+        let calls = own.or_else(|| Some(index.as_ref()?.frames(link)));
+        let mut calls = calls.into_iter().flatten().map_while(Result::ok).peekable();
         if calls.peek().is_none() {
             let mut unindexed = symidx_reader::Frame::default();
             unindexed.function = module.file.as_ref().and_then(|file| file.function_at(link)).map(Text::from);
@@ -123,8 +137,8 @@ impl Printer<'_, '_> {
             let is_inlined = calls.peek().is_some();
             self.call(shown, &call, module, |printer| match &index {
                 _ if is_inlined => printer.out.write_str(" (inlined)"),
-                Some(index) => printer.twins(index, link, call.function),
-                None => Ok(()),
+                Some(index) if !is_picked => printer.twins(index, link, call.function),
+                _ => Ok(()),
             })?;
         }
         Ok(())

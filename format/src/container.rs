@@ -61,6 +61,8 @@ kinds! {
     TYPE_FIELDS = 21, "type_fields";
     PROVENANCE = 22, "provenance";
     CODE_SAMPLES = 23, "code_samples";
+    CALL_OBJECTS = 24, "call_objects";
+    CALLS = 25, "calls";
 }
 
 impl fmt::Display for Kind {

@@ -33,6 +33,7 @@ pub enum Part {
     Symbols,
     Unwind,
     Types,
+    Calls,
 }
 
 impl fmt::Display for Error {
@@ -72,6 +73,7 @@ impl Part {
             Self::Symbols => "symbol table",
             Self::Unwind => "unwind table",
             Self::Types => "type table",
+            Self::Calls => "call table",
         }
     }
 }

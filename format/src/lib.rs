@@ -11,6 +11,7 @@ extern crate alloc;
 
 pub mod bits;
 pub mod block;
+pub mod calls;
 pub mod container;
 mod error;
 pub mod export_note;

@@ -127,6 +127,10 @@ pub mod object_flags {
     pub const MODULE_UNLOAD: u32 = 1 << 15;
     /// It is a module for a kernel without.
     pub const NO_MODULE_UNLOAD: u32 = 1 << 16;
+    /// It has all of its calls, and its marks.
+    pub const CALLS: u32 = 1 << 17;
+    /// It has folded functions that their callers tell apart.
+    pub const TWINS: u32 = 1 << 18;
 }
 
 /// The provenance section: what made the index, and from which build of a kernel.

@@ -105,6 +105,16 @@ impl<'a, const N: usize> Table<'a, N> {
         })
     }
 
+    /// The first of `rows` that is not `before`, if they are in that order.
+    pub fn partition_point(&self, rows: core::ops::Range<u32>, before: impl Fn([u32; N]) -> bool) -> u32 {
+        let (mut low, mut high) = (rows.start, rows.end);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.get(middle).is_some_and(&before) { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
     /// Where a row would start, for prefetching.
     #[inline(always)]
     pub fn row_address(&self, index: u32) -> *const u8 {

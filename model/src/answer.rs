@@ -8,7 +8,7 @@ use crate::module::Module;
 use crate::names::{Indexed, Symbol};
 use std::path::Path;
 use std::sync::Arc;
-use symidx_reader::{Error, Frame, Text};
+use symidx_reader::{Error, Frame, Text, Twin};
 
 /// Where an address falls: a module, and a link-time address in it.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +91,7 @@ impl<'a> Place<'a> {
             symbol,
             offset: offset.map(|offset| kind.restore(offset)),
             reason: None,
+            twin: None,
         };
         answer.reason = match self.linked() {
             None => Some(self.address.err().unwrap_or(Reason::Unmapped)),
@@ -117,9 +118,43 @@ pub struct Answer<'a> {
     pub offset: Option<u64>,
     /// Why there are no frames.
     pub reason: Option<Reason>,
+    twin: Option<Twin>,
 }
 
 impl<'a> Answer<'a> {
+    /// The answer for a jump that made a tail call.
+    pub(crate) fn of_jump((module, link): (&'a Module, LinkAddress), address: u64) -> Self {
+        let symbol = module.symbol_with_folding(link).ok().flatten();
+        let offset = symbol.map(|symbol| link.0.wrapping_sub(symbol.start.0));
+        Self {
+            address,
+            module: Some(module),
+            link_address: Some(link),
+            symbol,
+            offset,
+            reason: None,
+            twin: None,
+        }
+    }
+
+    /// Its module and its address there, if both are known.
+    #[inline]
+    pub fn linked(&self) -> Option<(&'a Module, LinkAddress)> {
+        self.module.zip(self.link_address)
+    }
+
+    /// The same answer, now that its caller has shown which of the functions that were folded there it is in.
+    #[inline]
+    pub fn as_twin(self, twin: Option<Twin>) -> Self {
+        let name = twin.and_then(|twin| self.module?.indexed()?.object().calls()?.twin_name(twin));
+        match self.symbol.zip(name) {
+            Some((symbol, name)) => {
+                Self { symbol: Some(Symbol { name, is_folded: false, ..symbol }), twin, ..self }
+            }
+            None => self,
+        }
+    }
+
     /// The error for damage to its module's index.
     pub fn damaged(&self, cause: Error) -> LookupError {
         LookupError::DamagedIndex { module: self.module.map_or("", Module::name).into(), cause }
@@ -131,7 +166,7 @@ impl<'a> Answer<'a> {
     pub fn folded(&self) -> Vec<Text<'a>> {
         // An outline's symbols do not know.
         let is_unmarked = || self.module.and_then(Module::indexed).is_some_and(Indexed::has_outline);
-        if self.symbol.is_some_and(|symbol| symbol.is_folded || is_unmarked()) {
+        if self.twin.is_none() && self.symbol.is_some_and(|symbol| symbol.is_folded || is_unmarked()) {
             self.other_twins()
         } else {
             Vec::new()
@@ -168,9 +203,13 @@ impl<'a> Answer<'a> {
     #[inline]
     pub fn frames(&self) -> impl Iterator<Item = Result<Frame<'a>, Error>> + use<'a> {
         let indexed = self.module.and_then(Module::indexed);
-        let mut frames = indexed
-            .zip(self.link_address)
-            .map(|(indexed, address)| indexed.object_at(address.0).frames(address.0));
+        let mut frames = indexed.zip(self.link_address).map(|(indexed, address)| {
+            let object = indexed.object_at(address.0);
+            match self.twin.and_then(|twin| Some((twin, object.calls()?))) {
+                Some((twin, calls)) => calls.twin_frames(twin, address.0),
+                None => object.frames(address.0),
+            }
+        });
         let mut name = self.symbol.filter(|_| indexed.is_none()).map(|symbol| symbol.name);
         let module = self.module;
         let address = self.link_address;

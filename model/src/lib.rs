@@ -5,9 +5,11 @@
 mod address;
 mod answer;
 mod build_id;
+mod calls;
 mod elf;
 mod frame_kind;
 mod loaded;
+mod marks;
 mod miss;
 mod module;
 mod name_cache;
@@ -20,11 +22,13 @@ mod tally;
 pub use address::{FileOffset, LinkAddress};
 pub use answer::{Answer, Normalized, Place};
 pub use build_id::{BuildId, InvalidBuildId};
+pub use calls::{Link, Linked, calls_of, is_telling, link};
 pub use elf::{ElfBytes, ElfFile, ElfImage};
 pub use frame_kind::{
     AddressKind, Addresses, Callee, KindReader, Marker, is_exception_entry, is_listed, may_be_exception_entry,
 };
 pub use loaded::{Inode, KERNEL_IMAGE, Provenance, kernel_module_name};
+pub use marks::{inlined_entries, line_starts};
 pub use miss::{Error, Miss, Reason};
 pub use module::{Module, same_module_name};
 pub use name_cache::{HeldNames, KeptName, NameRoom, Spelled};

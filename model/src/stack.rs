@@ -2,13 +2,14 @@
 
 use crate::address::LinkAddress;
 use crate::answer::{Answer, Place};
+use crate::calls::{self, Link, Linked};
 use crate::frame_kind::{AddressKind, Addresses, KindReader};
 use crate::miss::{Miss, Reason};
 use crate::module::{MANY, Module};
 use crate::names::{Indexed, Symbol};
 use crate::tally::{BatchTally, Tallies};
 use std::sync::Arc;
-use symidx_reader::{Error, Frame};
+use symidx_reader::{Error, Frame, Twin};
 
 /// The answers for a batch of addresses, in order. It keeps their indexes mapped.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,8 @@ struct Entry {
     kind: AddressKind,
     module: Option<usize>,
     link_address: Result<LinkAddress, Reason>,
+    /// Whether it is the caller of the entry before.
+    is_caller: bool,
 }
 
 impl Stack {
@@ -41,7 +44,7 @@ impl Stack {
             stack.push(address, kind, place);
             reader.follow(place.callee());
         }
-        stack
+        if kinds == Addresses::Stack { stack.into_one_stack() } else { stack }
     }
 
     /// Adds an address. `place` is where `kind.adjust(address)` falls.
@@ -53,7 +56,18 @@ impl Stack {
                 self.modules.len() - 1
             })
         });
-        self.entries.push(Entry { address, kind, module, link_address: place.address });
+        self.entries.push(Entry { address, kind, module, link_address: place.address, is_caller: false });
+    }
+
+    /// The same addresses, known to be one stack: each return address is of the caller of the address before it.
+    pub fn into_one_stack(mut self) -> Self {
+        self.entries.iter_mut().for_each(|entry| entry.is_caller = entry.kind == AddressKind::Return);
+        self
+    }
+
+    /// Whether any of its modules has the calls that [`tail_calls`](Self::tail_calls) needs.
+    pub fn has_calls(&self) -> bool {
+        self.modules.iter().any(|it| it.indexed().is_some_and(|it| it.outline_or_built().has_calls()))
     }
 
     /// The same stack, with the reason why its process or kernel as a whole has no names.
@@ -107,6 +121,7 @@ impl Stack {
         (0..self.len()).map(|position| {
             let request = self.request(position);
             let answer = request.place.answer(request.address, request.kind);
+            let answer = answer.as_twin(self.twin(position, &answer));
             let claim = self.tally.as_ref().map(|tally| tally.claim(position + 1));
             claim
                 .into_iter()
@@ -141,9 +156,53 @@ impl Stack {
                     .iter_mut()
                     .filter(|(first, _)| *first <= position)
                     .for_each(|(_, count)| count.add(answer.reason));
-                visit(answer, frames);
+                match self.twin(position, answer) {
+                    None => visit(answer, frames),
+                    twin => {
+                        let answer = answer.as_twin(twin);
+                        visit(
+                            &answer,
+                            answer.frames().collect::<Result<Vec<_>, _>>().as_deref().map_err(|it| *it),
+                        );
+                    }
+                }
             },
         );
+    }
+
+    /// The frames that tail calls have hidden between the address at `position` and the next one, innermost first.
+    ///
+    /// There are some only in a [stack](Addresses::Stack), in indexes that were built with calls, and where exactly one
+    /// chain of tail calls can have been taken. An answer's address is in its jump, or is 0 if that is unknown.
+    #[inline]
+    pub fn tail_calls(&self, position: usize) -> Vec<Answer<'_>> {
+        let link = self.link(position);
+        // Code that is near a frame was moved as far as that frame was.
+        let address_of = |(module, jump): Linked<'_>| {
+            let near = [position, position + 1].map(|it| self.request(it)).into_iter().find_map(|it| {
+                let (own, link) = it.place.linked().filter(|(own, _)| std::ptr::eq(*own, module))?;
+                let section = |link| own.section_offset(link).map(|it| it.0);
+                (section(link) == section(jump)).then(|| it.kind.adjust(it.address).wrapping_sub(link.0))
+            });
+            near.map(|bias| jump.0.wrapping_add(bias))
+        };
+        link.answers(address_of)
+    }
+
+    #[inline]
+    fn link(&self, position: usize) -> Link<'_> {
+        let linked = |position| self.request(position).place.linked();
+        let is_caller = self.entries.get(position + 1).is_some_and(|next| next.is_caller);
+        let Some((callee, caller)) = is_caller.then(|| linked(position).zip(linked(position + 1))).flatten()
+        else {
+            return Link::default();
+        };
+        calls::link(callee, caller, self.modules.iter().map(|it| &**it))
+    }
+
+    #[inline(always)]
+    fn twin(&self, position: usize, answer: &Answer<'_>) -> Option<Twin> {
+        if answer.symbol.is_some_and(|symbol| symbol.is_folded) { self.link(position).twin } else { None }
     }
 
     /// Where each address falls. Nothing is looked up.
@@ -153,7 +212,7 @@ impl Stack {
 
     #[inline]
     fn request(&self, position: usize) -> Request<'_> {
-        let Entry { address, kind, module, link_address } = self.entries[position];
+        let Entry { address, kind, module, link_address, .. } = self.entries[position];
         let place = Place { module: module.map(|module| &self.modules[module]), address: link_address };
         Request { place, address, kind }
     }

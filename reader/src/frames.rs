@@ -4,7 +4,7 @@ use crate::prefetch::{CACHE_LINE, prefetch};
 use crate::text::Pieces;
 use crate::{Error, Index, Object, Part, Text};
 use symidx_format::block::{Block, Position, SharedWidths, Site, WINDOW_BITS, WINDOW_SIZE};
-use symidx_format::records::Window;
+use symidx_format::records::{Span, Window};
 
 /// One function in the chain at an address. What is unknown is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,7 +82,12 @@ impl<'a> Object<'a> {
     /// The directory entries around the block for `address`.
     #[inline(always)]
     pub(crate) fn window(&self, address: u64) -> Option<&'a [Window; 2]> {
-        let regions = self.record.regions.of(self.index.regions)?;
+        self.window_in(self.record.regions, address)
+    }
+
+    #[inline(always)]
+    pub(crate) fn window_in(&self, regions: Span, address: u64) -> Option<&'a [Window; 2]> {
+        let regions = regions.of(self.index.regions)?;
         let after = regions.partition_point(|region| region.address.get() <= address);
         let region = regions.get(after.checked_sub(1)?)?;
         let within = address.wrapping_sub(region.address.get()) >> WINDOW_BITS;

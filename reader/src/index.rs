@@ -26,6 +26,7 @@ pub struct Index<'a> {
     pub(crate) symbols: &'a [u8],
     pub(crate) name_order: table::NameOrder<'a>,
     pub(crate) unwind: Option<crate::unwind::Sections<'a>>,
+    pub(crate) calls: Option<(&'a [symidx_format::calls::Object], &'a [u8])>,
     /// For sections that are read too seldom to be worth finding at every opening.
     pub(crate) container: Container<'a>,
 }
@@ -55,6 +56,7 @@ impl<'a> Index<'a> {
             symbols: section(Kind::SYMBOLS),
             name_order: table::Table::parse(section(Kind::NAME_ORDER)).ok_or(corrupt(Part::Symbols))?,
             unwind: crate::unwind::Sections::parse(&container),
+            calls: crate::calls::sections(section),
             container,
         })
     }

@@ -24,6 +24,7 @@ extern crate alloc;
 extern crate std;
 
 mod batch;
+mod calls;
 mod frames;
 mod index;
 #[cfg(feature = "mmap")]
@@ -37,6 +38,7 @@ mod text;
 mod types;
 pub mod unwind;
 
+pub use calls::{Callee, Calls, MarkedFile, Twin};
 pub use frames::{Frame, Frames};
 pub use index::Index;
 #[cfg(feature = "mmap")]

@@ -174,6 +174,16 @@ impl<'a> Object<'a> {
         self.has(object_flags::TYPES)
     }
 
+    /// Whether it has its calls and tail calls, and where inlined calls and statements start.
+    pub fn has_calls(&self) -> bool {
+        self.has(object_flags::CALLS)
+    }
+
+    /// Whether it knows calls to functions that the linker folded.
+    pub fn has_twins(&self) -> bool {
+        self.has(object_flags::TWINS)
+    }
+
     /// Whether the ELF had no build ID, so that its ID is a hash of its contents.
     pub fn has_content_id(&self) -> bool {
         self.has(object_flags::CONTENT_ID)

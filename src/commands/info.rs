@@ -77,6 +77,7 @@ pub fn holds(indexed: &Indexed) -> Vec<&'static str> {
         ("segments", object.segments().next().is_some()),
         ("unwind_rows", object.has_unwind_rows()),
         ("types", object.has_types()),
+        ("calls", object.has_calls()),
         ("slim", object.is_slim()),
         ("incomplete", object.is_incomplete()),
     ];

@@ -41,6 +41,7 @@ impl Stack {
             target => target,
         };
         let mut indexer = DebugSearch { debug_dir: self.debug_dir, debug_file: None }.indexer();
+        indexer.wants_calls = true;
         let held = HeldWarnings::of(&mut indexer);
         let read = Threads::read(&Symbolizer::new(Config::for_scripts(indexer)), &target, &options);
         messages::clear_progress();

@@ -164,6 +164,8 @@ pub struct Indexer {
     pub mode: Mode,
     /// The limits on that.
     pub budget: Budget,
+    /// Read calls too, even if that takes indexing a file again. It needs [`Mode::InProcess`].
+    pub wants_calls: bool,
     /// Told of warnings, builds and downloads, from any thread. It must not call the symbolizer.
     #[debug(skip)]
     pub on_log: Option<LogSink>,
@@ -200,6 +202,7 @@ impl Indexer {
             servers: Servers::default(),
             mode: Mode::default(),
             budget: Budget::default(),
+            wants_calls: false,
             on_log: None,
             activity: Arc::default(),
             memory: None,

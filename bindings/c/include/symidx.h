@@ -388,6 +388,15 @@ typedef struct symidx_answer {
    * stack. Since release 1.2.
    */
   const char *origin;
+  /**
+   * In a stack, the frames that tail calls have hidden between this address and the next, innermost first. Only an
+   * index with calls has any. Each `address` is in its jump, or is 0. Owned by the stack. Since release 1.2.
+   */
+  const struct symidx_answer *const *tail_calls;
+  /**
+   * How many of those there are. Since release 1.2.
+   */
+  size_t tail_call_count;
 } symidx_answer;
 
 /**
@@ -548,7 +557,7 @@ typedef struct symidx_file_offset {
   uint64_t offset;
   /**
    * `SYMIDX_KIND_STACK` means an instruction in the first element, and a return address in
-   * the others.
+   * the others. In the first element, it also says that the batch is one stack, whose callers pick twins and show tail calls.
    */
   symidx_kind kind;
   /**

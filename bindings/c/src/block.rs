@@ -9,7 +9,7 @@ use std::ffi::c_char;
 use std::ptr::{self, null};
 use symidx_symbolizer::HeldNames;
 
-/// The parts of a stack. Each answer's frames follow those of the answer before.
+/// The parts of a stack. Each answer's frames follow those of the answer before. The answers for tail calls come last.
 ///
 /// A string without an ID is null, or is not yet a pointer: it comes from [`Parts::copied_from`].
 #[derive(Default)]
@@ -77,13 +77,14 @@ impl Parts {
         let stack = symidx_stack {
             size: size_of::<symidx_stack>(),
             answers: if self.answers.is_empty() { null() } else { answer_list },
-            count: self.answers.len(),
+            count: self.answers.len() - self.answers.iter().map(|it| it.tail_call_count).sum::<usize>(),
             reason: placed(reason, 0),
             detail: placed(detail, 0),
         };
 
         // SAFETY: each part is written at its own offset, with the type and the count that it was laid out with.
         unsafe {
+            let mut own_tail_calls = answer_list.add(stack.count).cast_const();
             let header = Header {
                 stack,
                 layout,
@@ -118,8 +119,10 @@ impl Parts {
                     detail: placed(answer.detail, 0),
                     frames: if answer.frame_count == 0 { null() } else { own_frames },
                     folded: if answer.folded_count == 0 { null() } else { own_twins },
+                    tail_calls: if answer.tail_call_count == 0 { null() } else { own_tail_calls },
                     ..answer
                 });
+                own_tail_calls = own_tail_calls.wrapping_add(answer.tail_call_count);
                 answer_list.add(at).write(answers.add(at));
                 own_frames = own_frames.wrapping_add(answer.frame_count);
                 own_twins = own_twins.wrapping_add(answer.folded_count);

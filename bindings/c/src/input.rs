@@ -26,7 +26,7 @@ pub struct symidx_file_offset {
     /// The position in that build's file.
     pub offset: u64,
     /// `SYMIDX_KIND_STACK` means an instruction in the first element, and a return address in
-    /// the others.
+    /// the others. In the first element, it also says that the batch is one stack, whose callers pick twins and show tail calls.
     pub kind: symidx_kind,
     /// Must be 0.
     pub reserved: u32,

@@ -85,6 +85,11 @@ pub struct symidx_answer {
     /// For a kernel's address that was normalized: the section or the symbol that `offset` counts from. Owned by the
     /// stack. Since release 1.2.
     pub origin: *const c_char,
+    /// In a stack, the frames that tail calls have hidden between this address and the next, innermost first. Only an
+    /// index with calls has any. Each `address` is in its jump, or is 0. Owned by the stack. Since release 1.2.
+    pub tail_calls: *const *const symidx_answer,
+    /// How many of those there are. Since release 1.2.
+    pub tail_call_count: usize,
 }
 
 /// The answers for a batch of addresses. It is read-only, and needs no symbolizer.

@@ -1,7 +1,7 @@
 //! A symbolizer's calls for batches of addresses.
 
 use crate::boundary::{SYMIDX_INVALID_ARGUMENT, deliver, symidx_status};
-use crate::input::{kinds, read_offsets, slice, symidx_file_offset, symidx_kind};
+use crate::input::{SYMIDX_KIND_STACK, kinds, read_offsets, slice, symidx_file_offset, symidx_kind};
 use crate::output::symidx_stack;
 use crate::symbolizer::symidx_symbolizer;
 use crate::writer::Writer;
@@ -161,8 +161,10 @@ pub unsafe extern "C" fn symidx_symbolize_offsets(
     // SAFETY: the caller vouches for the pointers.
     unsafe {
         answer(symbolizer, out, |symbolizer, writer| {
-            let (normalized, offsets): (Vec<_>, Vec<_>) = read_offsets(offsets, count)?.into_iter().unzip();
-            Ok(writer.stack_at(&symbolizer.symbolize_normalized(&normalized), &offsets))
+            let (normalized, addresses): (Vec<_>, Vec<_>) = read_offsets(offsets, count)?.into_iter().unzip();
+            let is_stack = count > 0 && (&raw const (*offsets).kind).read_unaligned() == SYMIDX_KIND_STACK;
+            let stack = symbolizer.symbolize_normalized(&normalized);
+            Ok(writer.stack_at(&if is_stack { stack.into_one_stack() } else { stack }, &addresses))
         })
     }
 }

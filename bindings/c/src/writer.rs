@@ -69,6 +69,8 @@ fn blank(address: u64) -> symidx_answer {
         kind: SYMIDX_KIND_INSTRUCTION,
         reserved: 0,
         origin: null(),
+        tail_calls: null(),
+        tail_call_count: 0,
     }
 }
 
@@ -80,6 +82,7 @@ impl Writer {
 
     pub fn stack(mut self, stack: &Stack) -> *mut symidx_stack {
         stack.for_each(|answer, frames| self.answer(answer, frames.ok()));
+        self.tail_calls(stack);
         self.finish(stack.unavailable())
     }
 
@@ -92,7 +95,18 @@ impl Writer {
             .iter_mut()
             .zip(addresses)
             .for_each(|(answer, &address)| answer.address = address);
+        self.tail_calls(stack);
+        self.scratch.parts.answers[addresses.len()..].iter_mut().for_each(|hidden| hidden.address = 0);
         self.finish(None)
+    }
+
+    fn tail_calls(&mut self, stack: &Stack) {
+        for position in 0..if stack.has_calls() { stack.len() } else { 0 } {
+            for hidden in stack.tail_calls(position) {
+                self.answer(&hidden, hidden.frames().collect::<Result<Vec<_>, _>>().ok().as_deref());
+                self.scratch.parts.answers[position].tail_call_count += 1;
+            }
+        }
     }
 
     /// How many answers it has.

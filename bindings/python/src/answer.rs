@@ -47,6 +47,12 @@ impl Answer {
         Ok(report)
     }
 
+    fn others(&self, pick: fn(&Report) -> &Vec<Report>) -> Vec<Self> {
+        let reports = self.copied().into_iter().flat_map(|copied| pick(&copied.report));
+        let copies = reports.map(|report| Box::new(Copied { report: report.clone(), detail: None }));
+        copies.map(|copied| Self { query: None, kept: Kept::Copied(copied) }).collect()
+    }
+
     fn copied(&self) -> Option<&Copied> {
         if let Kept::Copied(copied) = &self.kept { Some(copied) } else { None }
     }
@@ -156,9 +162,13 @@ impl Answer {
     /// If the reason is "ambiguous", each place that it could be.
     #[getter]
     fn candidates(&self) -> Vec<Self> {
-        let reports = self.copied().into_iter().flat_map(|copied| &copied.report.candidates);
-        let copies = reports.map(|report| Box::new(Copied { report: report.clone(), detail: None }));
-        copies.map(|copied| Self { query: None, kept: Kept::Copied(copied) }).collect()
+        self.others(|report| &report.candidates)
+    }
+
+    /// In a stack, the frames that tail calls have hidden before the next one, innermost first.
+    #[getter]
+    fn tail_calls(&self) -> Vec<Self> {
+        self.others(|report| &report.tail_calls)
     }
 
     /// The answer as `symidx lookup --json` gives it.

@@ -17,7 +17,8 @@ const MAX_THREADS: usize = 256;
 #[pyfunction]
 #[pyo3(signature = (
     input, output = None, *, debug_file = None, debug_dirs = None, unwind = false, types = None,
-    keep_going = false, columns = true, strip_prefixes = None, remap_paths = None, jobs = None, slim = false, release = None
+    keep_going = false, columns = true, strip_prefixes = None, remap_paths = None, jobs = None, slim = false, release = None,
+    calls = false
 ))]
 pub fn build(
     py: Python<'_>,
@@ -34,11 +35,13 @@ pub fn build(
     jobs: Option<isize>,
     slim: bool,
     release: Option<String>,
+    calls: bool,
 ) -> PyResult<PathBuf> {
     let FilePath(input) = input;
     let mut options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
     options.slim = slim;
     options.release = release;
+    options.calls = calls;
     options.debug_file = debug_file.map(|path| path.0);
     options.unwind = unwind;
     options.types = Many::or_none(types);
@@ -52,7 +55,8 @@ pub fn build(
 #[pyfunction]
 #[pyo3(signature = (
     root, output = None, *, debug_dirs = None, keep_going = false, columns = true, strip_prefixes = None,
-    remap_paths = None, jobs = None, slim = false, release = None
+    remap_paths = None, jobs = None, slim = false, release = None,
+    calls = false
 ))]
 pub fn build_kernel(
     py: Python<'_>,
@@ -66,10 +70,12 @@ pub fn build_kernel(
     jobs: Option<isize>,
     slim: bool,
     release: Option<String>,
+    calls: bool,
 ) -> PyResult<PathBuf> {
     let mut options = shared_options(debug_dirs, keep_going, columns, strip_prefixes, remap_paths, jobs)?;
     options.slim = slim;
     options.release = release;
+    options.calls = calls;
     let roots: Vec<_> = root.paths().collect();
     refuse(roots.is_empty(), "root cannot be empty")?;
     write_index(py, || symidx_store::build_kernel(&roots, output.map(|path| path.0), &options))

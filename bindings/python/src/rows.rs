@@ -74,7 +74,11 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn push(&mut self, found: &Found<'a>, frames: &[Frame<'a>]) -> Option<usize> {
         let Found { answer, address, candidates, miss, .. } = found;
-        if *address != Some(answer.address) || !candidates.is_empty() || miss.is_some() {
+        if *address != Some(answer.address)
+            || !candidates.is_empty()
+            || miss.is_some()
+            || !found.tail_calls.is_empty()
+        {
             return None;
         }
         let names = answer.module.and_then(|module| self.names_of(module));

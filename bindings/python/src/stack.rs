@@ -25,7 +25,8 @@ pub fn stack(
     let mut options = Options::default();
     (options.root, options.source) = (root_folder(root)?, source_folders(source, context)?);
     options.spelling = if demangle { Spelling::Demangled } else { Spelling::Mangled };
-    let sources = Sources::new(None, debug_dirs, store);
+    let mut sources = Sources::new(None, debug_dirs, store);
+    sources.indexer.wants_calls = true;
     let json = sources.warnings.after(py, || -> Result<_, Failure> {
         let read = Threads::read(&sources.symbolizer(), &target.0, &options)?;
         read.warnings.iter().for_each(|warning| sources.indexer.warn(warning.kind, warning));

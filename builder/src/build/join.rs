@@ -20,7 +20,7 @@ pub fn join(of_debug_file: &[u8], of_program: &[u8], threads: usize) -> Option<V
         Vec::from_iter(object.sections().flatten().filter(|it| it.executable).map(|it| (it.address, it.size)))
     };
     let is_pair = own.has_lines() && own.segments().next().is_none() && program.segments().next().is_some();
-    let is_plain = index.objects().len() == 1 && !own.is_kernel() && !own.is_slim();
+    let is_plain = index.objects().len() == 1 && !own.is_kernel() && !own.is_slim() && own.calls().is_none();
     // The result is marked as this revision's work.
     (is_pair && is_plain && index.builder_revision() == REVISION && code_of(own) == code_of(program))
         .then_some(())?;

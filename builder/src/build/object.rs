@@ -3,6 +3,8 @@
 use crate::error::{Cause, Error};
 use crate::input::elf::Elf;
 use crate::locate::DebugFiles;
+use crate::model::call_graph::{self, CodeBytes};
+use crate::model::calls::TwinCandidates;
 use crate::model::entries::add_entry_rows;
 use crate::model::folded::{self, Suspects};
 use crate::model::layers::{self, Layer};
@@ -16,6 +18,7 @@ use crate::read::elf::{header, kernel, symbol_tables, trampolines};
 use crate::read::{dwarf, go};
 use crate::warning::{WarningKind, Warnings};
 use std::sync::{Mutex, PoisonError};
+use symidx_base::sync::lock;
 use symidx_format::records::object_flags;
 
 /// The symbols, functions and lines of `files`.
@@ -38,6 +41,9 @@ pub fn read(
     let pool = Mutex::default();
     let mut units = Vec::from_iter(go_table.map(|table| PackedCode::new(table, &pool)));
     let suspects = if reads_dwarf { Suspects::among(&symbols) } else { Suspects::default() };
+    let wants_twins = reads_dwarf && (options.calls || may_fold_across_units(files));
+    let twins = if wants_twins { TwinCandidates::among(&symbols) } else { TwinCandidates::default() };
+    let log = (reads_dwarf && options.calls || !twins.is_empty()).then(Mutex::default);
     if let Some(sections) = sections {
         let code_ranges = code_ranges(files);
         let context = dwarf::Context {
@@ -45,6 +51,8 @@ pub fn read(
             symbols: &symbols,
             suspects: &suspects,
             pool: &pool,
+            calls: log.as_ref(),
+            twins: &twins,
             code_ranges: &code_ranges,
         };
         units.extend(dwarf::read(files, sections, &context, warnings)?);
@@ -60,6 +68,13 @@ pub fn read(
         symbols = with_unnamed_functions(symbols, &code);
     }
 
+    let is_x86 =
+        [object::elf::EM_X86_64, object::elf::EM_386].contains(&main.machine) && !main.is_relocatable;
+    let bytes_at: &CodeBytes<'_> = &|address| main.bytes_at(address);
+    let calls = log.filter(|_| has_lines).map(|log| {
+        call_graph::link(&lock(&log), options.calls, &symbols, &mut code, is_x86.then_some(bytes_at))
+    });
+
     if !has_lines && symbols.list.is_empty() {
         let nothing = || Cause::NoSymbols(files.explain_absence()).at(main.path);
         return Err(warnings.take_error().unwrap_or_else(nothing));
@@ -71,7 +86,7 @@ pub fn read(
     } else {
         files.ignored.iter().for_each(|ignored| warnings.add(WarningKind::IgnoredFile, ignored));
     }
-    let mut object = Object { symbols, code, ..header };
+    let mut object = Object { symbols, code, calls: calls.unwrap_or_default(), ..header };
     describe(&mut object, files, has_all_symbols, has_lines, options, warnings);
     if options.slim {
         drop_data_symbols(&mut object);
@@ -194,4 +209,17 @@ fn with_unnamed_functions(mut symbols: Symbols, code: &Code) -> Symbols {
     }
     symbols.list.sort_by_key(|symbol| symbol.address);
     symbols
+}
+
+/// GNU ld folds no functions, and kernels do not ask other linkers to. Those others leave their names in the file.
+pub fn may_fold_across_units(files: &DebugFiles<'_>) -> bool {
+    let both = [&files.main, files.debug()];
+    let mut comments =
+        both.iter().filter_map(|file| file.section(".comment")).filter(|it| !it.data.is_empty()).peekable();
+    let names_linker = |text: &[u8]| {
+        [&b"LLD"[..], b"mold", b"Linker"].iter().any(|it| memchr::memmem::find(text, it).is_some())
+    };
+    let is_gold = |file: &&Elf<'_>| file.section(".note.gnu.gold-version").is_some();
+    !kernel::is_image(&files.main)
+        && (comments.peek().is_none() || comments.any(|it| names_linker(it.data)) || both.iter().any(is_gold))
 }

@@ -5,7 +5,6 @@ use super::single::assumed_release;
 use super::threads;
 use crate::encode::Encoder;
 use crate::input::Input;
-use crate::input::elf::Elf;
 use crate::locate::{DebugFiles, DebugInputs, Supplement};
 use crate::model::entries::{self, add_entry_rows};
 use crate::model::folded::{self, Suspects};
@@ -15,7 +14,7 @@ use crate::model::packed::{Claim, PackedCode, Pool};
 use crate::model::{Code, Object, Symbols};
 use crate::options::Options;
 use crate::read::dwarf::{ChosenUnits, Context};
-use crate::read::elf::{header, kernel};
+use crate::read::elf::header;
 use crate::warning::Warnings;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -184,7 +183,7 @@ impl<'a> Reading<'a> {
         self.read_all(&window, !has_first_word, &suspects, is_suspect)?;
         let has_lto = self.chosen.as_ref().is_some_and(|chosen| chosen.has_lto);
         // Then a unit that has no code here may define one of the names.
-        (!is_suspect || !has_lto && !may_fold_across_units(&self.files)).then_some(())?;
+        (!is_suspect || !has_lto && !object::may_fold_across_units(&self.files)).then_some(())?;
         let defined = suspects.into_defined();
         folded::mark(&mut symbols, &defined);
         let mut code = self.merge(&symbols, &window);
@@ -235,7 +234,15 @@ impl<'a> Reading<'a> {
         positions.retain(|position| again || !self.units.contains_key(position));
         if !positions.is_empty() {
             let Self { options, symbols, pool, code_ranges, .. } = self;
-            let context = Context { options, symbols, suspects, pool, code_ranges };
+            let context = Context {
+                options,
+                symbols,
+                suspects,
+                pool,
+                code_ranges,
+                calls: None,
+                twins: &Default::default(),
+            };
             let codes = self.chosen.as_mut()?.read(&self.files, &positions, &context)?;
             self.units.extend(positions.into_iter().zip(codes));
         }
@@ -246,17 +253,4 @@ impl<'a> Reading<'a> {
         let units = self.go_table.iter().chain(self.units.values());
         merge_window(units, self.pool.get_mut().unwrap_or_else(PoisonError::into_inner), symbols, window)
     }
-}
-
-/// GNU ld folds no functions, and kernels do not ask other linkers to. Those others leave their names in the file.
-fn may_fold_across_units(files: &DebugFiles<'_>) -> bool {
-    let both = [&files.main, files.debug()];
-    let mut comments =
-        both.iter().filter_map(|file| file.section(".comment")).filter(|it| !it.data.is_empty()).peekable();
-    let names_linker = |text: &[u8]| {
-        [&b"LLD"[..], b"mold", b"Linker"].iter().any(|it| memchr::memmem::find(text, it).is_some())
-    };
-    let is_gold = |file: &&Elf<'_>| file.section(".note.gnu.gold-version").is_some();
-    !kernel::is_image(&files.main)
-        && (comments.peek().is_none() || comments.any(|it| names_linker(it.data)) || both.iter().any(is_gold))
 }

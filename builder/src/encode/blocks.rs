@@ -3,7 +3,7 @@
 use super::functions::Numbering;
 use super::span::append;
 use crate::error::Cause;
-use crate::model::{Code, NO_SCOPE, Row};
+use crate::model::{Code, NO_SCOPE, Object, Row};
 use foldhash::HashMap;
 use rayon::prelude::*;
 use std::ops::Range;
@@ -24,9 +24,14 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    /// Returns the object's regions.
-    pub fn add(&mut self, code: &Code, numbering: &Numbering) -> Result<Span, Cause> {
-        let regions = window_ranges(&code.rows);
+    /// Returns the object's regions, and those of its twins.
+    pub fn add(&mut self, object: &Object, numbering: &Numbering) -> Result<[Span; 2], Cause> {
+        let Object { code, calls, .. } = object;
+        Ok([self.add_rows(&code.rows, code, numbering)?, self.add_rows(&calls.twin_rows, code, numbering)?])
+    }
+
+    fn add_rows(&mut self, rows: &[Row], code: &Code, numbering: &Numbering) -> Result<Span, Cause> {
+        let regions = window_ranges(rows);
         let count: u64 = regions.iter().map(|region| region.end - region.start).sum();
         if count + self.windows.len() as u64 > MAX_WINDOWS {
             return Err(Cause::TooLarge(format!("over {} GiB of code", (MAX_WINDOWS * WINDOW_SIZE) >> 30)));
@@ -43,8 +48,10 @@ impl Blocks {
         let span = append(&mut self.regions, records);
 
         let windows: Vec<u64> = regions.into_iter().flatten().collect();
-        let packed: Vec<_> =
-            windows.par_chunks(WINDOWS_PER_TASK).map(|windows| pack(code, numbering, windows)).collect();
+        let packed: Vec<_> = windows
+            .par_chunks(WINDOWS_PER_TASK)
+            .map(|windows| pack(rows, code, numbering, windows))
+            .collect();
         reserve_sparingly(&mut self.bytes, packed.iter().flatten().map(|(_, bytes)| bytes.len()).sum());
         for task in packed {
             let (starts, bytes) = task?;
@@ -76,11 +83,16 @@ fn window_ranges(rows: &[Row]) -> Vec<Range<u64>> {
 }
 
 /// The blocks of `windows`, and where each starts.
-fn pack(code: &Code, numbering: &Numbering, windows: &[u64]) -> Result<(Vec<usize>, Vec<u8>), Cause> {
+fn pack(
+    rows: &[Row],
+    code: &Code,
+    numbering: &Numbering,
+    windows: &[u64],
+) -> Result<(Vec<usize>, Vec<u8>), Cause> {
     let (mut starts, mut bytes) = (Vec::new(), Vec::new());
     let mut packer =
         Packer { code, numbering, contents: Contents::default(), local_scopes: HashMap::default() };
-    let mut rows = &code.rows[code.rows.partition_point(|row| row.end <= windows[0] << WINDOW_BITS)..];
+    let mut rows = &rows[rows.partition_point(|row| row.end <= windows[0] << WINDOW_BITS)..];
     for window in windows {
         let base = window << WINDOW_BITS;
         rows = &rows[rows.iter().take_while(|row| row.end <= base).count()..];

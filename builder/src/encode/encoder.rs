@@ -1,6 +1,7 @@
 //! Gathers the tables of every object, and lays them out as sections.
 
 use super::blocks::Blocks;
+use super::calls::CallTables;
 use super::functions::{FunctionTables, Numbering};
 use super::span::append;
 use super::strings;
@@ -42,6 +43,7 @@ pub struct Encoder {
     functions: FunctionTables,
     blocks: Blocks,
     symbols: SymbolTable,
+    calls: CallTables,
     unwind: UnwindTables,
     types: TypeTables,
 }
@@ -61,7 +63,7 @@ impl Encoder {
         let mut blocks = std::mem::take(&mut self.blocks);
         let numbering = self.number(object);
         let (regions, ()) = rayon::join(
-            || blocks.add(&object.code, &numbering),
+            || blocks.add(object, &numbering),
             || self.add_rest(object, &WalkerData::default(), &numbering),
         );
         self.blocks = blocks;
@@ -83,7 +85,7 @@ impl Encoder {
                 self.add_rest(&object, walker_data, &numbering);
                 self.pack_strings()
             },
-            || blocks.add(&object.code, &numbering),
+            || blocks.add(&object, &numbering),
         );
         drop(object);
         self.blocks = blocks;
@@ -95,10 +97,10 @@ impl Encoder {
     pub fn finish_quickly(mut self, object: &Object) -> Result<Vec<u8>, Cause> {
         // Its symbols keep their own numbers for their names.
         let names = &object.symbols.names;
-        let numbering = self.functions.add(&object.code, &mut self.names);
+        let numbering = self.functions.add(object, &mut self.names);
         let symbols = self.symbols.add(&object.symbols, |name| name);
         self.add_record(object, &WalkerData::default(), &numbering, symbols);
-        let regions = self.blocks.add(&object.code, &numbering)?;
+        let regions = self.blocks.add(object, &numbering)?;
         self.set_regions(regions);
         let (name_order, (strings, symbols)) = rayon::join(
             || self.symbols.own_name_order(names),
@@ -116,10 +118,11 @@ impl Encoder {
         let both = [&*object.code.names, &object.symbols.names];
         let [count, size] = [both.map(NameList::len), both.map(|it| it.bytes().len())].map(|[a, b]| a.max(b));
         self.names.reserve(count, size);
-        self.functions.add(&object.code, &mut self.names)
+        self.functions.add(object, &mut self.names)
     }
 
-    fn set_regions(&mut self, regions: Span) {
+    fn set_regions(&mut self, [regions, of_twins]: [Span; 2]) {
+        self.calls.set_twin_regions(of_twins);
         self.objects.last_mut().expect("an object was added").0.regions = regions;
     }
 
@@ -137,6 +140,7 @@ impl Encoder {
         numbering: &Numbering,
         (symbols, padding_size): (Span, u32),
     ) {
+        let flags_of_calls = self.calls.add(object, numbering, &mut self.names);
         let segments = object.segments.iter().map(|segment| records::Segment {
             address: segment.address.into(),
             memory_size: segment.memory_size.into(),
@@ -156,6 +160,7 @@ impl Encoder {
             (record, self.names.intern(&section.name))
         });
         let flags = object.flags
+            | flags_of_calls
             | if walker_data.unwind.rows.is_empty() { 0 } else { object_flags::UNWIND_ROWS }
             | if walker_data.types.is_empty() { 0 } else { object_flags::TYPES };
         let record = records::Object {
@@ -239,6 +244,7 @@ impl Encoder {
             (Kind::NAME_ORDER, name_order),
         ];
         let (unwind, types) = (self.unwind.finish(), self.types.finish(text));
+        let calls = self.calls.finish(text);
         let provenance = Provenance {
             builder_revision: REVISION.into(),
             flags: if self.is_first_use { Provenance::FIRST_USE } else { 0 }.into(),
@@ -250,6 +256,7 @@ impl Encoder {
         let optional = unwind
             .iter()
             .chain(&types)
+            .chain(&calls)
             .chain(&code_samples)
             .chain([&provenance])
             .map(|(kind, bytes)| container::Section { kind: *kind, required: false, bytes });

@@ -1,7 +1,7 @@
 //! The function and file tables, which all objects share.
 
 use crate::model::names::{Name, Names, Renamer};
-use crate::model::{Code, Location, NO_SCOPE};
+use crate::model::{Location, NO_SCOPE, Object};
 use foldhash::HashMap;
 use std::cmp::Reverse;
 use symidx_format::block::{Place, SharedWidths};
@@ -35,6 +35,10 @@ pub struct Numbering {
 impl Numbering {
     pub fn function(&self, function: u32) -> u32 {
         self.functions[function as usize].0
+    }
+
+    pub fn file(&self, path: Name) -> u32 {
+        self.files[path.index()]
     }
 
     /// `location` as a place in `function`, whose scope the block numbers `scope`.
@@ -77,7 +81,7 @@ impl Usage {
 }
 
 impl FunctionTables {
-    pub fn add(&mut self, code: &Code, names: &mut Names) -> Numbering {
+    pub fn add(&mut self, Object { code, calls: of_calls, .. }: &Object, names: &mut Names) -> Numbering {
         let mut usage = vec![Usage::default(); code.functions.len()];
         let mut is_file = vec![false; code.names.len()];
         let mut line_bits = 0;
@@ -86,6 +90,7 @@ impl FunctionTables {
         let places = code
             .rows
             .iter()
+            .chain(&of_calls.twin_rows)
             .map(|row| (row.scope, row.location))
             .chain(calls.map(|scope| (scope.parent, scope.call)));
         places.for_each(|(scope, location)| {
@@ -93,6 +98,8 @@ impl FunctionTables {
             is_file[location.file.index()] = true;
             line_bits |= location.line;
         });
+
+        of_calls.marked.iter().for_each(|file| is_file[file.path.index()] = true);
 
         let mut renamer = Renamer::new(&code.names);
         let mut files = vec![0; code.names.len()];

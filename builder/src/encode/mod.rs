@@ -4,6 +4,7 @@
 //! little more memory than its largest. Strings wait until all are known.
 
 mod blocks;
+mod calls;
 mod encoder;
 mod functions;
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //!
 //! A mangled name says which function it is of. A plain one is a function's own only if the DWARF defines that function.
 
-use super::symbols::{Folding, Symbol, Symbols, without_clone_suffix};
+use super::symbols::{Folding, Symbol, Symbols, source_name};
 use foldhash::{HashMap, HashSet};
 use std::borrow::Cow;
 use std::sync::Mutex;
@@ -31,11 +31,6 @@ pub struct Definitions {
 
 fn is_function(symbol: &&Symbol) -> bool {
     symbol.is_code && symbol.is_sized
-}
-
-/// A symbol's name without its version, or the marks of a clone.
-fn source_name(symbol: &[u8]) -> &[u8] {
-    without_clone_suffix(symbol.split(|&byte| byte == b'@').next().unwrap_or(symbol))
 }
 
 impl<'a> Suspects<'a> {
@@ -125,7 +120,7 @@ impl<'a> Suspects<'a> {
 }
 
 /// What all the symbols of one function have in common. `None` for one that is only ever an alias.
-fn function_of(name: &[u8]) -> Option<Cow<'_, [u8]>> {
+pub fn function_of(name: &[u8]) -> Option<Cow<'_, [u8]>> {
     // A thunk that needs no adjustment, and a clone for transactional memory.
     if name.starts_with(b"_ZT") || name.starts_with(b"_ZGT") {
         return None;

@@ -1,9 +1,12 @@
 //! What an index says, apart from both where it came from and how it is stored.
 
+pub mod call_graph;
+pub mod calls;
 mod code;
 pub mod entries;
 pub mod folded;
 pub mod layers;
+mod marks;
 pub mod merge;
 pub mod names;
 mod object;
@@ -11,6 +14,7 @@ pub mod packed;
 pub mod slim;
 pub mod symbol_set;
 mod symbols;
+mod twins;
 mod walker_data;
 
 pub use code::{Code, Function, Location, NO_SCOPE, Row, Scope};

@@ -1,5 +1,6 @@
 //! Everything that an index says about one file.
 
+use super::calls::Calls;
 use super::code::Code;
 use super::symbols::Symbols;
 use symidx_format::records::{CodeSample, object_flags};
@@ -25,6 +26,7 @@ pub struct Object {
     pub sections: Vec<AllocatedSection>,
     pub symbols: Symbols,
     pub code: Code,
+    pub calls: Calls,
 }
 
 impl Object {

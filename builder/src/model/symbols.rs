@@ -90,3 +90,8 @@ pub fn without_clone_suffix(mut symbol: &[u8]) -> &[u8] {
     }
     symbol
 }
+
+/// A symbol's name without its version, or the marks of a clone.
+pub fn source_name(symbol: &[u8]) -> &[u8] {
+    without_clone_suffix(symbol.split(|&byte| byte == b'@').next().unwrap_or(symbol))
+}

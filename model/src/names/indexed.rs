@@ -119,6 +119,17 @@ impl Indexed {
         self.finish().outline()
     }
 
+    /// The object, if that takes no build, and else its outline.
+    #[inline]
+    pub fn outline_or_built(&self) -> Object<'_> {
+        self.in_part.as_ref().and_then(|it| it.built()).unwrap_or(self).outline()
+    }
+
+    /// Whether functions were folded at `address`.
+    pub(crate) fn may_have_twins_at(&self, address: u64) -> bool {
+        self.object_at(address).symbol(address).is_ok_and(|it| it.is_some_and(|it| it.is_folded))
+    }
+
     /// An object that is good for `address`.
     #[inline]
     pub fn object_at(&self, address: u64) -> Object<'_> {

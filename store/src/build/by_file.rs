@@ -80,7 +80,10 @@ fn make(
     in_part: &InPart<'_>,
 ) -> Result<Indexed, Error> {
     let old = matches.own.as_ref().map(|own| own.indexed.clone());
-    let slot = slot_for(file, matches);
+    // What somebody added may have other paths, or be a bundle.
+    let is_added = |old: &Indexed| old.object().has_lines() && !old.file().index().is_made_on_first_use();
+    let is_extra = file.options.calls && old.as_ref().is_some_and(is_added);
+    let slot = if is_extra { Slot::Beside } else { slot_for(file, matches) };
     let mut other_programs: Vec<_> = matches.others.iter().map(|other| other.indexed.clone()).collect();
     other_programs.retain(|other| !fit::has_code_of(other, &file.image));
     refuse_foreign_debug_file(file, &other_programs)?;
@@ -128,6 +131,7 @@ fn make(
     // What was downloaded is gone with the lock.
     let is_plain = shared.is_none() && options.debug_file == file.options.debug_file;
     if is_plain
+        && !options.calls
         && old.as_ref().is_none_or(|old| !old.object().has_lines())
         && let Some(opened) = in_part(id, file.options)
     {
@@ -140,7 +144,7 @@ fn make(
                 indexer
                     .warn(WarningKind::Mismatch, format_args!("{path}: {shared}, so it gets its own index"));
             }
-            Ok(indexer.keep(lock.as_ref(), slot, old, new))
+            Ok(indexer.keep(lock.as_ref(), slot, old.filter(|_| !is_extra), new))
         }
         (Err(error), Some(old), _) if options.first_use && options.debug_file.is_none() => {
             indexer.warn(WarningKind::Incomplete, error);

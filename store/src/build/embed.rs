@@ -150,11 +150,11 @@ fn with_flags(mut index: Indexed, input: &Input, options: &Options<'_>) -> Resul
         index = as_added(index.of_file(input.path()));
     }
     let object = index.object();
-    if options.slim && !object.is_slim() || options.no_columns && object.has_columns() {
-        let text = format_args!(
-            "{}: its debug info is gone, so its index stays as full as it is",
-            input.path().display()
-        );
+    let is_too_full = options.slim && !object.is_slim() || options.no_columns && object.has_columns();
+    let unmet =
+        [(is_too_full, "stays as full as it is"), (options.calls && !object.has_calls(), "gets no calls")];
+    for (_, outcome) in unmet.into_iter().filter(|it| it.0) {
+        let text = format_args!("{}: its debug info is gone, so its index {outcome}", input.path().display());
         warnings.push(Warning::new(WarningKind::Other, text));
     }
     Ok(Built { bytes: index.file().bytes().into(), warnings })

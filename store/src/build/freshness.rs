@@ -52,7 +52,9 @@ impl<'a> LocalFile<'a> {
         let is_contested = candidates.sound.iter().any(Stored::is_rival);
         let mut own = None;
         let mut others = Vec::new();
-        for stored in candidates.ranked(self.input.path()) {
+        let mut ranked = candidates.ranked(self.input.path());
+        ranked.sort_by_key(|it| self.options.calls && !it.indexed.object().has_calls());
+        for stored in ranked {
             if self.is_indexed_by(stored, is_contested)? {
                 own.get_or_insert_with(|| stored.clone());
             } else {
@@ -102,7 +104,10 @@ impl<'a> LocalFile<'a> {
         options: &Options<'_>,
     ) -> Result<bool, Error> {
         let object = old.object();
-        if old.is_complete() && !is_outdated(old) {
+        let lacks_calls = options.calls && object.has_lines() && !object.has_calls() && !object.is_damaged();
+        if lacks_calls && self.available()?.dwarf_file.is_some() {
+            return Ok(true);
+        } else if old.is_complete() && !is_outdated(old) {
             return Ok(false);
         }
         let available = self.available()?;

@@ -158,7 +158,7 @@ fn add_file(
     // What is stored may have been built with other flags.
     let is_plain = options.path_maps.is_empty()
         && options.release.is_none()
-        && !(options.no_columns || options.slim || options.unwind);
+        && !(options.no_columns || options.slim || options.unwind || options.calls);
     let current = is_plain
         .then(|| index_of_file(indexer, &input, options, &|_, _| None))
         .transpose()

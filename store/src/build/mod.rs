@@ -50,7 +50,9 @@ fn for_lookup(
     input: &InputFile,
     given: &FileOptions,
 ) -> Result<Indexed, symidx_builder::Error> {
-    index_of_file(indexer, input, &on_first_use(given), &|id, options| {
+    let mut options = on_first_use(given);
+    options.calls = indexer.wants_calls && indexer.mode == Mode::InProcess;
+    index_of_file(indexer, input, &options, &|id, options| {
         let (own_input, given) = (input.clone(), given.clone());
         in_part::open(indexer, id, input, options, move |indexer| for_lookup(indexer, &own_input, &given))
     })

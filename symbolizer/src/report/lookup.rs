@@ -32,6 +32,9 @@ pub struct Report {
     /// If it is ambiguous, each place that it could be.
     #[cfg_attr(feature = "json", serde(skip_serializing_if = "Vec::is_empty"))]
     pub candidates: Vec<Report>,
+    /// In a stack, the frames that tail calls have hidden, innermost first.
+    #[cfg_attr(feature = "json", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub tail_calls: Vec<Report>,
 }
 
 impl Report {
@@ -48,13 +51,18 @@ impl Report {
     /// Gives each frame its source text, if `reader` finds it. The candidates' frames get theirs too.
     pub fn add_source(&mut self, reader: &mut SourceReader) {
         self.frames.iter_mut().for_each(|frame| frame.add_source(reader));
-        self.candidates.iter_mut().for_each(|candidate| candidate.add_source(reader));
+        self.candidates.iter_mut().chain(&mut self.tail_calls).for_each(|other| other.add_source(reader));
     }
 
     fn of_found(found: &Found<'_>, spelling: Spelling) -> Result<Self, Error> {
         let candidates = found.candidates.iter().map(|candidate| Self::of_found(candidate, spelling));
         let report = Self::at(Location::of_found(found, spelling), &found.answer, spelling)?;
-        Ok(Self { candidates: candidates.collect::<Result<_, _>>()?, ..report })
+        let tail_calls = found.tail_calls.iter().map(|answer| Self::of_answer(answer, spelling));
+        Ok(Self {
+            candidates: candidates.collect::<Result<_, _>>()?,
+            tail_calls: tail_calls.collect::<Result<_, _>>()?,
+            ..report
+        })
     }
 
     fn at(location: Location, answer: &Answer<'_>, spelling: Spelling) -> Result<Self, Error> {
@@ -72,7 +80,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { query, location, frames, folded, reason, candidates } = self;
+        let Self { query, location, frames, folded, reason, candidates, tail_calls } = self;
         if let Some(reason) = reason {
             match query {
                 Some(query) => f.write_str(&printable(query))?,
@@ -99,9 +107,9 @@ impl fmt::Display for Report {
         for name in asked.iter().chain(&others).take(MAX_TWINS_SHOWN) {
             write!(f, "\n    folded with {}", printable(name))?;
         }
-        match folded.len().saturating_sub(MAX_TWINS_SHOWN) {
-            0 => Ok(()),
-            more => write!(f, "\n    and with {more} more"),
+        if let more @ 1.. = folded.len().saturating_sub(MAX_TWINS_SHOWN) {
+            write!(f, "\n    and with {more} more")?;
         }
+        tail_calls.iter().try_for_each(|hidden| write!(f, "\ntail call: {hidden}"))
     }
 }

@@ -25,6 +25,9 @@ pub struct MatchReport {
     /// The call that was inlined.
     #[cfg_attr(feature = "json", serde(skip_serializing_if = "Option::is_none"))]
     pub caller: Option<FrameReport>,
+    /// For the site of a probe in a program, where it is in the file.
+    #[cfg_attr(feature = "json", serde(skip_serializing_if = "Option::is_none"))]
+    pub file_offset: Option<Hex>,
 }
 
 impl MatchReport {
@@ -45,7 +48,7 @@ impl MatchReport {
         };
         let location = Location::of_found(&matched.start, spelling);
         let end = location.address.map(|start| Hex(start.0.wrapping_add(matched.extent)));
-        Self { kind, location, end, function, caller }
+        Self { kind, location, end, function, caller, file_offset: None }
     }
 }
 

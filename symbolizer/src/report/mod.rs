@@ -11,6 +11,7 @@ mod location;
 mod lookup;
 mod matched;
 mod printer;
+mod probe;
 
 pub use frame::FrameReport;
 #[cfg(feature = "json")]
@@ -19,3 +20,4 @@ pub use location::{Hex, Location};
 pub use lookup::Report;
 pub use matched::MatchReport;
 pub use printer::Printer;
+pub use probe::{Probe, Tracer};

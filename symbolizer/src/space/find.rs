@@ -5,7 +5,10 @@ use super::query::Search;
 use foldhash::{HashMap, HashMapExt};
 use std::ops::Range;
 use std::sync::Arc;
-use symidx_model::{AddressKind, Answer, Error, Indexed, LinkAddress, Miss, Module, Pattern, Place};
+use symidx_model::{
+    AddressKind, Answer, Error, Indexed, LinkAddress, Miss, Module, Pattern, Place, Symbol, inlined_entries,
+    line_starts,
+};
 use symidx_reader::{Frame, Text};
 
 /// The outcome of one [`Query`](crate::Query).
@@ -22,6 +25,8 @@ pub struct Found<'a> {
     pub candidates: Vec<Found<'a>>,
     /// If it is a miss that the user can mend, what went wrong and what to do.
     pub miss: Option<Miss>,
+    /// In a [stack](crate::Space::read_as_stack), the frames that tail calls have hidden before the next, innermost first.
+    pub tail_calls: Vec<Answer<'a>>,
 }
 
 impl<'a> Found<'a> {
@@ -31,7 +36,7 @@ impl<'a> Found<'a> {
         let linked = answer.module.zip(answer.link_address).filter(|_| address.is_none());
         let in_section = linked.and_then(|(module, link)| module.section_offset(link));
         let in_section = in_section.map(|(name, offset)| (name, kind.restore(offset)));
-        Self { answer, address, in_section, candidates: Vec::new(), miss: None }
+        Self { answer, address, in_section, candidates: Vec::new(), miss: None, tail_calls: Vec::new() }
     }
 
     /// What is at `place`, with the address that `map` gives it.
@@ -49,7 +54,7 @@ pub struct Match<'a> {
     pub kind: MatchKind<'a>,
     /// What is at its first byte.
     pub start: Found<'a>,
-    /// How many bytes it covers.
+    /// How many bytes it covers. The site of a probe covers none.
     pub extent: u64,
 }
 
@@ -87,6 +92,14 @@ pub fn find_in<'a>(
         ),
         extent: range.end.wrapping_sub(range.start),
     };
+    if search.probes {
+        let site = |(address, kind, symbol): Site<'a>| {
+            let mut site = describe(kind, address..address);
+            site.start.answer.symbol = symbol.or(site.start.answer.symbol);
+            site
+        };
+        return Ok(probe_sites(module, search)?.into_iter().map(site).collect());
+    }
     let object = || module.indexed().map(Indexed::object);
     if let Some((file, line)) = search.source_line() {
         let ranges = object().into_iter().flat_map(|object| object.line_ranges(file.as_bytes(), line));
@@ -119,6 +132,69 @@ pub fn find_in<'a>(
             .push(describe(MatchKind::Inlined { function: site.function, caller: site.caller }, site.range));
     }
     Ok(matches)
+}
+
+/// An address, and the symbol that matched there.
+type Site<'a> = (u64, MatchKind<'a>, Option<Symbol<'a>>);
+
+/// Whether a call of `function` enters the symbol `function.suffix`. It does not enter a part that was split off.
+pub fn is_whole_copy(suffix: &str) -> bool {
+    let is_known = |word| {
+        matches!(word, "isra" | "constprop" | "lto_priv" | "llvm" | "__uniq" | "specialized" | "localalias")
+    };
+    suffix
+        .split('.')
+        .all(|word| is_known(word) || !word.is_empty() && word.bytes().all(|it| it.is_ascii_digit()))
+}
+
+fn probe_sites<'a>(module: &'a Module, search: Search<'_>) -> Result<Vec<Site<'a>>, symidx_reader::Error> {
+    let Some(object) = module.indexed().map(Indexed::object) else { return Ok(Vec::new()) };
+    let calls = object.calls().filter(|_| object.has_calls());
+    let (pattern, mut sites) = (Pattern::new(search.pattern), Vec::new());
+    if let Some((file, line)) = search.source_line() {
+        let starts = calls.map(|calls| line_starts(&calls, file.as_bytes(), line)).transpose()?;
+        sites.extend(starts.into_iter().flatten().map(|address| (address, MatchKind::Line, None)));
+    } else {
+        let is_entered = |symbol: &Symbol<'_>| {
+            let name = symbol.name.to_string();
+            let is_part = name.split('.').skip(1).any(|word| matches!(word, "cold" | "part"));
+            symbol.is_code
+                && !is_part
+                && !name.ends_with("@plt")
+                && !name.starts_with("__pfx_")
+                && !name.starts_with("__cfi_")
+        };
+        let mut copies = module.symbols_matching(&Pattern::new(&format!("{}.*", search.pattern)))?;
+        copies.retain(|it| {
+            it.name.to_string().split_once('.').is_some_and(|(_, suffix)| is_whole_copy(suffix))
+        });
+        let symbols = module.symbols_matching(&pattern)?.into_iter().chain(copies).filter(is_entered);
+        sites.extend(symbols.map(|symbol| (symbol.start.0, MatchKind::Function, Some(symbol))));
+        let entries =
+            calls.filter(|_| search.inlined).map(|calls| inlined_entries(&calls, &pattern)).transpose()?;
+        for (address, function) in entries.into_iter().flatten() {
+            let frames = object.frames(address).collect::<Result<Vec<_>, _>>()?;
+            // A call's first instruction may be the caller's, or another call's.
+            let own = frames.iter().position(|frame| frame.function == Some(function));
+            let caller = own.and_then(|own| frames.get(own + 1)).copied().unwrap_or_else(|| {
+                let mut outer = Frame::default();
+                outer.function = frames.last().and_then(|it| it.function);
+                outer
+            });
+            sites.push((address, MatchKind::Inlined { function, caller }, None));
+        }
+    }
+    // A kernel frees this code once it has booted, and then refuses a probe there.
+    let is_freed = |address| {
+        object.is_kernel()
+            && module
+                .section_offset(LinkAddress(address))
+                .is_some_and(|(name, _)| name.starts_with(b".init") || name.starts_with(b".exit"))
+    };
+    sites.retain(|site| !is_freed(site.0));
+    sites.sort_by_key(|site| site.0);
+    sites.dedup_by_key(|site| site.0);
+    Ok(sites)
 }
 
 /// A symbol at its address in a space.

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
 use symidx_kernel::Kernel;
 use symidx_model::{
-    Addresses, Answer, Error, FileOffset, KindReader, Miss, Module, Place, Reason, Request, answer_all,
+    AddressKind, Addresses, Answer, Error, FileOffset, KindReader, Miss, Module, Place, Reason, Request,
+    answer_all, link,
 };
 use symidx_reader::Frame;
 
@@ -51,7 +52,16 @@ impl<'a> Lookup<'a> {
         mut visit: impl FnMut(usize, &Found<'a>, &[Frame<'a>]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut all_placed = Vec::with_capacity(queries.len().min(BATCH));
-        for (queries, first) in queries.chunks(BATCH).zip((0..).step_by(BATCH)) {
+        let all = queries;
+        let mut modules = Vec::<&Module>::new();
+        if all.iter().any(|query| query.is_caller) {
+            for module in all.iter().filter_map(|query| self.place(query).ok()?.place.module) {
+                modules.extend(
+                    Some(&**module).filter(|it| !modules.iter().any(|known| std::ptr::eq(*known, *it))),
+                );
+            }
+        }
+        for (queries, first) in all.chunks(BATCH).zip((0..).step_by(BATCH)) {
             all_placed.clear();
             let placing =
                 queries.iter().try_for_each(|query| self.place(query).map(|it| all_placed.push(it)));
@@ -59,12 +69,11 @@ impl<'a> Lookup<'a> {
             let ask = |slot: usize| all_placed[slot].request(&queries[slot]);
             answer_all(all_placed.len(), ask, |slot, answer, frames| {
                 if outcome.is_ok() {
-                    outcome = match frames {
-                        Ok(frames) => visit(
-                            first + slot,
-                            &self.found(&queries[slot], &all_placed[slot], *answer),
-                            frames,
-                        ),
+                    let mut found = self.found(&queries[slot], &all_placed[slot], *answer);
+                    let caller = all.get(first + slot + 1).filter(|next| next.is_caller);
+                    let own = caller.and_then(|caller| self.link(&mut found, caller, &modules));
+                    outcome = match own.as_ref().map_or(frames, |it| it.as_deref().map_err(|it| *it)) {
+                        Ok(frames) => visit(first + slot, &found, frames),
                         Err(cause) => Err(answer.damaged(cause).into()),
                     };
                 }
@@ -73,6 +82,20 @@ impl<'a> Lookup<'a> {
             placing?;
         }
         Ok(())
+    }
+
+    /// Adds what its caller says of `found`. Returns its frames if that has picked a twin.
+    fn link(
+        self,
+        found: &mut Found<'a>,
+        caller: &Query<'_>,
+        modules: &[&'a Module],
+    ) -> Option<Result<Vec<Frame<'a>>, symidx_reader::Error>> {
+        let link =
+            link(found.answer.linked()?, self.place(caller).ok()?.place.linked()?, modules.iter().copied());
+        found.tail_calls = link.answers(|place| self.map.address_in(place));
+        found.answer = found.answer.as_twin(link.twin);
+        link.twin.map(|_| found.answer.frames().collect())
     }
 
     pub fn read_as_stack(self, queries: &mut [Query<'_>]) {
@@ -89,6 +112,7 @@ impl<'a> Lookup<'a> {
             if let Ok(placed) = self.place(query) {
                 let (kind, place) = placed.place.as_frame(query.kind);
                 query.kind = kind;
+                query.is_caller = kind == AddressKind::Return;
                 reader.follow(place.callee());
             }
         }

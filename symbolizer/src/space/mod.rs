@@ -7,7 +7,7 @@ use names::Directory;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 use symidx_kernel::Kernel;
-use symidx_model::{Addresses, Error, Indexed, Miss, Module, Place, Stack, Tallies};
+use symidx_model::{Addresses, Error, Indexed, LinkAddress, Miss, Module, Place, Stack, Tallies};
 use symidx_reader::Frame;
 use symidx_reader::unwind::Rule;
 
@@ -20,6 +20,7 @@ mod query;
 mod settling;
 mod unwind;
 
+pub(crate) use find::is_whole_copy;
 pub use find::{Found, Match, MatchKind, PlacedSymbol};
 pub(crate) use map::{AddressMap, FileMap, KernelMap, Unreadable};
 pub(crate) use process::ProcessMap;
@@ -110,6 +111,7 @@ impl Space {
     }
 
     /// Gives each query the kind that its place in a [stack](Addresses::Stack) says.
+    /// [`lookup_each`](Self::lookup_each) then picks twins and finds tail calls.
     pub fn read_as_stack(&self, queries: &mut [Query<'_>]) {
         self.lookups().read_as_stack(queries);
     }
@@ -138,6 +140,11 @@ impl Space {
             };
             matches.into_iter().map(Ok).chain(error)
         })
+    }
+
+    /// Where an address of one of its modules is here, if that is known.
+    pub fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64> {
+        self.map.address_of(module, address)
     }
 
     /// Where `address` falls, without looking it up.

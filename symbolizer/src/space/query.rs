@@ -26,6 +26,8 @@ pub struct Query<'a> {
     pub origin: Origin<'a>,
     /// The module to seek a name in, or to count an address from. With [`Origin::Space`], it counts from its `.text`.
     pub module: Option<&'a str>,
+    /// Whether it is the caller of the query before it.
+    pub(crate) is_caller: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +55,14 @@ pub enum Origin<'a> {
 
 impl<'a> Query<'a> {
     fn new(given: Given<'a>) -> Self {
-        Self { given, kind: AddressKind::Instruction, is_name: false, origin: Origin::Space, module: None }
+        Self {
+            given,
+            kind: AddressKind::Instruction,
+            is_name: false,
+            origin: Origin::Space,
+            module: None,
+            is_caller: false,
+        }
     }
 
     pub(crate) fn is_blank(&self) -> bool {
@@ -105,11 +114,14 @@ pub struct Search<'a> {
     pub pattern: &'a str,
     /// Also find where matching functions were inlined.
     pub inlined: bool,
+    /// Find where to put probes: the one instruction that each call, or each copy of the line, starts with.
+    /// Lines and inlined calls need an index with calls.
+    pub probes: bool,
 }
 
 impl<'a> From<&'a str> for Search<'a> {
     fn from(pattern: &'a str) -> Self {
-        Self { pattern, inlined: false }
+        Self { pattern, inlined: false, probes: false }
     }
 }
 

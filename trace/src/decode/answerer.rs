@@ -5,8 +5,18 @@ use super::crash::Crashes;
 use super::options::Options;
 use super::render::{Note, Notes, Setting};
 use super::resolve::{Inquiry, Traced};
-use super::scan::{Reading, Role, Scan, Site, StackState};
+use super::scan::{Gap, Reading, Role, Scan, Site, StackState};
 use super::warnings::Warnings;
+use symidx_model::link;
+
+/// The frame that the next one may have called.
+#[derive(Default)]
+struct LastFrame {
+    /// `None` if it had no place.
+    reading: Option<Reading>,
+    site: Site,
+    text: Vec<u8>,
+}
 
 pub struct Answerer {
     pub traced: Traced,
@@ -14,6 +24,7 @@ pub struct Answerer {
     pub warnings: Warnings,
     pub notes: Notes,
     stack: StackState,
+    last_frame: LastFrame,
     pub crashes: Crashes,
     pub has_decoded: bool,
     /// The last line's answers: one for each site, and two for each branch.
@@ -23,9 +34,20 @@ pub struct Answerer {
 
 impl Answerer {
     pub fn new(traced: Traced, options: Options, crashes: Crashes, warnings: Warnings) -> Self {
-        let (stack, sites, branches) = Default::default();
+        let (stack, last_frame, sites, branches) = Default::default();
         let notes = Notes::new(&options);
-        Self { traced, options, warnings, notes, stack, crashes, has_decoded: false, sites, branches }
+        Self {
+            traced,
+            options,
+            warnings,
+            notes,
+            stack,
+            last_frame,
+            crashes,
+            has_decoded: false,
+            sites,
+            branches,
+        }
     }
 
     /// `is_stack_own` is false if a bare frame on this line is of something other than what is being decoded.
@@ -47,6 +69,7 @@ impl Answerer {
             let is_wanted =
                 (!is_in_process || self.traced.boot().is_none()) && (is_stack_own || !is_bare(site));
             let note = is_wanted.then(|| self.note(site, text, reading, false)).flatten();
+            let note = self.link(site, text, reading, note);
             if let Some(note) = note.filter(|note| note.is_hit && site.name.is_none()) {
                 self.stack.follow(site, note.callee);
             }
@@ -69,6 +92,53 @@ impl Answerer {
         let sized = scan.sites.iter().filter(|site| site.size.is_some());
         // Most are return addresses, whose notes are then ready.
         sized.map(|site| self.note(site, text, Reading::Return, false)).count()
+    }
+
+    /// The note of a frame, with what lies between the last frame and it.
+    #[inline]
+    fn link(&mut self, site: &Site, text: &[u8], reading: Reading, note: Option<Note>) -> Option<Note> {
+        let last = &mut self.last_frame;
+        // Registers stand between a fault and its stack.
+        let is_fault = |site: &Site| matches!(site.role, Role::Fault | Role::Warned);
+        last.reading = last.reading.filter(|_| site.gap != Gap::Header || is_fault(&last.site));
+        if !is_fault(site) && !matches!(site.role, Role::Frame | Role::Entry | Role::Sample) {
+            return note;
+        }
+        let linked = note.filter(|it| it.is_telling).and_then(|_| self.note_of_caller(site, text));
+        let last = &mut self.last_frame;
+        last.reading = note.filter(|it| it.is_hit).map(|_| reading);
+        last.site.clone_from(site);
+        last.text.clear();
+        last.text.extend_from_slice(text);
+        linked.or(note)
+    }
+
+    fn note_of_caller(&mut self, site: &Site, text: &[u8]) -> Option<Note> {
+        let Self { traced, options, warnings, last_frame: last, .. } = self;
+        let inquire = |site, text, reading| {
+            Some(Inquiry {
+                site,
+                text,
+                reading,
+                is_relative: traced.sift(site, text, reading, options.relative, warnings)?,
+            })
+        };
+        let inquiry = inquire(site, text, Reading::Return)?;
+        let callee = *traced.describe(inquire(&last.site, &last.text, last.reading?)?, warnings)?.only()?;
+        let mut description = traced.describe(inquiry, warnings)?;
+        let (inner, outer) = (callee.linked()?, description.only()?.linked()?);
+        let placed = traced.boot().map_or(&[][..], |boot| boot.placed().kernel.modules());
+        let others = placed
+            .iter()
+            .map(|it| &**it)
+            .filter(|it| it.name() != inner.0.name() && it.name() != outer.0.name());
+        let found = link(inner, outer, others.chain([outer.0]));
+        description.tail_calls = found.answers(|_| None);
+        description.callee =
+            found.twin.filter(|_| !callee.folded().is_empty()).map(|_| callee.as_twin(found.twin).into());
+        (description.callee.is_some() || !description.tail_calls.is_empty()).then(|| {
+            self.notes.write(&description, inquiry, [false; 2], Setting { traced, options, warnings })
+        })
     }
 
     fn note_of_crash(&mut self, site: &Site, text: &[u8]) -> Option<Note> {

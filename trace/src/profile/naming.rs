@@ -12,14 +12,16 @@ use super::recording::Recording;
 use super::spelling::{shorten, spell};
 use foldhash::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 use symidx_kernel::Kernel;
-use symidx_model::is_exception_entry;
+use symidx_model::{calls_of, is_exception_entry, is_telling, link};
 use symidx_symbolizer::process::Backing;
 use symidx_symbolizer::{
     AddressKind, Answer, BuildId, Frame, Module, Place, Reason, Spelling, Text, Warning, WarningKind,
 };
 
 const KERNEL: &str = "kernel";
+const TAIL_CALL: &str = " [tail call]";
 const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; try a larger size with --call-graph dwarf, or raise kernel.perf_event_max_stack";
 const UNMAPPED: &str = "it is in no mapping that was recorded, as when code without frame pointers is walked by them; try --call-graph dwarf";
 const FILELESS: &str = "the text does not say which file it is in; use bpftrace's ustack(build_id), or run perf script with -F +sym,+dso";
@@ -43,6 +45,8 @@ struct Namer<'a> {
     /// Those in files, which wait to be named a file at a time: the file, the frame, its kind and its location.
     unnamed: Vec<(u64, usize, AddressKind, u32)>,
     spellings: Spellings,
+    /// The modules that have calls.
+    with_calls: Vec<Arc<Module>>,
 }
 
 const UNSEEN: u32 = u32::MAX;
@@ -52,6 +56,10 @@ struct Named {
     loss: Option<Loss>,
     /// Whether the frame after it is an instruction that was interrupted, and no return address.
     has_interrupted: bool,
+    /// Its frame and how that is read, if an index named it.
+    source: Option<(u32, AddressKind)>,
+    /// Whether it is a call that may say something of the frame before it.
+    is_telling: bool,
 }
 
 /// The profile's numbers for the names and paths of one file, by where its index has them.
@@ -127,6 +135,7 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
         named: Vec::new(),
         unnamed: Vec::new(),
         spellings: Spellings::default(),
+        with_calls: Vec::new(),
     };
     namer.profile.intern("");
 
@@ -143,6 +152,7 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
         namer.profile.stacks.push(Stack { command, event, path, weight });
     }
     namer.name_files();
+    let paths = namer.link_calls(paths);
     let mut losses = Vec::new();
     for stack in &namer.profile.stacks {
         losses.clear();
@@ -162,6 +172,29 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
         Some(Warning::new(WarningKind::Incomplete, format_args!("{path}: its callers may be lost: {}", why?)))
     }));
     Ok(Profile { warnings, paths, ..namer.profile })
+}
+
+/// Where a frame is, if the recording gives its address.
+fn locate<'a>(
+    (files, kernel, offsets): (&'a Files, &'a Result<Kernel, String>, &Offsets),
+    raw: &Numbered<RawFrame>,
+    frame: usize,
+    kind: AddressKind,
+) -> Option<Place<'a>> {
+    Some(match raw[frame].site {
+        Site::File { file, offset } => files.locate(file, kind.adjust(offset)),
+        Site::Printed { file, .. } => files.locate(file, kind.adjust(*offsets.get(&frame)?.as_ref().ok()?)),
+        Site::Kernel { address, changed_at } => {
+            let kernel = kernel.as_ref().ok()?;
+            let agrees = |it| compare(kernel.locate(address, changed_at), it) == Finding::Agrees;
+            raw[frame]
+                .recorded_name
+                .as_deref()
+                .is_none_or(agrees)
+                .then(|| kernel.locate(kind.adjust(address), changed_at))?
+        }
+        _ => return None,
+    })
 }
 
 fn has_names(place: Place<'_>) -> bool {
@@ -202,13 +235,89 @@ impl Namer<'_> {
 
     fn fill(&mut self, frame: usize, kind: AddressKind, number: u32) {
         let (location, loss) = self.name(frame, kind);
+        let place = self.place_of(frame, kind).filter(|_| loss.is_none());
+        let module = place.and_then(|it| it.module).filter(|it| calls_of(it).is_some());
+        let is_telling =
+            kind == AddressKind::Return && module.and(place).and_then(Place::linked).is_some_and(is_telling);
+        let (source, module) = (place.map(|_| (frame as u32, kind)), module.cloned());
+        self.with_calls.extend(module.filter(|new| !self.with_calls.iter().any(|it| Arc::ptr_eq(it, new))));
         let outer = location.calls.last().filter(|_| location.origin == Origin::Kernel);
         self.named[number as usize] = Named {
+            source,
+            is_telling,
             loss: loss.map(|(path, cause)| self.losses.number(path, cause)),
             has_interrupted: outer
                 .is_some_and(|call| is_exception_entry(self.profile.text(call.mangled_name).as_bytes())),
         };
         self.profile.locations[number as usize] = location;
+    }
+
+    fn place_of(&self, frame: usize, kind: AddressKind) -> Option<Place<'_>> {
+        locate((&self.files, &self.kernel, &self.offsets), self.raw, frame, kind)
+    }
+
+    /// Returns the stacks' paths, with the twins that their callers pick and the frames that tail calls have hidden.
+    fn link_calls(&mut self, paths: Vec<u32>) -> Vec<u32> {
+        if !self.named.iter().any(|it| it.is_telling) {
+            return paths;
+        }
+        let (mut linked, mut known) = (Vec::with_capacity(paths.len()), HashMap::default());
+        for stack in 0..self.profile.stacks.len() {
+            let (start, path) = (linked.len(), &paths[self.profile.stacks[stack].path.clone()]);
+            for (position, &callee) in path.iter().enumerate() {
+                match path.get(position + 1).filter(|&&it| self.named[it as usize].is_telling) {
+                    Some(&caller) => {
+                        let found =
+                            known.entry((callee, caller)).or_insert_with(|| self.between(callee, caller));
+                        linked.extend(found.as_deref().unwrap_or(&[callee]));
+                    }
+                    None => linked.push(callee),
+                }
+            }
+            self.profile.stacks[stack].path = start..linked.len();
+        }
+        linked
+    }
+
+    /// The locations that stand for `callee`, if its caller says more of it.
+    fn between(&mut self, callee: u32, caller: u32) -> Option<Vec<u32>> {
+        let Self { files, kernel, offsets, raw, profile, named, spellings, with_calls, .. } = self;
+        let [inner, outer] = [callee, caller].map(|it| {
+            let (frame, kind) = named[it as usize].source?;
+            Some((locate((files, kernel, offsets), raw, frame as usize, kind)?, kind))
+        });
+        let ((place, kind), outer) = (inner?, outer?.0.linked()?);
+        // A file that was closed has been opened anew.
+        let is_other = |it: &&Module| {
+            [place.module.map(|it| &**it), Some(outer.0)]
+                .iter()
+                .flatten()
+                .all(|own| own.build_id() != it.build_id())
+        };
+        let found =
+            link(place.linked()?, outer, with_calls.iter().map(|it| &**it).filter(is_other).chain([outer.0]));
+        let mut add = |answer: &Answer<'_>, is_hidden: bool| {
+            let mut calls = calls_at(profile, spellings, answer).ok()?;
+            let Location { mut module, mut address, origin, .. } = profile.locations[callee as usize];
+            if is_hidden {
+                let (own, outer) = (answer.module?, calls.last_mut()?);
+                for name in [&mut outer.short_name, &mut outer.full_name] {
+                    *name = profile.intern(&format!("{}{TAIL_CALL}", profile.text(*name)));
+                }
+                let build_id = profile.intern(&own.build_id().map(ToString::to_string).unwrap_or_default());
+                let path = profile.modules.iter().find(|it| it.build_id == build_id).map(|it| it.path);
+                let path = path.unwrap_or_else(|| profile.intern(own.name()));
+                (module, address) = (
+                    profile.modules.insert_full(ModuleName { path, build_id, is_linked: true }).0,
+                    answer.link_address?.0,
+                );
+            }
+            profile.locations.push(Location { module, address, origin, is_named: true, calls });
+            named.push(Named::default());
+            Some(named.len() as u32 - 1)
+        };
+        let own = found.twin.map_or(Some(callee), |_| add(&place.answer(0, kind).as_twin(found.twin), false));
+        [own].into_iter().chain(found.answers(|_| None).iter().map(|it| add(it, true))).collect()
     }
 
     /// Gives the path and the cause too, if the frame is left without a name.

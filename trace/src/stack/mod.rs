@@ -4,7 +4,9 @@
 //! use symidx_symbolizer::{Config, Indexer, Symbolizer, Target};
 //! use symidx_trace::stack::{Options, Threads};
 //!
-//! let symbolizer = Symbolizer::new(Config::for_scripts(Indexer::from_env()));
+//! let mut indexer = Indexer::from_env();
+//! indexer.wants_calls = true; // for the frames that tail calls have hidden
+//! let symbolizer = Symbolizer::new(Config::for_scripts(indexer));
 //! print!("{}", Threads::read(&symbolizer, &Target::parse("core")?, &Options::default())?);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

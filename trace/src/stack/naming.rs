@@ -6,22 +6,36 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use std::sync::Arc;
 use symidx_base::text::parse_hex;
+use symidx_model::{Linked, link};
+use symidx_reader::Twin;
 use symidx_symbolizer::report::Report;
 use symidx_symbolizer::source::{SourceFolders, SourceReader};
-use symidx_symbolizer::{AddressKind, Error, Query, Reason, Space, Spelling, Warning, WarningKind};
+use symidx_symbolizer::{AddressKind, Error, Place, Query, Reason, Space, Spelling, Warning, WarningKind};
+
+/// A frame's address, whether that is a return address, why it is in doubt, and its twin.
+type Key = (u64, bool, Option<String>, Option<Twin>);
+
+type Between = (Option<Twin>, Vec<Arc<Frame>>);
+
+fn locate(space: &Space, address: u64, is_return: bool) -> (AddressKind, Place<'_>) {
+    let kind = if is_return { AddressKind::Return } else { AddressKind::Instruction };
+    space.locate(kind.adjust(address)).as_frame(kind)
+}
 
 pub struct Namer {
     spelling: Spelling,
     sources: Option<SourceReader>,
-    by_address: HashMap<(u64, bool, Option<String>), Arc<Frame>>,
+    by_address: HashMap<Key, Arc<Frame>>,
+    /// By a frame and its return address: its twin, and the frames that are hidden between the two.
+    links: HashMap<(u64, bool, u64), Between>,
     by_kernel_text: HashMap<String, Arc<Frame>>,
     warnings: IndexSet<(WarningKind, String)>,
 }
 
 impl Namer {
     pub fn new(spelling: Spelling, source: Option<SourceFolders>) -> Self {
-        let (by_address, by_kernel_text, warnings) = Default::default();
-        Self { spelling, sources: source.map(SourceReader::new), by_address, by_kernel_text, warnings }
+        let (by_address, links, by_kernel_text, warnings) = Default::default();
+        Self { spelling, sources: source.map(SourceReader::new), by_address, links, by_kernel_text, warnings }
     }
 
     /// Adds the frames of `walk` to `thread`. `explain` says why an address could not be read.
@@ -35,12 +49,21 @@ impl Namer {
         let mut guesses = walk.guesses.into_iter().peekable();
         for (position, frame) in walk.frames.iter().enumerate() {
             let doubt = guesses.next_if(|(at, _)| *at == position).map(|(_, why)| why);
-            let key = (frame.pc, frame.is_return_address, doubt);
+            let is_next_sure = guesses.peek().is_none_or(|(at, _)| *at != position + 1);
+            let caller = walk.frames.get(position + 1).filter(|next| next.is_return_address && is_next_sure);
+            let pair = caller.map(|caller| (frame.pc, frame.is_return_address, caller.pc));
+            if let Some(pair) = pair.filter(|pair| !self.links.contains_key(pair)) {
+                let between = self.link(space, pair)?;
+                self.links.insert(pair, between);
+            }
+            let (twin, hidden) = pair.map(|pair| self.links[&pair].clone()).unwrap_or_default();
+            let key = (frame.pc, frame.is_return_address, doubt, twin);
             if !self.by_address.contains_key(&key) {
                 let named = self.name(space, &key)?;
                 self.by_address.insert(key.clone(), named);
             }
             thread.stack.push(self.by_address[&key].clone());
+            thread.stack.extend(hidden);
         }
         thread.truncated = walk.stop.is_some();
         thread.why_truncated = walk.stop.map(|cut| match cut {
@@ -50,13 +73,32 @@ impl Namer {
         Ok(())
     }
 
-    fn name(
+    fn link(
         &mut self,
         space: &Space,
-        (address, is_return, doubt): &(u64, bool, Option<String>),
-    ) -> Result<Arc<Frame>, Error> {
-        let kind = if *is_return { AddressKind::Return } else { AddressKind::Instruction };
-        let (kind, place) = space.locate(kind.adjust(*address)).as_frame(kind);
+        (address, is_return, caller): (u64, bool, u64),
+    ) -> Result<Between, Error> {
+        let places = [locate(space, address, is_return).1, locate(space, caller, true).1];
+        let [Some(callee), Some(caller)] = places.map(Place::linked) else { return Ok(Between::default()) };
+        let mut modules = Vec::from_iter(places.iter().filter_map(|place| place.module));
+        let mut found = link(callee, caller, [caller.0]);
+        // Listing the modules indexes them all.
+        if found.lacks_module {
+            modules.extend(space.modules());
+            found = link(callee, caller, space.modules().iter().map(|it| &**it));
+        }
+        let address_of = |(module, jump): Linked<'_>| {
+            space.address_of(modules.iter().find(|it| std::ptr::eq(&****it, module))?, jump)
+        };
+        let hidden = found.answers(address_of).into_iter().map(|answer| {
+            let report = Report::of_answer(&answer, self.spelling)?;
+            Ok(self.finish(Frame { kind: FrameKind::TailCall, kernel: false, doubt: None, report }))
+        });
+        Ok((found.twin, hidden.collect::<Result<_, Error>>()?))
+    }
+
+    fn name(&mut self, space: &Space, (address, is_return, doubt, twin): &Key) -> Result<Arc<Frame>, Error> {
+        let (kind, place) = locate(space, *address, *is_return);
         if let Some((module, miss)) = place.module.and_then(|module| Some((module, module.miss()?))) {
             let kind = if miss.reason == Reason::BuildIdMismatch {
                 WarningKind::Mismatch
@@ -65,7 +107,7 @@ impl Namer {
             };
             self.warnings.insert((kind, miss.about(module.name())));
         }
-        let report = Report::of_answer(&place.answer(*address, kind), self.spelling)?;
+        let report = Report::of_answer(&place.answer(*address, kind).as_twin(*twin), self.spelling)?;
         let kind = if kind == AddressKind::Return { FrameKind::Return } else { FrameKind::Instruction };
         Ok(self.finish(Frame { kind, kernel: false, doubt: doubt.clone(), report }))
     }

@@ -63,4 +63,6 @@ pub enum FrameKind {
     Instruction,
     /// The one after a call.
     Return,
+    /// A jump to another function. The frame is not on the stack, but only this call can have led to the frame before it.
+    TailCall,
 }

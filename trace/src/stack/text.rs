@@ -1,6 +1,6 @@
 //! Threads as text.
 
-use super::report::{Frame, Thread, Threads};
+use super::report::{Frame, FrameKind, Thread, Threads};
 use super::signal;
 use crate::file_names::file_name;
 use indexmap::IndexMap;
@@ -79,14 +79,14 @@ fn cycle_at(frames: &[Arc<Frame>]) -> Option<(usize, usize)> {
 fn write_frame(
     f: &mut fmt::Formatter<'_>,
     number: usize,
-    Frame { report, kernel, .. }: &Frame,
+    Frame { report, kernel, kind, .. }: &Frame,
 ) -> fmt::Result {
     let location = &report.location;
     let address =
         location.address.map_or(if *kernel { "kernel" } else { "" }.into(), |it| format!("{:#x}", it.0));
     let module =
         location.module.as_deref().map(|path| format!(" [{}]", file_name(path).trim_matches(['[', ']'])));
-    let module = module.unwrap_or_default();
+    let module = module.unwrap_or_default() + if *kind == FrameKind::TailCall { " (tail call)" } else { "" };
     write!(f, "#{number:<2} {address:14} ")?;
     let (true, Some((outer, inlined))) =
         (report.frames.iter().any(|it| it.file.is_some()), report.frames.split_last())

@@ -64,6 +64,8 @@ class Answer:
     @property
     def folded(self) -> list[str]: ...
     @property
+    def tail_calls(self) -> list[Answer]: ...
+    @property
     def reason(self) -> str | None: ...
     @property
     def detail(self) -> str | None: ...
@@ -177,6 +179,7 @@ def build(
     jobs: int | None = None,
     slim: bool = False,
     release: str | None = None,
+    calls: bool = False,
 ) -> Path: ...
 def build_kernel(
     root: _Paths,
@@ -190,6 +193,7 @@ def build_kernel(
     jobs: int | None = None,
     slim: bool = False,
     release: str | None = None,
+    calls: bool = False,
 ) -> Path: ...
 @overload
 def decode(

@@ -12,7 +12,7 @@ const MAX_REMEMBERED: usize = 1 << 14;
 /// What to do with the entries that share an abbreviation.
 #[derive(Clone, Copy)]
 enum Plan<'u> {
-    /// A function or an inlined call, with addresses; or in C, a function that has lost them.
+    /// A function or an inlined call, with addresses; or in C, a function that has lost them. On request, a call site.
     Code,
     /// Skip `before` bytes, then these attributes, whose sizes vary, then `after` bytes.
     Skip { before: usize, varying: &'u [AttributeSpecification], after: usize },
@@ -43,6 +43,7 @@ pub struct CodeEntry<'u> {
 pub struct CodeEntries<'u> {
     unit: &'u Unit<Reader<'u>>,
     is_c: bool,
+    wants_calls: bool,
     /// From the root on.
     whole: Reader<'u>,
     position: usize,
@@ -53,7 +54,7 @@ pub struct CodeEntries<'u> {
 }
 
 impl<'u> CodeEntries<'u> {
-    pub fn new(unit: &'u Unit<Reader<'u>>) -> gimli::Result<Self> {
+    pub fn new(unit: &'u Unit<Reader<'u>>, wants_calls: bool) -> gimli::Result<Self> {
         let root = unit.header.root_offset();
         let is_c = matches!(
             unit.entry(root)?.attr_value(dw::DW_AT_language),
@@ -62,7 +63,7 @@ impl<'u> CodeEntries<'u> {
             ))
         );
         let (whole, strides) = (unit.header.range_from(root..)?, vec![Stride { size: 0, descent: -1 }]);
-        Ok(Self { unit, is_c, whole, position: 0, depth: 0, strides, plans: Vec::new() })
+        Ok(Self { unit, is_c, wants_calls, whole, position: 0, depth: 0, strides, plans: Vec::new() })
     }
 
     /// The caller must read the entry's attributes, and then call [`pass`](Self::pass).
@@ -215,6 +216,7 @@ impl<'u> CodeEntries<'u> {
             {
                 return Plan::Code;
             }
+            dw::DW_TAG_call_site | dw::DW_TAG_GNU_call_site if self.wants_calls => return Plan::Code,
             // gcc leaves such an entry of a function that it has folded into another.
             dw::DW_TAG_subprogram
                 if self.is_c && position(dw::DW_AT_declaration).or(position(dw::DW_AT_inline)).is_none() =>

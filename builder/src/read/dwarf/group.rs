@@ -1,10 +1,11 @@
 //! Reads the units that share a line program, which is nearly always one: their scopes, its lines,
 //! and the rows where the two meet.
 
+use super::calls::CallReader;
 use super::context::Context;
 use super::files::{Position, SourceFiles};
 use super::flaws::Flaws;
-use super::lines;
+use super::lines::{self, Marks};
 use super::root::Root;
 use super::scopes::{self, Owner, ScopeMap, UnitScopes};
 use super::sections::Reader;
@@ -12,11 +13,12 @@ use super::split::{SplitUnits, dwo_path};
 use super::units::Units;
 use crate::error::{At, Error, Fault, fault_at};
 use crate::model::layers::{self, Layer};
-use crate::model::names::Name;
+use crate::model::names::{Name, Renamer};
 use crate::model::packed::PackedCode;
 use crate::model::{Code, Location, NO_SCOPE, Row, Scope};
 use gimli::{DebugLine, DebugLineOffset, Dwarf, UnitHeader, UnitRef};
 use std::path::Path;
+use symidx_base::sync::lock;
 
 const ANY_CODE: Layer<()> = Layer { start: 0, end: u64::MAX, value: () };
 
@@ -48,24 +50,33 @@ impl<'a> GroupReader<'a, '_> {
         });
 
         let (mut files, mut scopes) = (Vec::new(), Vec::new());
+        let (mut calls, mut marks) = (CallReader::default(), Marks::default());
         for root in group {
             let unit = root.unit.unit_ref(dwarf);
             let mut own_files =
                 SourceFiles::new(unit, program.as_ref().map(|it| it.header()), self.context.options);
-            scopes.push(self.read_scopes(unit, &mut own_files, &mut code, &mut flaws));
+            scopes.push(self.read_scopes(unit, &mut own_files, (&mut code, &mut calls), &mut flaws));
             files.push(own_files);
         }
         let map = ScopeMap::new(&scopes);
         drop(scopes);
 
         let lines = program.clone().and_then(|program| {
-            let lines = lines::read(program, &map, self.context, &code);
+            let lines = lines::read(program, &map, self.context, &code, &mut marks);
             lines.at(self.path).map_err(|error| flaws.damage.push(error)).ok()
         });
         // The ranges only trim lines, so lines are kept whole where they cannot be read.
         let claimed = self.claimed_code(group).unwrap_or_else(|_| vec![ANY_CODE]);
         add_rows(&lines.unwrap_or_default(), &map, &claimed, &mut files, &mut code);
         add_callers_files(&mut code);
+        if let Some((log, files)) =
+            self.context.calls.zip(files.first_mut()).filter(|_| flaws.damage.is_empty())
+        {
+            let mut found = calls.finish(marks, &map, files, &mut code);
+            let (log, mut renamer) = (&mut *lock(log), Renamer::new(&code.names));
+            found.rename(|name| renamer.rename(name, &mut log.names));
+            log.units.push(found);
+        }
         for (root, files) in group.iter().zip(&files) {
             let name = || root.unit.name.map(|name| name.to_string_lossy()).unwrap_or_default();
             flaws.bad_file_indexes.extend(files.bad_index.map(|index| format!("{index} in {}", name())));
@@ -94,11 +105,11 @@ impl<'a> GroupReader<'a, '_> {
         &self,
         unit: UnitRef<'a, Reader<'a>>,
         files: &mut SourceFiles<'_, '_>,
-        code: &mut Code,
+        (code, calls): (&mut Code, &mut CallReader),
         flaws: &mut Flaws,
     ) -> UnitScopes {
         let scopes_before = code.scopes.len();
-        match self.try_read_scopes(unit, files, code, flaws) {
+        match self.try_read_scopes(unit, files, (code, calls), flaws) {
             Ok(scopes) => {
                 flaws.damage.extend(scopes.bad_description.map(|error| fault_at(error, self.path)));
                 scopes
@@ -116,20 +127,20 @@ impl<'a> GroupReader<'a, '_> {
         &self,
         unit: UnitRef<'a, Reader<'a>>,
         files: &mut SourceFiles<'_, '_>,
-        code: &mut Code,
+        (code, calls): (&mut Code, &mut CallReader),
         flaws: &mut Flaws,
     ) -> Result<UnitScopes, Error> {
         if unit.dwo_id.is_some() {
             match self
                 .split
-                .with_unit(unit, |units, unit| scopes::read(units, unit, files, self.context, code))?
+                .with_unit(unit, |units, unit| scopes::read(units, unit, files, self.context, code, calls))?
             {
                 Some(scopes) => return Ok(scopes),
                 None => flaws.missing_split_units.push(dwo_path(unit).display().to_string()),
             }
         }
         // A skeleton may hold inlined calls too (clang's -fsplit-dwarf-inlining).
-        scopes::read(self.units, unit, files, self.context, code).at(self.path)
+        scopes::read(self.units, unit, files, self.context, code, calls).at(self.path)
     }
 }
 

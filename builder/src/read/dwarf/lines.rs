@@ -16,6 +16,16 @@ struct Sequence {
     rows: Range<usize>,
     /// The line of its very first row, which is usually the function's own.
     first_line: u32,
+    statements: Range<usize>,
+}
+
+/// What is wanted of a line program for the sake of calls.
+#[derive(Default)]
+pub struct Marks {
+    /// The rows that start a statement. Several may have one address.
+    pub statements: Vec<(u64, Position)>,
+    /// The rows of each sequence that starts where functions may have been folded.
+    pub shared: Vec<Vec<(u64, Position)>>,
 }
 
 /// The source position of each address, flattened.
@@ -24,15 +34,18 @@ pub fn read(
     scopes: &ScopeMap,
     context: &Context<'_>,
     code: &Code,
+    marks: &mut Marks,
 ) -> gimli::Result<Vec<Layer<Position>>> {
     let mut rows: Vec<(u64, Position)> = Vec::new();
     let mut sequences = Vec::new();
     // The open sequence's first row and line, and the end of its section if it is alive.
     let mut open: Option<(usize, u32, Option<u64>)> = None;
+    let (mut statements, mut first_row) = (Vec::new(), None);
     let mut state = program.rows();
     while let Some((_, row)) = state.next_row()? {
         let address = row.address();
         let line = row.line().map_or(0, u64::from);
+        let is_first = open.is_none();
         let (first, first_line, section_end) = *open.get_or_insert_with(|| {
             (rows.len(), line as u32, layers::find(context.code_ranges, address).map(|section| section.end))
         });
@@ -43,7 +56,12 @@ pub fn read(
                     range: start..address.min(section_end),
                     rows: first..rows.len(),
                     first_line,
+                    statements: sequences.last().map_or(0, |last: &Sequence| last.statements.end)
+                        ..statements.len(),
                 });
+                if context.twins.are_at(start) {
+                    marks.shared.push(first_row.iter().chain(&rows[first..]).copied().collect());
+                }
             }
         } else if section_end.is_some() {
             // Of several rows at one address, the last describes the instruction.
@@ -51,13 +69,19 @@ pub fn read(
                 rows.pop_if(|last| last.0 >= address);
             }
             let column = if let ColumnType::Column(column) = row.column() { column.get() } else { 0 };
-            rows.push((address, Position::new(row.file_index(), line, column, context.options)));
+            let position = (address, Position::new(row.file_index(), line, column, context.options));
+            if context.calls.is_some() {
+                first_row = first_row.filter(|_| !is_first).or(Some(position));
+                statements.extend((context.options.calls && row.is_stmt()).then_some(position));
+            }
+            rows.push(position);
         }
     }
 
     let alive = sequences.iter().filter(|sequence| sequence.range.start > 1 && !sequence.range.is_empty());
     alive.for_each(|sequence| context.suspects.start_lines(sequence.range.start, sequence.first_line));
     drop_duplicates(&mut sequences, scopes, code);
+    sequences.iter().for_each(|it| marks.statements.extend(&statements[it.statements.clone()]));
     let layers = sequences
         .iter()
         .enumerate()

@@ -1,5 +1,18 @@
 //! Reads DWARF into [`PackedCode`]. Units are independent, so they are read in parallel, and damage to one spares the rest.
 
+use crate::error::{At, Error, fault_at};
+use crate::locate::{DebugFiles, Supplement};
+use crate::model::calls::CallLog;
+use crate::model::packed::PackedCode;
+use crate::options::Options;
+use crate::warning::{WarningKind, Warnings};
+use flaws::Flaws;
+use group::GroupReader;
+use stream::{STREAMED, UnitStream};
+use symidx_base::sync::lock;
+use units::Units;
+
+mod calls;
 mod chosen;
 mod context;
 mod entries;
@@ -24,16 +37,6 @@ pub use context::Context;
 pub use sections::{DwarfSections, Reader, expanded_size};
 pub use shared::SharedSections;
 pub use split::{SplitUnits, dwo_path};
-
-use crate::error::{At, Error, fault_at};
-use crate::locate::{DebugFiles, Supplement};
-use crate::model::packed::PackedCode;
-use crate::options::Options;
-use crate::warning::{WarningKind, Warnings};
-use flaws::Flaws;
-use group::GroupReader;
-use stream::{STREAMED, UnitStream};
-use units::Units;
 
 /// Whether every skeleton unit has its split unit at hand.
 pub fn has_split_units(files: &DebugFiles<'_>, options: &Options<'_>) -> Result<bool, Error> {
@@ -94,6 +97,7 @@ pub fn read<'a>(
                 return conclude(&units, None, results);
             }
         }
+        context.calls.iter().for_each(|log| *lock(log) = CallLog::default());
         let (rest, damage) = DwarfSections::load_where(file, |id| STREAMED.contains(&id));
         own.extend(rest);
         let units = Units::new(own.dwarf(), supplement());

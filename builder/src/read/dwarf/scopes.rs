@@ -1,5 +1,6 @@
 //! Walks a unit's entries for its functions and inlined calls.
 
+use super::calls::CallReader;
 use super::context::Context;
 use super::entries::{CodeEntries, CodeEntry};
 use super::files::{Position, SourceFiles};
@@ -7,9 +8,10 @@ use super::functions::Description;
 use super::sections::Reader;
 use super::units::{Entry, Units};
 use crate::error::{Cause, Fault};
+use crate::model::calls::{Body, BodyScope};
 use crate::model::folded::Definitions;
 use crate::model::layers::{self, Layer};
-use crate::model::names::Name;
+use crate::model::names::{Name, Names};
 use crate::model::{Code, Location, NO_SCOPE};
 use foldhash::{HashMap, HashMapExt};
 use gimli::{Abbreviation, AttributeValue, EntriesRaw, UnitOffset, UnitRef, constants as dw};
@@ -62,9 +64,14 @@ struct Enclosing {
     scope: u32,
     frames: usize,
     entry: UnitOffset,
+    /// Its function among the definitions that calls are read for.
+    definition: Option<u32>,
+    /// Its place in the last of the bodies, if its function may have been folded.
+    in_body: Option<u32>,
 }
 
-const OUTSIDE: Enclosing = Enclosing { scope: NO_SCOPE, frames: 0, entry: UnitOffset(0) };
+const OUTSIDE: Enclosing =
+    Enclosing { scope: NO_SCOPE, frames: 0, entry: UnitOffset(0), definition: None, in_body: None };
 
 /// The attributes of a function or inlined call.
 #[derive(Default)]
@@ -78,6 +85,8 @@ struct Attributes<'a> {
     call_file: Option<u64>,
     call_line: u64,
     call_column: u64,
+    entry_pc: Option<AttributeValue<Reader<'a>>>,
+    has_all_tail_calls: bool,
 }
 
 struct ScopeReader<'w, 'a, 'f> {
@@ -85,6 +94,7 @@ struct ScopeReader<'w, 'a, 'f> {
     unit: UnitRef<'a, Reader<'a>>,
     context: &'w Context<'w>,
     code: &'w mut Code,
+    calls: &'w mut CallReader,
     /// Functions by the entry that describes them.
     inlined_functions: HashMap<(bool, usize), u32>,
     ranges: Vec<Range<u64>>,
@@ -99,12 +109,15 @@ pub fn read<'a>(
     files: &mut SourceFiles<'_, '_>,
     context: &Context<'_>,
     code: &mut Code,
+    calls: &mut CallReader,
 ) -> Result<UnitScopes, Fault> {
+    calls.start_unit();
     let mut reader = ScopeReader {
         units,
         unit,
         context,
         code,
+        calls,
         inlined_functions: HashMap::new(),
         ranges: Vec::new(),
         definitions: Definitions::default(),
@@ -123,13 +136,29 @@ pub fn read<'a>(
 
 impl<'a> ScopeReader<'_, 'a, '_> {
     fn walk(&mut self, files: &mut SourceFiles<'_, '_>) -> Result<(), Fault> {
-        let mut entries = CodeEntries::new(self.unit.unit)?;
+        let mut entries = CodeEntries::new(self.unit.unit, self.context.calls.is_some())?;
         // The scopes whose children have not ended, each with its depth.
         let mut open: Vec<(isize, Enclosing)> = Vec::new();
         while let Some(CodeEntry { offset, abbreviation, mut raw, depth, least_depth }) = entries.next()? {
             while open.pop_if(|(depth, _)| least_depth <= *depth).is_some() {}
             let enclosing = open.last().map_or(OUTSIDE, |&(_, enclosing)| enclosing);
-            open.push((depth, self.add_scope(&mut raw, abbreviation, offset, enclosing, files)?));
+            if matches!(abbreviation.tag(), dw::DW_TAG_call_site | dw::DW_TAG_GNU_call_site) {
+                let site = (self.units, Entry::new(self.unit, offset));
+                self.calls.add_site(site, &mut raw, abbreviation, enclosing.definition, self.context)?;
+            } else {
+                let attributes = self.read_attributes(&mut raw, abbreviation)?;
+                let is_inlined = abbreviation.tag() == dw::DW_TAG_inlined_subroutine;
+                let mut own = self.add_scope(&attributes, is_inlined, offset, enclosing, files)?;
+                if self.context.calls.is_some() {
+                    own = self.note_for_calls(
+                        &attributes,
+                        is_inlined.then_some(enclosing),
+                        Enclosing { entry: offset, ..own },
+                        files,
+                    );
+                }
+                open.push((depth, own));
+            }
             entries.pass(&raw);
         }
         Ok(())
@@ -138,37 +167,99 @@ impl<'a> ScopeReader<'_, 'a, '_> {
     /// Reads a function or inlined call, and returns what its children are in.
     fn add_scope(
         &mut self,
-        raw: &mut EntriesRaw<'_, Reader<'a>>,
-        abbreviation: &Abbreviation,
+        attributes: &Attributes<'a>,
+        is_inlined: bool,
         offset: UnitOffset,
         enclosing: Enclosing,
         files: &mut SourceFiles<'_, '_>,
     ) -> Result<Enclosing, Fault> {
-        let attributes = self.read_attributes(raw, abbreviation)?;
-        let is_inlined = abbreviation.tag() == dw::DW_TAG_inlined_subroutine;
         if is_inlined && enclosing.scope == NO_SCOPE {
             // gold leaves a dropped function's callees at small offsets, which can look alive.
             return Ok(OUTSIDE);
         }
-        self.read_ranges(&attributes)?;
+        self.read_ranges(attributes)?;
         let entry = Entry::new(self.unit, offset);
         let (scope, frames) = if is_inlined {
             if enclosing.frames == MAX_DEPTH {
                 return Err(Cause::TooLarge(format!("calls are inlined over {MAX_DEPTH} deep")).into());
             }
-            let function = self.inlined_function(entry, &attributes);
-            let call = self.call(&attributes, enclosing, files);
+            let function = self.inlined_function(entry, attributes);
+            let call = self.call(attributes, enclosing, files);
             (self.code.add_scope(function, enclosing.scope, call), enclosing.frames + 1)
         } else {
-            self.note_definition(entry, &attributes);
+            self.note_definition(entry, attributes);
             let Some(function) = self.outer_function(entry) else {
                 self.found.has_dead_code |= attributes.low_pc.is_some() || attributes.ranges.is_some();
                 return Ok(OUTSIDE);
             };
             (self.code.add_scope(function, NO_SCOPE, Location::default()), 1)
         };
-        self.found.ranges.extend(self.ranges.drain(..).map(|range| Layer::new(range, scope)));
-        Ok(Enclosing { scope, frames, entry: offset })
+        self.found.ranges.extend(self.ranges.iter().map(|range| Layer::new(range.clone(), scope)));
+        Ok(Enclosing { scope, frames, entry: offset, ..OUTSIDE })
+    }
+
+    /// Tells the reader of calls about `own`, which has just been added. An inlined call has a `caller`.
+    fn note_for_calls(
+        &mut self,
+        attributes: &Attributes<'a>,
+        caller: Option<Enclosing>,
+        mut own: Enclosing,
+        files: &mut SourceFiles<'_, '_>,
+    ) -> Enclosing {
+        let (entry, context) = (Entry::new(self.unit, own.entry), self.context);
+        let mut file_of = |names: &mut Names| {
+            let file = Description::declaring_file(self.units, entry).ok().flatten();
+            file.map_or(Name::EMPTY, |it| {
+                files.location(Position::new(it, 0, 0, context.options), names).file
+            })
+        };
+        own.definition = caller.and_then(|it| it.definition);
+        if let Some(scope) = self.code.scopes.get(own.scope as usize).copied() {
+            let first = self.ranges.first().map(|range| range.start);
+            if caller.is_none() {
+                let name = self.code.names.get(self.code.functions[scope.function as usize].name);
+                let parts = self.ranges.iter().map(|range| range.start).collect();
+                own.definition =
+                    Some(self.calls.define(self.unit, name, parts, attributes.has_all_tail_calls));
+            }
+            if context.options.calls {
+                let start = match attributes.entry_pc {
+                    Some(AttributeValue::Udata(offset)) => {
+                        attributes.low_pc.or(first).map(|it| it.wrapping_add(offset))
+                    }
+                    Some(address) => self.unit.attr_address(address).ok().flatten(),
+                    None => first,
+                };
+                let start = start.filter(|&it| it > 1 && layers::find(context.code_ranges, it).is_some());
+                self.calls.entries.extend(start.map(|it| (own.scope, it)));
+                self.calls.files.entry(scope.function).or_insert_with(|| file_of(&mut self.code.names));
+            }
+        }
+        let has_code = attributes.low_pc.is_some() || attributes.ranges.is_some();
+        if context.twins.is_empty() || !has_code || caller.is_some_and(|it| it.in_body.is_none()) {
+            return own;
+        }
+        let Ok(description) = Description::read(self.units, entry) else { return own };
+        let addresses = context.twins.addresses_of(description.name());
+        if caller.is_none() && addresses.is_empty() {
+            return own;
+        }
+        let (name, file) = (self.code.names.intern(description.name()), file_of(&mut self.code.names));
+        let call = caller.map(|caller| self.call(attributes, caller, files)).unwrap_or_default();
+        let parent = caller.and_then(|it| it.in_body).unwrap_or(NO_SCOPE);
+        let bodies = &mut self.calls.found.bodies;
+        bodies.extend(caller.is_none().then(|| Body {
+            addresses: addresses.into(),
+            scopes: Vec::new(),
+            rows: Vec::new(),
+        }));
+        if let Some(body) = bodies.last_mut().filter(|it| {
+            it.scopes.len() < MAX_DEPTH && (caller.is_none() || (parent as usize) < it.scopes.len())
+        }) {
+            own.in_body = Some(body.scopes.len() as u32);
+            body.scopes.push(BodyScope { name, file, start_line: description.start_line(), parent, call });
+        }
+        own
     }
 
     /// Where a call is. Zig gives no file, since it is the caller's.
@@ -229,6 +320,14 @@ impl<'a> ScopeReader<'_, 'a, '_> {
                 dw::DW_AT_call_file => found.call_file = attribute.udata_value(),
                 dw::DW_AT_call_line => found.call_line = attribute.udata_value().unwrap_or(0),
                 dw::DW_AT_call_column => found.call_column = attribute.udata_value().unwrap_or(0),
+                dw::DW_AT_entry_pc => {
+                    found.entry_pc =
+                        Some(attribute.udata_value().map_or(attribute.raw_value(), AttributeValue::Udata))
+                }
+                dw::DW_AT_call_all_calls
+                | dw::DW_AT_call_all_tail_calls
+                | dw::DW_AT_GNU_all_call_sites
+                | dw::DW_AT_GNU_all_tail_call_sites => found.has_all_tail_calls = true,
                 dw::DW_AT_name | dw::DW_AT_linkage_name | dw::DW_AT_decl_line => {
                     found.describes_itself = true
                 }

@@ -5,7 +5,7 @@ use crate::decode::resolve::Description;
 use crate::decode::scan::{CrashFrame, Printer, Reading};
 use crate::file_names::file_name;
 use std::sync::Arc;
-use symidx_model::Callee;
+use symidx_model::{Callee, is_telling, link};
 use symidx_symbolizer::{AddressKind, LinkAddress, Module, Place, Reason};
 
 /// glibc's, of a signal's trampoline.
@@ -158,19 +158,76 @@ impl Stack {
         let entry = &self.entries[position];
         let read =
             |(module, link): &(Arc<Module>, u64)| (module.clone(), self.reading(position, module, *link));
-        Verdict { places: entry.places.iter().map(read).collect(), reason: entry.reason }
+        const NEAR: usize = 32;
+        let is_same = |&other: &usize| {
+            entry.frame.address.is_some() && self.entries[other].frame.address == entry.frame.address
+        };
+        let next = (position + 1..self.entries.len()).take(NEAR).find(|other| !is_same(other));
+        let previous = position.checked_sub(1).filter(|other| !is_same(other));
+        let [inner, outer] = [previous.map(|_| position), next].map(|caller| self.call(caller?));
+        let mut modules = Vec::<Arc<Module>>::new();
+        if inner.is_some() || outer.is_some() {
+            let near = self.entries[position.saturating_sub(NEAR)..].iter().take(2 * NEAR);
+            for (module, _) in near.filter(|it| it.places.len() == 1).map(|it| &it.places[0]) {
+                modules.extend(
+                    Some(module.clone()).filter(|new| !modules.iter().any(|it| Arc::ptr_eq(it, new))),
+                );
+            }
+        }
+        Verdict {
+            places: entry.places.iter().map(read).collect(),
+            reason: entry.reason,
+            calls: [inner, outer],
+            modules,
+        }
+    }
+
+    /// The frame before `position`, and the call at `position`, if that may say something of it.
+    fn call(&self, position: usize) -> Option<Call> {
+        let (callee, caller) = (&self.entries[position - 1], &self.entries[position]);
+        let ([(inner, address)], [(outer, link)]) = (&callee.places[..], &caller.places[..]) else {
+            return None;
+        };
+        let call = LinkAddress(link.wrapping_add(caller.step(outer)).wrapping_sub(1));
+        let is_next = callee.frame.number.map(|it| it.saturating_add(1)) == caller.frame.number;
+        let is_return = || matches!(self.pointer(position), Pointer::Return | Pointer::LikelyReturn);
+        (is_next && (is_telling((outer, call)) || inner.indexed()?.is_in_part()) && is_return())
+            .then_some(())?;
+        let (address, reading) = self.reading(position - 1, inner, *address);
+        let address = LinkAddress(address.wrapping_sub((reading == Reading::Return).into()));
+        Some([(inner.clone(), address), (outer.clone(), call)])
     }
 }
+
+/// A frame, and its caller.
+type Call = [(Arc<Module>, LinkAddress); 2];
 
 /// Where one frame is.
 pub struct Verdict {
     places: Vec<(Arc<Module>, (u64, Reading))>,
     /// Why it has no place.
     reason: Reason,
+    /// The call that it makes, and the one that led to it.
+    calls: [Option<Call>; 2],
+    /// Those of the frames around it.
+    modules: Vec<Arc<Module>>,
 }
 
 impl Verdict {
     pub fn describe(&self) -> Description<'_> {
+        let [inner, outer] = self.calls.each_ref().map(|call| {
+            let [callee, caller] = call.as_ref()?.each_ref().map(|(module, address)| (&**module, *address));
+            Some(link(callee, caller, self.modules.iter().map(|it| &**it)))
+        });
+        let mut description = self.alone();
+        if let (Ok([only]), Some(outer)) = (description.places.as_deref_mut(), outer) {
+            *only = only.as_twin(outer.twin);
+        }
+        description.tail_calls = inner.map(|it| it.answers(|_| None)).unwrap_or_default();
+        description
+    }
+
+    fn alone(&self) -> Description<'_> {
         let read_as = |kind: AddressKind| {
             let answers = self.places.iter().map(|(module, (link, _))| {
                 Place::within(module, Ok(LinkAddress(kind.adjust(*link)))).answer(*link, kind)
@@ -178,7 +235,7 @@ impl Verdict {
             let (hits, misses): (Vec<_>, Vec<_>) = answers.partition(|answer| answer.reason.is_none());
             let reason =
                 misses.first().map_or(self.places.is_empty().then_some(self.reason), |miss| miss.reason);
-            Description { places: reason.map_or(Ok(hits), Err), kind: Some(kind) }
+            Description::new(reason.map_or(Ok(hits), Err), Some(kind))
         };
         match self.places.first().map(|(_, (_, reading))| reading) {
             Some(Reading::Return) => read_as(AddressKind::Return),

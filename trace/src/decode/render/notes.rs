@@ -10,10 +10,10 @@ use hashbrown::HashTable;
 use serde::Serialize;
 use std::hash::BuildHasher;
 use std::num::NonZeroU32;
-use symidx_model::Callee;
+use symidx_model::{Callee, is_telling};
 use symidx_symbolizer::report::{Report, to_json};
 use symidx_symbolizer::source::SourceReader;
-use symidx_symbolizer::{AddressKind, Reason, WarningKind, printable};
+use symidx_symbolizer::{AddressKind, Answer, Reason, WarningKind, printable};
 
 /// Past either limit, all answers are forgotten. A table of this size stays in the processor's cache.
 const MAX_NOTES: usize = 28_000;
@@ -38,6 +38,8 @@ pub struct Note {
     /// If it is yet to be worded, which of the line's such notes it is, from 1. Its text is then its symbol's name.
     unworded: Option<NonZeroU32>,
     pub is_hit: bool,
+    /// Whether it is a call that may say something of the frame before it.
+    pub is_telling: bool,
     pub callee: Callee,
 }
 
@@ -47,6 +49,8 @@ struct SiteJson<'a> {
     kind: &'static str,
     #[serde(flatten)]
     report: &'a Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    callee: Option<Report>,
 }
 
 struct Known {
@@ -153,6 +157,8 @@ impl Notes {
         let symbol_name = Stretch { start, end: self.bytes.len() };
         let callee = description.only().map_or(Callee::Called, |_| Callee::named(self.text(symbol_name)));
         let mut note = Note { is_hit: description.places.is_ok(), callee, ..Note::default() };
+        note.is_telling = description.kind == Some(AddressKind::Return)
+            && description.only().and_then(Answer::linked).is_some_and(is_telling);
         let Setting { traced, options, warnings } = setting;
         description
             .all()
@@ -231,13 +237,13 @@ impl Notes {
 fn report(description: &Description<'_>, address: Option<u64>, warnings: &Warnings) -> Report {
     description.report(address).unwrap_or_else(|error| {
         warnings.say(WarningKind::DamagedIndex, error);
-        Description { places: Err(Reason::MissingSymbols), kind: None }.report(address).unwrap_or_default()
+        Description::new(Err(Reason::MissingSymbols), None).report(address).unwrap_or_default()
     })
 }
 
 /// Each frame's excerpt, under the path that it was read from.
 fn source_lines(report: &Report) -> String {
-    let places = [report].into_iter().chain(report.candidates.iter().take(MAX_SHOWN));
+    let places = report.tail_calls.iter().chain([report]).chain(report.candidates.iter().take(MAX_SHOWN));
     let mut shown = Vec::new();
     for excerpt in places.flat_map(|place| &place.frames).filter_map(|frame| frame.source.as_ref()) {
         if !shown.contains(&excerpt) {
@@ -254,5 +260,9 @@ fn json(description: &Description<'_>, inquiry: Inquiry<'_>, report: &Report) ->
         None => "unknown",
     };
     let query = &String::from_utf8_lossy(&inquiry.text[inquiry.site.span.clone()]);
-    to_json(&SiteJson { query, kind, report }).unwrap_or_default()
+    let callee = description
+        .callee
+        .as_ref()
+        .and_then(|it| Description::of(vec![**it], AddressKind::Return).report(None).ok());
+    to_json(&SiteJson { query, kind, report, callee }).unwrap_or_default()
 }

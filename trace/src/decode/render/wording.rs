@@ -55,7 +55,19 @@ impl Wording<'_> {
         let naming = description.all().first().filter(|_| !is_name_shown).map(is_in_module);
         match description.all() {
             [] => Ok(()),
-            [only] => self.one(only, naming),
+            [only] => {
+                let start = self.out.len();
+                self.one(only, naming)?;
+                let hidden = description.tail_calls.iter().rev().map(|it| ("then a tail call in ", it));
+                for (before, place) in
+                    hidden.chain(description.callee.as_deref().map(|it| ("the frame above is ", it)))
+                {
+                    self.push(if self.out.len() > start { "; " } else { "" });
+                    self.push(before);
+                    self.one(place, Some(is_in_module(place)))?;
+                }
+                Ok(())
+            }
             [own, call] if description.kind.is_none() => {
                 for (before, place) in [("ambiguous: ", own), (" as an instruction; or ", call)] {
                     self.push(before);

@@ -10,19 +10,27 @@ pub struct Description<'a> {
     pub places: Outcome<'a>,
     /// How the site was read. If that is unknown, the places are its instruction and its call.
     pub kind: Option<AddressKind>,
+    /// The frames that tail calls have hidden between the frame before and this one, innermost first.
+    pub tail_calls: Vec<Answer<'a>>,
+    /// The frame before, if this one has shown which twin that is after it was written.
+    pub callee: Option<Box<Answer<'a>>>,
 }
 
 pub type Outcome<'a> = Result<Vec<Answer<'a>>, Reason>;
 
 impl<'a> Description<'a> {
+    pub fn new(places: Outcome<'a>, kind: Option<AddressKind>) -> Self {
+        Self { places, kind, tail_calls: Vec::new(), callee: None }
+    }
+
     pub fn of(places: Vec<Answer<'a>>, kind: AddressKind) -> Self {
-        Self { places: Ok(places), kind: Some(kind) }
+        Self::new(Ok(places), Some(kind))
     }
 
     /// A site that may be the instruction `own`, or the return from `call`.
     pub fn either(own: Self, call: Self) -> Self {
         let kind = own.kind.filter(|_| own.only().is_none() || call.only().is_none());
-        Self { places: Ok([own.all(), call.all()].concat()), kind }
+        Self::new(Ok([own.all(), call.all()].concat()), kind)
     }
 
     pub fn all(&self) -> &[Answer<'a>] {
@@ -53,6 +61,7 @@ impl<'a> Description<'a> {
             report.reason = Some(*self.places.as_ref().err().unwrap_or(&Reason::Ambiguous));
             report.candidates = self.all().iter().map(of_place).collect::<Result<_, Error>>()?;
         }
+        report.tail_calls = self.tail_calls.iter().map(of_place).collect::<Result<_, Error>>()?;
         report.location.address = address.map(Hex);
         Ok(report)
     }

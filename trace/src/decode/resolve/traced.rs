@@ -149,10 +149,7 @@ impl Traced {
             }
         };
         let kind = if reading == Reading::Return { AddressKind::Return } else { AddressKind::Instruction };
-        found.map_or_else(
-            |reason| site.size.map(|_| Description { places: Err(reason), kind: Some(kind) }),
-            Some,
-        )
+        found.map_or_else(|reason| site.size.map(|_| Description::new(Err(reason), Some(kind))), Some)
     }
 
     fn seek(&self, question: Question<'_>) -> Outcome<'_> {

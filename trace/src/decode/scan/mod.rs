@@ -22,7 +22,7 @@ pub use crash::{CrashFact, CrashFrame, Origin, Printer};
 pub use escapes::{first_piece_size, without_line_end};
 pub use fact::Fact;
 pub use scanner::{Scan, Scanner};
-pub use site::{Role, Site};
+pub use site::{Gap, Role, Site};
 pub use stack::{Reading, StackState};
 pub use words::Span;
 pub use words::has_byte;
