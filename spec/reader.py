@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
 """A reader of symidx's indexes and binary snapshots, written from the pages in this folder alone.
 
-It prints JSON lines. `lookup`, `offset` and `rule` read hex numbers from standard input, one a line, and `find` names.
+It prints JSON lines. `lookup`, `offset`, `rule` and `call` read hex numbers from standard input, one a line,
+and `find` names.
 """
 
 import argparse
+import copy
 import json
 import re
 import signal
@@ -23,7 +25,7 @@ T = TypeVar("T")
 SECTIONS = (
     "objects build_ids segments sections regions windows blocks functions files heads strings symbol_pages symbols"
     " name_order unwind_objects unwind_pages unwind_runs unwind_rules type_objects types type_fields provenance"
-    " code_samples"
+    " code_samples call_objects calls"
 ).split()
 CODE, PADDED, GLOBAL, UNSIZED, WEAK = 1, 2, 4, 8, 16
 PADDING_PREFIX = b"__pfx_"
@@ -52,6 +54,11 @@ def bit_fields(data: bytes, bit: int, widths: Sequence[int]) -> list[int]:
         values.append(bits & (1 << width) - 1)
         bits >>= width
     return values
+
+
+def row_of(table: bytes, columns: int, number: int) -> list[int]:
+    widths = cut(table, 4, columns)
+    return bit_fields(table, 8 * (4 + columns) + number * sum(widths), widths)
 
 
 def span(first: int, count: int) -> range:
@@ -105,8 +112,7 @@ class Index:
 
     def row(self, table: str, columns: int, number: int) -> list[int]:
         require(number < self.row_count(table), f"{table} has no row {number}")
-        widths = cut(self.data[table], 4, columns)
-        return bit_fields(self.data[table], 8 * (4 + columns) + number * sum(widths), widths)
+        return row_of(self.data[table], columns, number)
 
     def string(self, offset: int, length: int) -> bytes:
         return cut(self.data["strings"], offset, length)
@@ -144,7 +150,7 @@ class Index:
 class Object:
     def __init__(self, index: Index, number: int) -> None:
         [record] = index.records("objects", "16I8xIIHBBB3x", number)
-        self.index = index
+        self.index, self.number = index, number
         self.name, self.release = index.text(*record[0:3]), index.text(*record[3:6])
         self.build_id = cut(index.data["build_ids"], *record[6:8])
         self.segments = index.records("segments", "QQQQI", *record[8:10])
@@ -386,6 +392,58 @@ class Stream:
         return [read() for _ in range(self.integer())]
 
 
+class Calls:
+    def __init__(self, owner: Object) -> None:
+        require(owner.flags & 3 << 17, "has no calls")
+        self.owner, self.index = owner, owner.index
+        [(self.base, *spans)] = self.index.records("call_objects", "Q22I", owner.number)
+        self.twin_code = copy.copy(owner)
+        self.twin_code.regions = self.index.records("regions", "QII", *spans[:2])
+        *tables, self.streams = (cut(self.index.data["calls"], *spans[at : at + 2]) for at in range(2, 22, 2))
+        self.pages, self.sites, self.nodes, self.jumps, _, self.imports, self.twins, self.files, self.functions = (
+            [row_of(table, columns, number) for number in range(int.from_bytes(table[:4], "little"))]
+            for table, columns in zip(tables, (1, 2, 3, 2, 2, 3, 5, 3, 1), strict=True)
+        )
+
+    @staticmethod
+    def part(table: list[list[int]], number: int, column: int) -> slice:
+        return slice(table[number - 1][column] if number else 0, table[number][column])
+
+    def target(self, target: int, depth: int) -> Json:
+        number, kind = divmod(target, 3)
+        if kind == 0:
+            return {"import": show(self.index.text(*self.imports[number]))}
+        node, *name, start = self.twins[number] if kind == 2 else [number, 0, 0, 0, 0]
+        entry, _, is_open = self.nodes[node]
+        frames = self.twin_code.block_frames(start - 1) if start else self.owner.block_frames(self.base + entry)
+        found = {"address": hex(self.base + entry), "twin": show(self.index.text(*name)), "frames": list(frames)}
+        if depth == 0 and not is_open:
+            jumps = self.jumps[self.part(self.nodes, node, 1)]
+            return found | {"tail_calls": [{"at": hex(self.base + at)} | self.target(to, 1) for at, to in jumps]}
+        return found
+
+    def callee_at(self, address: int) -> Json | None:
+        page, within = divmod(address - self.base, 4096)
+        sites = self.sites[self.part(self.pages, page + 1, 0)] if 0 <= page < len(self.pages) - 1 else []
+        return next((self.target(target, 0) for at, target in sites if at == within), None)
+
+    def marks(self) -> Iterator[Json]:
+        for number, (file, _, _) in enumerate(self.files):
+            path = show(self.index.string(*self.index.row("files", 2, file)))
+            functions = self.functions[self.part(self.files, number, 1)]
+            steps = Stream(zlib.decompress(self.streams[self.part(self.files, number, 2)], -15))
+            codes, address, line = Stream(steps.take(int.from_bytes(steps.take(4), "little"))), self.base, 0
+            while not codes.is_at_end():
+                value, bits = divmod(codes.uleb128(), 4)
+                address += steps.uleb128() if bits & 1 else 0
+                if bits & 2:
+                    name = self.index.text(*self.index.row("functions", 6, *functions[value])[:3])
+                    yield {"address": hex(address), "file": path, "function": show(name)}
+                else:
+                    line = (line + (~(value // 2) if value % 2 else value // 2)) % 2**32
+                    yield {"address": hex(address), "file": path, "line": line}
+
+
 def read_snapshot(data: bytes) -> Json:
     """A binary snapshot, as its JSON form. Python evaluates each display in order, which is the file's."""
     require(data[:8] == b"\x89SYMSNP\n", "not a binary symidx snapshot")
@@ -463,13 +521,17 @@ def answers(command: str, data: bytes, module: str | None) -> Iterator[Json | No
                 "first_use": index.is_made_on_first_use,
                 "kernel_version": show(index.kernel_version),
             }
+        case "call":
+            yield from map(Calls(target).callee_at, numbers)
+        case "marks":
+            yield from Calls(target).marks()
         case "types":
             yield from target.types()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = "objects lookup offset find unwind rule types provenance snapshot"
+    commands = "objects lookup offset find unwind rule call marks types provenance snapshot"
     parser.add_argument("command", choices=commands.split())
     parser.add_argument("file", type=Path)
     parser.add_argument("--module", help="the object to ask (default: the first; all for objects and find)")
@@ -480,7 +542,7 @@ def main() -> None:
             print(json.dumps(answer))
     except OSError as error:
         sys.exit(f"reader.py: {arguments.file}: {error.strerror}")
-    except (ValueError, IndexError) as error:
+    except (ValueError, IndexError, zlib.error) as error:
         sys.exit(f"reader.py: {arguments.file}: {error}")
 
 

@@ -4,6 +4,7 @@ use symidx_test_support::Sandbox;
 
 mod bad_input;
 mod batches;
+mod calls;
 mod damage;
 mod debug_files;
 mod drop_ins;

@@ -86,6 +86,21 @@ fn read_all(object: Object<'_>) -> Result<(), Error> {
         note(layout.and_then(|layout| layout.fields().take(ITEMS).try_for_each(|field| field.map(drop))));
     }
 
+    if let Some(calls) = object.calls() {
+        note(symidx_model::inlined_entries(&calls, &symidx_model::Pattern::new("*a*")).map(drop));
+        note(symidx_model::line_starts(&calls, b"shapes.h", 13).map(drop));
+        for address in addresses.iter().copied().chain((0..4096).map(|it| calls.base().wrapping_add(it))) {
+            black_box((
+                calls.entry_of_part(address),
+                calls.tail_calls(address).map(|it| it.take(ITEMS).count()),
+            ));
+            if let Some(symidx_reader::Callee::Own(entry, Some(twin))) = calls.callee_at(address) {
+                black_box(calls.twin_name(twin).and_then(|name| calls.twin_named(entry, name)));
+                calls.twin_frames(twin, entry).for_each(|frame| note(frame.map(drop)));
+            }
+        }
+    }
+
     let mut singly = Vec::new();
     for (position, &address) in addresses.iter().enumerate() {
         singly.extend(object.frames(address).map(|frame| (position, frame)));
@@ -147,6 +162,7 @@ pub fn builder(bytes: &[u8]) {
     for_types.types = vec!["shape".into()];
     let mut for_lookups = Options::default();
     for_lookups.keep_going = true;
+    for_lookups.calls = bytes.len().is_multiple_of(2);
     let built = [
         symidx_builder::build(&input, &for_lookups),
         build_walker_data(&input, &for_unwinding),

@@ -6,6 +6,7 @@
 mod agents;
 mod architectures;
 mod bindings;
+mod calls;
 mod corpus;
 mod crashes;
 mod demangling;

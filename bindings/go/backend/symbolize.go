@@ -12,7 +12,8 @@ import (
 type Kind uint32
 
 const (
-	// Stack means Instruction in a batch's first element, and Return in the others.
+	// Stack means Instruction in a batch's first element, and Return in the others. In the first element, it also says
+	// that the batch is one stack, whose callers pick among folded functions.
 	Stack Kind = iota
 	// Instruction is a sampled instruction pointer, or a function pointer.
 	Instruction
@@ -111,7 +112,11 @@ func (b *Backend) Symbolize(ctx context.Context, offsets []FileOffset) ([]Frame,
 		if offset.BuildID == "" && offset.Reason != "" {
 			err = &miss{reason: offset.Reason}
 		} else if found.object != nil {
-			err = b.read(&reader, found, offset, offset.Kind == Return || offset.Kind == Stack && i > 0, frame)
+			var caller *FileOffset
+			if i+1 < len(offsets) && offsets[0].Kind == Stack && offsets[i+1].Kind != Instruction && offsets[i+1].BuildID == offset.BuildID {
+				caller = &offsets[i+1]
+			}
+			err = b.read(&reader, found, offset, caller, offset.Kind == Return || offset.Kind == Stack && i > 0, frame)
 		}
 		if frame.Module = offset.Path; frame.Module == "" {
 			frame.Module = found.name
@@ -146,12 +151,17 @@ type reader struct {
 	calls []Call
 }
 
-func (b *Backend) read(r *reader, found outcome, offset *FileOffset, isReturn bool, frame *Frame) error {
+func (b *Backend) read(r *reader, found outcome, offset, caller *FileOffset, isReturn bool, frame *Frame) error {
 	address, err := locate(found.object, offset, isReturn)
 	if err != nil {
 		return err
 	}
-	if r.chain, err = found.object.AppendFrames(r.chain[:0], address); err != nil {
+	// No call ends at address 0.
+	var call uint64
+	if caller != nil && found.object.Flags().Has(index.Twins) {
+		call, _ = locate(found.object, caller, true)
+	}
+	if r.chain, err = found.object.AppendFramesFrom(r.chain[:0], address, call); err != nil {
 		return err
 	}
 	count := len(r.chain)

@@ -32,7 +32,9 @@ const (
 	kindSymbolPages
 	kindSymbols
 	kindNameOrder
-	kindProvenance kind = 22
+	kindProvenance  kind = 22
+	kindCallObjects kind = 24
+	kindCalls       kind = 25
 )
 
 // kindNames has the kinds that this package reads.
@@ -41,6 +43,7 @@ var kindNames = map[kind]string{
 	kindRegions: "regions", kindWindows: "windows", kindBlocks: "blocks", kindFunctions: "functions",
 	kindFiles: "files", kindHeads: "heads", kindStrings: "strings", kindSymbolPages: "symbol_pages",
 	kindSymbols: "symbols", kindNameOrder: "name_order", kindProvenance: "provenance",
+	kindCallObjects: "call_objects", kindCalls: "calls",
 }
 
 func (k kind) String() string {

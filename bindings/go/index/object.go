@@ -9,6 +9,7 @@ type Object struct {
 	file    *File
 	regions []region
 	widths  sharedWidths
+	twins   *twins
 
 	symbols     span
 	paddingSize uint64
@@ -48,6 +49,8 @@ const (
 	Damaged
 	// Slim is set if most of its data symbols were left out.
 	Slim
+	// Twins is set if it knows calls to functions that the linker folded.
+	Twins Flags = 1 << 18
 )
 
 // Has reports whether all of wanted are set.

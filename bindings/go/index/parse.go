@@ -144,6 +144,7 @@ func (f *File) parseObjects() error {
 			machine:     u16(record, 80),
 			widths:      widths,
 		}
+		objects[i].twins = objects[i].parseTwins(i, regions)
 		f.objects[i], symbolsEnd = &objects[i], symbols.end
 	}
 	if provenance := f.directory.find(kindProvenance).bytes; len(provenance) >= provenanceSize {

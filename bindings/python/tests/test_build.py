@@ -15,6 +15,7 @@ class Build(Case):
             ([], {}),
             (["--no-columns", "-j1"], {"columns": False, "jobs": 1}),
             (["--unwind"], {"unwind": True}),
+            (["--calls"], {"calls": True}),
             (["--slim"], {"slim": True}),
             (["--type=shapes::Box"], {"types": "shapes::Box"}),
             ([f"--strip-prefix={folder}"], {"strip_prefixes": [SOURCE.parent]}),
@@ -23,7 +24,14 @@ class Build(Case):
             ours = symidx.build(program(), "index", **options).read_bytes()
             self.assertEqual(ours, command("build", program(), "-o-", *flags), flags)
             built.add(ours)
-        self.assertEqual((len(built), os.listdir()), (7, ["index"]))
+        self.assertEqual((len(built), os.listdir()), (8, ["index"]))
+
+    def test_calls_give_a_stack_its_hidden_frames(self):
+        sh(f"cc -g -O2 -no-pie '{SOURCE.parents[3]}/tests/cli/calls.c' -o app")
+        stack = [int(line.split(b"[")[-1][:-1], 16) for line in sh("./app c").splitlines()[:2]]
+        with symidx.open(symidx.build("app", calls=True)) as space:
+            answers = space.lookup_batch(stack, stack=True)
+        self.assertEqual([[it.symbol for it in answer.tail_calls] for answer in answers], [["second", "first"], []])
 
     def test_a_debug_file_and_the_default_output(self):
         sh(f"objcopy --only-keep-debug '{program()}' debug; mkdir bin; strip '{program()}' -o bin/app.1")

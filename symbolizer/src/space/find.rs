@@ -9,7 +9,7 @@ use symidx_model::{
     AddressKind, Answer, Error, Indexed, LinkAddress, Miss, Module, Pattern, Place, Symbol, inlined_entries,
     line_starts,
 };
-use symidx_reader::{Frame, Text};
+use symidx_reader::{Frame, Section, Text};
 
 /// The outcome of one [`Query`](crate::Query).
 #[derive(Clone, Debug)]
@@ -184,14 +184,14 @@ fn probe_sites<'a>(module: &'a Module, search: Search<'_>) -> Result<Vec<Site<'a
             sites.push((address, MatchKind::Inlined { function, caller }, None));
         }
     }
-    // A kernel frees this code once it has booted, and then refuses a probe there.
-    let is_freed = |address| {
-        object.is_kernel()
-            && module
-                .section_offset(LinkAddress(address))
-                .is_some_and(|(name, _)| name.starts_with(b".init") || name.starts_with(b".exit"))
-    };
-    sites.retain(|site| !is_freed(site.0));
+    if object.is_kernel() {
+        // A kernel refuses a probe in code that it has freed. Code without a symbol is of a weak function that lost.
+        let is_freed = |it: &Section<'_>| it.name.starts_with(b".init") || it.name.starts_with(b".exit");
+        let freed = Vec::from_iter(object.sections().flatten().filter(is_freed));
+        sites.retain(|&(at, ..)| {
+            !freed.iter().any(|it| it.contains(at)) && matches!(object.symbol(at), Ok(Some(_)))
+        });
+    }
     sites.sort_by_key(|site| site.0);
     sites.dedup_by_key(|site| site.0);
     Ok(sites)

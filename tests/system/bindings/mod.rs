@@ -5,7 +5,7 @@ mod examples;
 mod go_backend;
 mod go_reader;
 mod interrupted;
-mod libraries;
+pub mod libraries;
 mod manual;
 mod namespaces;
 mod pprof;

@@ -153,7 +153,9 @@ def main():
             continue
         truth = [(own, lines[own, callee]) for own, callee in zip(calls, [*calls[1:], None], strict=True)]
         frames, rest = without_thunks(frames_of(thread), lines), iter(truth)
-        is_right = all(any(own in it[0] and it[1] in (None, line) for own, line in rest) for it in frames)
+        # The line of any other frame is the compiler's, which may merge two.
+        claims = [(names, line if is_hidden or own in twins else None) for names, line, is_hidden, own in frames]
+        is_right = all(any(own in it[0] and it[1] in (None, line) for own, line in rest) for it in claims)
         is_whole, is_whole_in_gdb = len(frames) == len(truth), by_gdb[thread["tid"]] == truth
         counts.update(
             stacks=1,

@@ -130,6 +130,7 @@ impl CallReader {
             .map(|rows| Vec::from_iter(rows.into_iter().map(|(address, it)| (address, locate(it)))));
         let sequences = Vec::from_iter(sequences);
         self.found.bodies.iter_mut().for_each(|body| choose_rows(body, &sequences));
+        self.entries.retain(|&scope, _| !is_second_part(code, scope));
         if !statements.is_empty() {
             self.add_entries(code);
             self.add_statements(statements, scopes, code);
@@ -140,17 +141,9 @@ impl CallReader {
     fn add_entries(&mut self, code: &Code) {
         for (&number, &address) in &self.entries {
             let scope = code.scopes[number as usize];
-            let Some(parent) = code.scopes.get(scope.parent as usize) else { continue };
             let function = code.functions[scope.function as usize];
-            // gcc splits a function, and inlines the second part back into the first.
-            if function != code.functions[parent.function as usize] || scope.call.line != function.start_line
-            {
-                self.found.entries.push((
-                    self.files.get(&scope.function).copied().unwrap_or_default(),
-                    function,
-                    address,
-                ));
-            }
+            let file = self.files.get(&scope.function).copied().unwrap_or_default();
+            self.found.entries.extend((scope.parent != NO_SCOPE).then_some((file, function, address)));
         }
     }
 
@@ -186,6 +179,7 @@ impl CallReader {
             let own = &own[..own.partition_point(|it| (it.0, it.1) == (Some(outer), name))];
             let nearest = own.get(own.partition_point(|it| it.2 <= address).saturating_sub(1));
             let around = chain_at(address).find(|&it| key(code.scopes[it as usize].function).name == name);
+            let around = around.and_then(|it| chain(it).find(|&it| !is_second_part(code, it)));
             let entered = nearest.filter(|it| it.2 == address).map(|it| it.3);
             entered.or(around).or(nearest.map(|it| it.3)).or(Some(outer))
         };
@@ -193,11 +187,18 @@ impl CallReader {
         let calls = calls
             .filter(|(_, it)| it.parent != NO_SCOPE)
             .map(|(address, it)| (Some(it.parent), it.call, true, address));
+        // The line that declares a function stands for its entry.
+        let headings = self.entries.iter().filter_map(|(&scope, &address)| {
+            let function = code.scopes[scope as usize].function;
+            let at =
+                Location { file: *self.files.get(&function)?, line: key(function).start_line, column: 0 };
+            Some((Some(scope), at, false, address))
+        });
         let rows = statements.into_iter().map(|(address, at)| (copy_of(address, at), at, false, address));
         let mut firsts = HashMap::default();
         // A line that only calls an inlined function may have no statement.
         for (copy, at, is_call, address) in
-            rows.chain(calls).filter(|it| it.1.line != 0 && it.1.file != Name::EMPTY)
+            rows.chain(calls).chain(headings).filter(|it| it.1.line != 0 && it.1.file != Name::EMPTY)
         {
             let entry = copy.and_then(|it| self.entries.get(&chain(it).last()?)).copied().unwrap_or(address);
             // What lies before the entry is the cold part.
@@ -209,6 +210,15 @@ impl CallReader {
             .statements
             .extend(firsts.into_iter().map(|((_, file, line), (.., address))| (file, line, address)));
     }
+}
+
+/// gcc splits a function, and inlines the second part back into the first.
+fn is_second_part(code: &Code, scope: u32) -> bool {
+    let scope = code.scopes[scope as usize];
+    let function = code.functions[scope.function as usize];
+    code.scopes.get(scope.parent as usize).is_some_and(|parent| {
+        function == code.functions[parent.function as usize] && scope.call.line == function.start_line
+    })
 }
 
 /// Of the sequences at a folded function's address, its own is the one that starts nearest after its declaration.

@@ -228,7 +228,7 @@ impl<'a> ScopeReader<'_, 'a, '_> {
                         attributes.low_pc.or(first).map(|it| it.wrapping_add(offset))
                     }
                     Some(address) => self.unit.attr_address(address).ok().flatten(),
-                    None => first,
+                    None => attributes.low_pc.or(first),
                 };
                 let start = start.filter(|&it| it > 1 && layers::find(context.code_ranges, it).is_some());
                 self.calls.entries.extend(start.map(|it| (own.scope, it)));
