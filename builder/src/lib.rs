@@ -49,5 +49,6 @@ pub use input::{Input, Listing, SourceArchive, decoder, files_and_links_under, i
 pub use locate::open_debug_file;
 pub use options::{DebugFileFinder, Options, PathMap, Progress};
 pub use read::elf::kernel::{is_named_as_image, module_in_path, release_in_path};
+pub use read::elf::symbol_tables::indirect_functions;
 pub use read::unwind::jit_unwind_rows;
 pub use warning::{Built, Warning, WarningKind};

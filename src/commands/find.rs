@@ -3,10 +3,11 @@ use crate::output::{guard_stdout, print_warnings};
 use crate::style::Style;
 use crate::target::{DebugSearch, LayoutFlags, TARGET_HELP, target_parser};
 use anyhow::{Result, ensure};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use symidx_base::output::starts_with;
+use symidx_builder::{Input, indirect_functions};
 use symidx_symbolizer::report::{MatchReport, Probe, Tracer};
 use symidx_symbolizer::{Match, MatchKind, Module, Search, Space, Target};
 
@@ -77,8 +78,14 @@ impl Find {
             ProbeKind::Bpftrace => Tracer::Bpftrace,
         };
         let sites = space.find(search).collect::<Result<Vec<_>, _>>()?;
-        self.check_calls(space, search, sites.len())?;
+        if self.lacks_inlined_calls(space, search)? {
+            let how = if sites.is_empty() { "always" } else { "also" };
+            messages::warning(format_args!("{} is {how} inlined; --inlined adds those calls", self.pattern));
+        } else if sites.is_empty() {
+            messages::note(format_args!("nothing matches {}", self.pattern));
+        }
         let (mut out, mut warnings, mut count) = (BufWriter::new(io::stdout().lock()), BTreeSet::new(), 0);
+        let mut indirect = BTreeMap::new();
         for (site, probe) in sites.iter().filter_map(|site| Some((site, Probe::at(site)?))) {
             let name = site.start.answer.module.map_or("", Module::name);
             let path = self.path_of(name);
@@ -87,8 +94,26 @@ impl Find {
                     "the linker folded other functions into a site's code, so their calls hit it too".into(),
                 );
             }
-            match probe.line(tracer, space, &self.pattern, &path) {
-                _ if self.style.json => self.style.print(&mut out, &probe.report(self.style.spelling()))?,
+            let indirect = indirect.entry(path.clone()).or_insert_with(|| {
+                Input::open(&path)
+                    .ok()
+                    .filter(|_| path.is_absolute() && !probe.is_in_kernel())
+                    .map(|it| indirect_functions(&it))
+                    .unwrap_or_default()
+            });
+            let is_resolver = matches!(site.kind, MatchKind::Function)
+                && site.start.answer.link_address.is_some_and(|it| indirect.contains(&it.0));
+            let line = match is_resolver {
+                true => {
+                    Err("it is an indirect function, which only picks the one that calls run; probe that one"
+                        .into())
+                }
+                false => probe.line(tracer, space, &self.pattern, &path),
+            };
+            match line {
+                _ if self.style.json && !is_resolver => {
+                    self.style.print(&mut out, &probe.report(self.style.spelling()))?
+                }
                 Ok(line) => {
                     if !probe.is_in_kernel() && path.is_relative() {
                         warnings.insert(format!(
@@ -109,15 +134,12 @@ impl Find {
             }
             count += 1;
         }
-        if sites.is_empty() {
-            messages::note(format_args!("nothing matches {}", self.pattern));
-        }
         warnings.into_iter().for_each(messages::warning);
         Ok(out.flush()?)
     }
 
-    /// Sites that are missing would go unnoticed in a count of hits.
-    fn check_calls(&self, space: &Space, search: Search<'_>, count: usize) -> Result<()> {
+    /// Whether `--inlined` would add sites, whose lack would go unnoticed in a count. Fails if the index cannot give those asked for.
+    fn lacks_inlined_calls(&self, space: &Space, search: Search<'_>) -> Result<bool> {
         let objects =
             || space.modules().iter().filter_map(|module| Some((module, module.indexed()?.object())));
         let lacking = objects().find(|(_, object)| object.has_lines() && !object.has_calls());
@@ -132,16 +154,12 @@ impl Find {
                     it.0.name()
                 ))
             });
-            return Ok(());
+            return Ok(false);
         }
         let mut wider = search;
         (wider.inlined, wider.probes) = (true, lacking.is_none());
         let is_inlined = |it: &Match<'_>| matches!(it.kind, MatchKind::Inlined { .. });
-        if space.find(wider).flatten().any(|it| is_inlined(&it)) {
-            let how = if count > 0 { "also" } else { "always" };
-            messages::warning(format_args!("{} is {how} inlined; --inlined adds those calls", self.pattern));
-        }
-        Ok(())
+        Ok(space.find(wider).flatten().any(|it| is_inlined(&it)))
     }
 
     /// Where the file of the module `name` is, as far as the target says.

@@ -127,3 +127,22 @@ fn calls_on_demand_are_read_once_and_leave_an_added_index_alone() {
     assert_eq!((found.matches("p:symidx/").count(), sandbox.sh(find)), (2, found));
     assert!(before.contains(" at app.c:") && sandbox.sh("symidx lookup app first") == before, "{before}");
 }
+
+#[test]
+fn a_site_that_calls_do_not_pass_just_once_is_left_out() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "odd.c",
+        r#"volatile int sink;
+        static void picked(void) { sink++; }
+        static void (*pick(void))(void) { return picked; }
+        void indirect(void) __attribute__((ifunc("pick")));
+        void _ZN1SD1Ev(void) { sink--; }
+        void _ZN1SD0Ev(void) { _ZN1SD1Ev(); sink = 0; }"#,
+    );
+    sandbox.sh("cc -g -shared -fPIC odd.c -o odd.so");
+    assert!(sandbox.fails("symidx find odd.so indirect --probe uprobe").contains("an indirect function"));
+    let site = format!(":{:#x}\n", sandbox.nm("odd.so", "_ZN1SD1Ev"));
+    let sites = sandbox.sh("symidx find odd.so 'S::~S' --probe bpftrace");
+    assert!(sites.ends_with(&site) && sites.lines().count() == 1, "{sites}");
+}

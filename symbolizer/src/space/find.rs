@@ -184,6 +184,13 @@ fn probe_sites<'a>(module: &'a Module, search: Search<'_>) -> Result<Vec<Site<'a
             sites.push((address, MatchKind::Inlined { function, caller }, None));
         }
     }
+    // A deleting destructor calls the plain one.
+    let is_deleting = |site: &Site<'_>| {
+        site.2.is_some_and(|it| it.name.starts_with(b"_Z") && it.name.to_string().ends_with("D0Ev"))
+    };
+    if !sites.iter().all(is_deleting) {
+        sites.retain(|site| !is_deleting(site));
+    }
     if object.is_kernel() {
         // A kernel refuses a probe in code that it has freed. Code without a symbol is of a weak function that lost.
         let is_freed = |it: &Section<'_>| it.name.starts_with(b".init") || it.name.starts_with(b".exit");

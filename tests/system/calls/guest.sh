@@ -1,6 +1,5 @@
 # shellcheck shell=sh
 exec 2>errors
-mount -t tracefs none /sys/kernel/tracing
 tracing=/sys/kernel/tracing
 modprobe loop
 cat /kprobes >>$tracing/kprobe_events

@@ -140,7 +140,10 @@ fn a_guest_counts_each_call_once_and_its_panic_gains_a_frame() {
     };
     assert_eq!(["write_sysrq_trigger", "pde_write", "loop_clr_fd", "pass_on"].map(count), [7, 7, 7, 14]);
 
-    let decoded = sandbox.sh("symidx decode bundle <out/console.txt | tail -n 60");
+    let decoded = sandbox.sh("symidx decode bundle <out/console.txt");
     println!("{decoded}");
-    assert!(decoded.contains("; then a tail call in "));
+    // `panic` calls `dump_stack`, whose only statement calls `dump_stack_lvl`.
+    let is_gained =
+        |line: &str| line.contains(" panic+") && line.contains("; then a tail call in dump_stack+");
+    assert!(decoded.lines().any(is_gained));
 }

@@ -143,7 +143,9 @@ impl CallReader {
             let scope = code.scopes[number as usize];
             let function = code.functions[scope.function as usize];
             let file = self.files.get(&scope.function).copied().unwrap_or_default();
-            self.found.entries.extend((scope.parent != NO_SCOPE).then_some((file, function, address)));
+            // clang gives no line to an instruction that it has merged from two calls, which have their own entries.
+            let is_call = scope.parent != NO_SCOPE && scope.call.line != 0;
+            self.found.entries.extend(is_call.then_some((file, function, address)));
         }
     }
 

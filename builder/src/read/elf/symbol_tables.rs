@@ -1,11 +1,9 @@
 //! Gathers the symbols of an input and of its debug file.
 
-use super::descriptors;
-use super::plt;
-use super::symbols;
+use super::{descriptors, plt, symbols};
 use crate::error::{At, Cause, Error};
 use crate::input::Input;
-use crate::input::elf::Elf;
+use crate::input::elf::{Elf, tables};
 use crate::locate::DebugFiles;
 use crate::model::symbol_set::SymbolSet;
 use crate::warning::{WarningKind, Warnings};
@@ -47,4 +45,12 @@ fn add_mini_debug_info(main: &Elf<'_>, set: &mut SymbolSet, warnings: &mut Warni
     let error = Cause::Malformed(format!("ignored .gnu_debugdata: {cause}")).at(path);
     warnings.go_without(WarningKind::Incomplete, error, "only exported names are known");
     false
+}
+
+/// The addresses of a file's indirect functions. The code there only picks the function that calls will run.
+pub fn indirect_functions(input: &Input) -> Vec<u64> {
+    let Ok(file) = Elf::parse(input) else { return Vec::new() };
+    let tables = [SHT_DYNSYM, SHT_SYMTAB].into_iter().filter_map(|kind| file.section_of_kind(kind));
+    let all = tables.flat_map(|table| tables::symbols(&file, table).unwrap_or_default());
+    all.filter(|it| it.kind == object::elf::STT_GNU_IFUNC).map(|it| it.value).collect()
 }
