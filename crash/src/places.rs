@@ -36,8 +36,8 @@ impl Path {
     }
 
     pub fn of_link(link: &CStr) -> Option<Self> {
-        // SAFETY: the buffer has that size.
         Self::filled_by(|it| {
+            // SAFETY: the buffer has that size.
             unsafe { call!(SYS_readlinkat, libc::AT_FDCWD, link.as_ptr(), it.as_mut_ptr(), it.len()) }.ok()
         })
     }

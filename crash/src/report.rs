@@ -18,6 +18,7 @@ const MAX_TWINS: usize = 3;
 
 /// Where a stack starts.
 #[derive(Clone, Copy)]
+#[allow(clippy::large_enum_variant, reason = "there is no heap")]
 pub enum Start {
     /// Where a signal came, with the address whose use caused it.
     Signal(Registers, Option<u64>),

@@ -4,10 +4,12 @@ Usage: truth.py SEED COMPILER FLAGS...   It prints its counts as JSON.
 """
 
 import json
+import os
 import random
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -139,7 +141,8 @@ def main():
         int(tid): [(int(own), int(line)) for own, line in re.findall(r"\bf(\d+) \(.*:(\d+)\n", stack)][::-1]
         for tid, stack in re.findall(r"\(LWP (\d+)\)[^\n]*:\n((?:#.*\n)+)", gdb)
     }
-    truths = {int(tid): list(map(int, calls)) for _, tid, *calls in map(str.split, Path("truth").open())}
+    records = map(str.split, Path("truth").read_text().splitlines())
+    truths = {int(tid): list(map(int, calls)) for _, tid, *calls in records}
     at_address = Counter(line.split()[0] + name for name in ("app", "libmore.so") for line in symbols(name))
     twins = {
         line.split()[2]
@@ -147,8 +150,14 @@ def main():
         for line in symbols(name)
         if at_address[line.split()[0] + name] > 1
     }
-    counts = Counter(stacks=0, tail_calls=0, twins=0, wrong=0, whole=0, whole_in_gdb=0, only_in_gdb=0)
-    for thread in map(json.loads, run("symidx", "stack", "--json", "core").splitlines()):
+    counts = Counter(stacks=0, tail_calls=0, twins=0, twins_by_default=0, wrong=0, only_in_gdb=0)
+    with_calls = run("symidx", "stack", "--json", "core").splitlines()
+    # Without the debug info, there is only the index that was added.
+    os.environ["SYMIDX_STORE"] = tempfile.mkdtemp(dir=".")
+    run("symidx", "store", "add", "app", "libmore.so")
+    run("strip", "-g", "app", "libmore.so")
+    by_default = run("symidx", "stack", "--json", "core").splitlines()
+    for position, thread in enumerate(map(json.loads, with_calls + by_default)):
         if (calls := truths.get(thread["tid"])) is None:
             continue
         truth = [(own, lines[own, callee]) for own, callee in zip(calls, [*calls[1:], None], strict=True)]
@@ -157,16 +166,14 @@ def main():
         claims = [(names, line if is_hidden or own in twins else None) for names, line, is_hidden, own in frames]
         is_right = all(any(own in it[0] and it[1] in (None, line) for own, line in rest) for it in claims)
         is_whole, is_whole_in_gdb = len(frames) == len(truth), by_gdb[thread["tid"]] == truth
-        counts.update(
-            stacks=1,
-            tail_calls=sum(it[2] for it in frames),
-            twins=sum(it[3] in twins for it in frames),
-            wrong=not is_right,
-            whole=is_whole,
-            whole_in_gdb=is_whole_in_gdb,
-            only_in_gdb=is_whole_in_gdb and not is_whole,
-        )
-        if not is_right or (is_whole_in_gdb and not is_whole):
+        picked, has_calls = sum(it[3] in twins for it in frames), position < len(with_calls)
+        is_behind = has_calls and is_whole_in_gdb and not is_whole
+        counts.update(wrong=not is_right, only_in_gdb=is_behind, tail_calls=sum(it[2] for it in frames))
+        if has_calls:
+            counts.update(stacks=1, twins=picked, whole=is_whole, whole_in_gdb=is_whole_in_gdb)
+        else:
+            counts.update(twins_by_default=picked)
+        if not is_right or is_behind:
             print(f"{thread['tid']}: true {truth}\n  ours {frames}\n  gdb {by_gdb[thread['tid']]}", file=sys.stderr)
     print(json.dumps(counts))
 
