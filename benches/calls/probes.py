@@ -22,7 +22,7 @@ def run(*words: str, given: str = "") -> tuple[str, float]:
 
 
 named: dict[str, list[int]] = {}
-for at, _, name in (line.split()[:3] for line in run("nm", "--defined-only", vmlinux)[0].splitlines()):
+for at, _kind, name in (line.split()[:3] for line in run("nm", "--defined-only", vmlinux)[0].splitlines()):
     # perf may call a clone by its function's name.
     for spelling in {name, name.split(".")[0]}:
         named.setdefault(spelling, []).append(int(at, 16))

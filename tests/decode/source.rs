@@ -97,7 +97,9 @@ fn nothing_is_shown_from_outside_or_from_the_wrong_file() {
         ));
         assert!(output.contains("lib/app.c:6") && !output.contains('|'), "{output}");
     }
-    for (folder, why) in [("nowhere", "nowhere: No such file"), ("app", "app: Not a directory")] {
+    for (folder, why) in
+        [("nowhere", "nowhere: No such file"), ("app", "app: not a folder, a tarball or a source package")]
+    {
         assert!(sandbox.fails(&format!("symidx lookup {query} --source {folder}")).contains(why));
         assert!(sandbox.fails(&format!("symidx decode --source {folder}")).contains(why));
     }

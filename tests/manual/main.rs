@@ -14,7 +14,7 @@ use examples::{blocks, blocks_of, fits, pair};
 #[test]
 fn each_block_is_in_a_language_that_is_run_or_is_no_program() {
     let run = ["rust", "c", "go", "python"];
-    let others = ["", "text", "console", "sh", "make", "spec"];
+    let others = ["", "text", "console", "sh", "make", "spec", "cmake", "dockerfile"];
     for block in blocks() {
         let language = block.language.as_str();
         assert!(run.contains(&language) || others.contains(&language), "{}: {language}", block.place);

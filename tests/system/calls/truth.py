@@ -11,7 +11,12 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+Lines = dict[tuple[int, int | None], int]
+Frame = tuple[set[int | None], int | None, bool, str | None]
 
 COUNT, THREADS = 60, 120
 # The last functions are in a library, and the two files before it are linked together.
@@ -53,10 +58,11 @@ __attribute__((noinline)) int stop(struct state *own) {
 """
 
 
-def generate(seed):
+def generate(seed: int) -> Lines:
     """Returns the line of each call, by its function and its callee."""
     dice = random.Random(seed)
-    bodies, lines = [], {}
+    bodies: list[list[tuple[int, str]]] = []
+    lines: Lines = {}
     for own in range(COUNT):
         later = range(own + 3, COUNT)
         # Calls in circles only in every other program, since they leave few chains that are certain.
@@ -96,15 +102,15 @@ def generate(seed):
     return lines
 
 
-def run(*words):
+def run(*words: str) -> str:
     return subprocess.run(words, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
-def number(name):
+def number(name: str | None) -> int | None:
     return int(found[1]) if (found := re.match(r"f(\d+)\b", name or "")) else None
 
 
-def frames_of(thread):
+def frames_of(thread: dict[str, Any]) -> Iterator[Frame]:
     """Outermost first: the functions that each may be, its line if it must be right, and whether it is a tail call."""
     for answer in reversed(thread["stack"]):
         is_hidden = answer["kind"] == "tail_call"
@@ -115,9 +121,9 @@ def frames_of(thread):
                 yield set(map(number, [frame["function"], answer["symbol"], *answer["folded"]])), None, is_hidden, None
 
 
-def without_thunks(frames, lines):
+def without_thunks(frames: Iterator[Frame], lines: Lines) -> list[Frame]:
     """gcc splits a function, or makes it call an equal one. Its DWARF then has a call that the source lacks."""
-    kept = []
+    kept: list[Frame] = []
     for frame in frames:
         outer = kept[-1] if kept and kept[-1][3] and kept[-1][3] == frame[3] else None
         callees = [[callee for own, callee in lines if own in it[0]] for it in (outer or frame, frame)]
@@ -128,7 +134,7 @@ def without_thunks(frames, lines):
     return kept
 
 
-def main():
+def main() -> None:
     seed, *compiler = sys.argv[1:]
     lines = generate(int(seed))
     build = [*compiler, "-g", "-O2", "-ffunction-sections", "-pthread", f"-DTHREADS={THREADS}"]
@@ -178,7 +184,7 @@ def main():
     print(json.dumps(counts))
 
 
-def symbols(name):
+def symbols(name: str) -> list[str]:
     return [line for line in run("nm", name).splitlines() if re.search(r" [Tt] f\d+$", line)]
 
 

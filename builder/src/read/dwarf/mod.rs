@@ -22,6 +22,7 @@ mod functions;
 mod group;
 mod headers;
 mod lines;
+mod marks;
 mod pieces;
 mod root;
 mod scopes;
