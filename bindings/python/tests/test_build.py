@@ -27,7 +27,7 @@ class Build(Case):
         self.assertEqual((len(built), os.listdir()), (8, ["index"]))
 
     def test_calls_give_a_stack_its_hidden_frames(self):
-        sh(f"cc -g -O2 -no-pie '{SOURCE.parents[3]}/tests/cli/calls.c' -o app")
+        sh('cc -g -O2 -no-pie "$REPO/tests/cli/calls.c" -o app')
         stack = [int(line.split(b"[")[-1][:-1], 16) for line in sh("./app c").splitlines()[:2]]
         with symidx.open(symidx.build("app", calls=True)) as space:
             answers = space.lookup_batch(stack, stack=True)

@@ -106,7 +106,11 @@ impl<'a> Probe<'a> {
             _ => None,
         };
         let name = function.map_or(pattern.rsplit('/').next().unwrap_or(pattern).into(), |function| {
-            let spelled = self.module.spell(function, Spelling::Demangled);
+            #[cfg(feature = "demangle")]
+            let spelling = Spelling::Demangled;
+            #[cfg(not(feature = "demangle"))]
+            let spelling = Spelling::Mangled;
+            let spelled = self.module.spell(function, spelling);
             let own = spelled.split_once('.').filter(|it| is_whole_copy(it.1)).map_or(&*spelled, |it| it.0);
             without_parameters(own).unwrap_or(own).to_owned()
         });

@@ -61,6 +61,8 @@ def main() -> None:
         by_gdb.setdefault(address, []).append(lines)
     with_lines = 0
     for thread in threads:
+        # Those are not on the stack, and gdb's are left out too.
+        thread["stack"] = [frame for frame in thread["stack"] if frame["kind"] != "tail_call"]
         addresses = [int(frame["address"], 16) for frame in thread["stack"]]
         # Past a stack that ends in a null, gdb goes on with whatever lies there.
         theirs = [[address for address, _ in gdb[thread["tid"]]], eu_addresses.get(thread["tid"], [])]

@@ -106,7 +106,7 @@ fn a_core_needs_only_the_store_and_never_takes_another_build() {
         "{text}{warning}"
     );
 
-    sandbox.sh("symidx store add --unwind kept; rm libcrash.so");
+    sandbox.sh("symidx store add --unwind --calls kept; rm libcrash.so");
     let json = sandbox.sh("symidx stack --json core | tee stack.json");
     sandbox.sh(&format!("cp kept libcrash.so; ln -s kept 'libcrash.so (deleted)'; python3 {HERE}/against_debuggers.py app core <stack.json"));
     for other in [
