@@ -95,11 +95,9 @@ impl Find {
                 );
             }
             let indirect = indirect.entry(path.clone()).or_insert_with(|| {
-                Input::open(&path)
-                    .ok()
-                    .filter(|_| path.is_absolute() && !probe.is_in_kernel())
-                    .map(|it| indirect_functions(&it))
-                    .unwrap_or_default()
+                let is_program = path.is_absolute() && !probe.is_in_kernel();
+                let input = is_program.then(|| Input::open(&path).ok()).flatten();
+                input.map(|it| indirect_functions(&it)).unwrap_or_default()
             });
             let is_resolver = matches!(site.kind, MatchKind::Function)
                 && site.start.answer.link_address.is_some_and(|it| indirect.contains(&it.0));

@@ -235,10 +235,10 @@ impl Namer<'_> {
 
     fn fill(&mut self, frame: usize, kind: AddressKind, number: u32) {
         let (location, loss) = self.name(frame, kind);
-        let place = self.place_of(frame, kind).filter(|_| loss.is_none());
+        let place = locate((&self.files, &self.kernel, &self.offsets), self.raw, frame, kind)
+            .filter(|_| loss.is_none());
         let module = place.and_then(|it| it.module).filter(|it| calls_of(it).is_some());
-        let is_telling =
-            kind == AddressKind::Return && module.and(place).and_then(Place::linked).is_some_and(is_telling);
+        let is_telling = kind == AddressKind::Return && place.and_then(Place::linked).is_some_and(is_telling);
         let (source, module) = (place.map(|_| (frame as u32, kind)), module.cloned());
         self.with_calls.extend(module.filter(|new| !self.with_calls.iter().any(|it| Arc::ptr_eq(it, new))));
         let outer = location.calls.last().filter(|_| location.origin == Origin::Kernel);
@@ -250,10 +250,6 @@ impl Namer<'_> {
                 .is_some_and(|call| is_exception_entry(self.profile.text(call.mangled_name).as_bytes())),
         };
         self.profile.locations[number as usize] = location;
-    }
-
-    fn place_of(&self, frame: usize, kind: AddressKind) -> Option<Place<'_>> {
-        locate((&self.files, &self.kernel, &self.offsets), self.raw, frame, kind)
     }
 
     /// Returns the stacks' paths, with the twins that their callers pick and the frames that tail calls have hidden.
