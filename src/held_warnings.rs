@@ -1,9 +1,9 @@
 //! Holds back what is wrong with a file until it is known whether that touches an answer.
 
 use crate::messages;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use symidx_base::sync::lock;
+use symidx_base::text::some_file_names;
 use symidx_symbolizer::{Indexer, LogLevel, Module, Warning, WarningKind};
 
 /// Each of these starts with the file's path.
@@ -29,7 +29,9 @@ impl HeldWarnings {
 
     /// Prints those about `module`, which an answer is in.
     pub fn release(&self, module: &Module) {
-        let is_about = |warning: &mut Warning| path_in(warning) == module.name();
+        let is_about = |warning: &mut Warning| {
+            warning.message.strip_prefix(module.name()).is_some_and(|rest| rest.starts_with(": "))
+        };
         lock(&self.0).extract_if(.., is_about).for_each(messages::warning);
     }
 
@@ -40,16 +42,9 @@ impl HeldWarnings {
         // No package has its debug info.
         bare.retain(|warning| path_in(warning) != "[vdso]");
         if bare.len() > 1 {
-            let name =
-                |warning| Path::new(path_in(warning)).file_name().unwrap_or_default().to_string_lossy();
-            let names = bare.iter().take(MAX_NAMED).map(name).collect::<Vec<_>>().join(", ");
-            let more = if bare.len() > MAX_NAMED {
-                format!(" and {} more", bare.len() - MAX_NAMED)
-            } else {
-                String::new()
-            };
+            let names = some_file_names(bare.iter().map(path_in), MAX_NAMED);
             let advice = "install their debug packages, or set DEBUGINFOD_URLS";
-            let message = format!("{names}{more}: no debug info, so names only; {advice}");
+            let message = format!("{names}: no debug info, so names only; {advice}");
             bare = vec![Warning::new(WarningKind::NoDebugInfo, message)];
         }
         others.append(&mut bare);

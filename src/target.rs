@@ -17,7 +17,7 @@ pub fn target_parser() -> impl TypedValueParser<Value = Target> {
 
 /// The folder that `--root` names.
 pub fn root_folder(root: Option<&Path>) -> Result<Option<PathBuf>> {
-    root.map(|root| root.join(".").canonicalize().with_context(|| format!("--root {}", root.display())))
+    root.map(|root| symidx_base::rooted::folder(root).with_context(|| format!("--root {}", root.display())))
         .transpose()
 }
 

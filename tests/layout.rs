@@ -1,4 +1,4 @@
-//! The libraries' modules import one way, as docs/architecture.md describes.
+//! The libraries' modules import one way, as docs/dev/architecture.md describes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

@@ -152,6 +152,11 @@ pub fn resolve(root: &Path, path: &Path) -> Option<PathBuf> {
     Some(Root::new(root).find(&root.join(path.strip_prefix("/").unwrap_or(path)))?.ok()?.real_path)
 }
 
+/// The real path of a folder that the user has named as a root.
+pub fn folder(root: &Path) -> std::io::Result<PathBuf> {
+    root.join(".").canonicalize()
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Root, resolve};

@@ -107,6 +107,14 @@ pub fn parse_size(text: &str) -> Result<u64, &'static str> {
         .ok_or("expected a size such as 500M")
 }
 
+/// The names of the first `most` files, for a message: `a, b and 3 more`.
+pub fn some_file_names<'a>(paths: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
+    let more = paths.len().saturating_sub(most);
+    let names =
+        Vec::from_iter(paths.take(most).map(|path| path.rsplit('/').next().unwrap_or(path))).join(", ");
+    if more == 0 { names } else { format!("{names} and {more} more") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::{LineFeeds, decode_stream};

@@ -3,6 +3,9 @@
 //
 // It links libsymidx, which pkg-config must find. The build tag symidx_static
 // selects the static library. The package symidx/index reads indexes without cgo.
+//
+// A batch is one cgo call, and one more for each C++ or Rust name that is new. The folder example has a whole program.
+// symbolizer/src/guide.md, in symidx's sources, says how a Symbolizer uses memory, threads and children.
 package symidx
 
 /*

@@ -1,5 +1,19 @@
 /* A crash handler that prints a stack with source lines. Linux on x86-64 and arm64.
- * Link with -lsymidx_crash, or set LD_PRELOAD=libsymidx_crash.so. */
+ * Link with -lsymidx_crash, or set LD_PRELOAD=libsymidx_crash.so.
+ *
+ * - A handler that the program sets later replaces this one. Call symidx_crash_install again after that, and both run.
+ * - An earlier handler may mend a fault, as a JVM's does. Only the first such fault is reported, so install this
+ *   handler before that one.
+ * - To report a stack overflow, a thread needs a stack for signals. With glibc, the library gives one to each thread
+ *   from pthread_create. Any other thread gets one by calling symidx_crash_install.
+ * - gcc's AddressSanitizer refuses any preloaded library unless ASAN_OPTIONS has verify_asan_link_order=0. Linking
+ *   needs no such option.
+ * - Through LD_PRELOAD, a Rust program's panics are not seen unless they abort, and its stack overflow ends with
+ *   SIGSEGV, not SIGABRT.
+ * - Threads that crash together write one after another. To learn where another thread hangs, send it a signal whose
+ *   handler calls symidx_crash_print_stack.
+ * - As with sanitizers, a caller's address is that of its call. Past 100 frames, those whose address has been shown
+ *   are only counted. An index of over 2 MiB is not checked against its checksums. */
 #ifndef SYMIDX_CRASH_H
 #define SYMIDX_CRASH_H
 

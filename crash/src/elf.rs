@@ -1,34 +1,11 @@
 //! An ELF file of this machine: as it is loaded, and as it is on disk.
 
 use crate::eh_frame::UnwindInfo;
+use crate::elf_bytes::{ElfSections, build_id_in, header_of, part, records};
 use crate::machine::ARCHITECTURE;
 use crate::system::{Map, memory};
 use core::ffi::CStr;
-use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Shdr, Elf64_Sym};
-
-const MAGIC: &[u8] = b"\x7fELF\x02\x01";
-const SHT_SYMTAB: u32 = 2;
-const SHT_DYNSYM: u32 = 11;
-
-/// Structures for which any bytes are valid.
-trait Plain: Copy {}
-impl Plain for Elf64_Ehdr {}
-impl Plain for Elf64_Phdr {}
-impl Plain for Elf64_Shdr {}
-impl Plain for Elf64_Sym {}
-
-fn records<T: Plain>(bytes: &[u8]) -> impl Iterator<Item = T> + Clone {
-    // SAFETY: each chunk has the size of one.
-    bytes.chunks_exact(size_of::<T>()).map(|chunk| unsafe { chunk.as_ptr().cast::<T>().read_unaligned() })
-}
-
-fn part(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
-    bytes.get(offset as usize..)?.get(..size as usize)
-}
-
-fn header_of(bytes: &[u8]) -> Option<Elf64_Ehdr> {
-    records(bytes).next().filter(|_| bytes.starts_with(MAGIC))
-}
+use libc::{Elf64_Ehdr, Elf64_Phdr};
 
 fn size_of_segments(count: u64) -> u64 {
     count * size_of::<Elf64_Phdr>() as u64
@@ -87,19 +64,7 @@ impl Loaded {
 
     /// Empty if it has none.
     pub fn build_id(&self) -> &'static [u8] {
-        const NT_GNU_BUILD_ID: usize = 3;
-        let find = |segment: Elf64_Phdr| {
-            let (mut notes, alignment) = (self.contents(&segment)?, if segment.p_align == 8 { 8 } else { 4 });
-            loop {
-                let (fields, _) = notes.get(..12)?.as_chunks();
-                let [name_size, size, kind] = [0, 1, 2].map(|at| u32::from_le_bytes(fields[at]) as usize);
-                let start = (12 + name_size).next_multiple_of(alignment);
-                if kind == NT_GNU_BUILD_ID && notes.get(12..12 + name_size)? == b"GNU\0" {
-                    return notes.get(start..start + size);
-                }
-                notes = notes.get((start + size).next_multiple_of(alignment)..)?;
-            }
-        };
+        let find = |segment: Elf64_Phdr| build_id_in(self.contents(&segment)?, segment.p_align);
         self.segments(libc::PT_NOTE).find_map(find).filter(|id| id.len() <= 64).unwrap_or_default()
     }
 
@@ -140,40 +105,7 @@ impl File {
         is_build.then_some(Self(map))
     }
 
-    fn sections(&self) -> impl Iterator<Item = Elf64_Shdr> + Clone {
-        let size = |header: &Elf64_Ehdr| u64::from(header.e_shnum) * size_of::<Elf64_Shdr>() as u64;
-        records(
-            header_of(&self.0)
-                .and_then(|header| part(&self.0, header.e_shoff, size(&header)))
-                .unwrap_or_default(),
-        )
-    }
-
-    pub fn contents(&self, section: &Elf64_Shdr) -> &[u8] {
-        part(&self.0, section.sh_offset, section.sh_size).unwrap_or_default()
-    }
-
-    fn string(&self, table: usize, offset: u32) -> Option<&[u8]> {
-        let rest = self.contents(&self.sections().nth(table)?).get(offset as usize..)?;
-        CStr::from_bytes_until_nul(rest).ok().map(CStr::to_bytes)
-    }
-
-    pub fn section(&self, name: &str) -> Option<Elf64_Shdr> {
-        let names = header_of(&self.0)?.e_shstrndx.into();
-        self.sections().find(|it| self.string(names, it.sh_name) == Some(name.as_bytes()))
-    }
-
-    /// The function that its own symbols put at a link-time address.
-    pub fn function_at(&self, address: u64) -> Option<&[u8]> {
-        const STT_FUNC: u8 = 2;
-        let table = [SHT_SYMTAB, SHT_DYNSYM]
-            .into_iter()
-            .find_map(|kind| self.sections().find(|it| it.sh_type == kind))?;
-        let covering = records(self.contents(&table)).filter(|it: &Elf64_Sym| {
-            address.wrapping_sub(it.st_value) < it.st_size && it.st_info & 0xf == STT_FUNC && it.st_shndx != 0
-        });
-        let names = covering.filter_map(|it| self.string(table.sh_link as usize, it.st_name));
-        // Of aliases, the plainest is the one that programs call.
-        names.min_by_key(|name| (name.iter().take_while(|&&byte| byte == b'_').count(), name.len()))
+    pub fn sections(&self) -> ElfSections<'_> {
+        ElfSections(&self.0)
     }
 }

@@ -27,6 +27,8 @@ mod system;
 
 mod eh_frame;
 
+mod elf_bytes;
+
 mod elf;
 
 mod places;
@@ -44,6 +46,7 @@ mod threads;
 mod handler;
 
 pub use eh_frame::UnwindInfo;
+pub use elf_bytes::{ElfSections, build_id_in};
 
 use core::ffi::{c_char, c_int};
 use machine::{Caller, pass_caller_to};

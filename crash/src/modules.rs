@@ -62,8 +62,8 @@ impl Module {
                 .then(|| object.has_lines())
         };
         let embedded = file.as_ref().and_then(|file| {
-            let section = file.section(ELF_SECTION)?;
-            Some((quality(file.contents(&section), false)?, Source::Embedded(section)))
+            let section = file.sections().section(ELF_SECTION)?;
+            Some((quality(file.sections().contents(&section), false)?, Source::Embedded(section)))
         });
         let stored = places.indexes_of(loaded.build_id()).filter_map(|path| {
             let map = Map::of_file(path.as_c_str())?;
@@ -84,7 +84,7 @@ impl Module {
     pub fn index(&self) -> Option<Index<'_>> {
         let bytes = match &self.source {
             Source::None => return None,
-            Source::Embedded(section) => self.file.as_ref()?.contents(section),
+            Source::Embedded(section) => self.file.as_ref()?.sections().contents(section),
             Source::Stored(map) => map,
         };
         Index::parse(bytes).ok()
@@ -104,7 +104,7 @@ impl Module {
         }
         // gcc gives a static program no table.
         indexed().or_else(|| {
-            let section = self.file.as_ref()?.section(".eh_frame")?.sh_addr.wrapping_add(bias);
+            let section = self.file.as_ref()?.sections().section(".eh_frame")?.sh_addr.wrapping_add(bias);
             self.loaded.unwind_info(section)?.rule_by_search(section, address)
         })
     }

@@ -131,7 +131,8 @@ impl Printer<'_, '_> {
         let mut calls = calls.into_iter().flatten().map_while(Result::ok).peekable();
         if calls.peek().is_none() {
             let mut unindexed = symidx_reader::Frame::default();
-            unindexed.function = module.file.as_ref().and_then(|file| file.function_at(link)).map(Text::from);
+            unindexed.function =
+                module.file.as_ref().and_then(|file| file.sections().function_at(link)).map(Text::from);
             return self.call(shown, &unindexed, module, |_| Ok(()));
         }
         while let Some(call) = calls.next() {

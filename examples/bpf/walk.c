@@ -1,4 +1,4 @@
-/* Loads one of the walkers, samples a running thread once, and prints its stack. See docs/bpf.md. */
+/* Loads one of the walkers, samples a running thread once, and prints its stack. See README.md. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <elf.h>

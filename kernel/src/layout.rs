@@ -221,18 +221,13 @@ impl Layout {
         self.apply_all(later.modules.into_iter().map(Statement::Load));
     }
 
-    /// Whether it places anything beside the image: a module, a BPF program or a trampoline.
-    pub fn has_modules(&self) -> bool {
-        !self.modules.is_empty() || self.names.iter().any(|listed| !listed.name.is_empty())
-    }
-
     /// Whether it comes from a source that lists every module, and not only those that a user or an event named.
     pub(crate) fn lists_modules(&self) -> bool {
         let has_kallsyms = self.has_names() && self.slide != Some(Slide::Relative);
         has_kallsyms || self.modules.iter().any(|module| module.size.is_some() || !module.sections.is_empty())
     }
 
-    /// Drops all that [`has_modules`](Self::has_modules) counts.
+    /// Drops all that it places beside the image: modules, BPF programs and trampolines.
     pub fn drop_modules(&mut self) {
         self.modules.clear();
         self.names.retain(|listed| listed.name.is_empty());

@@ -5,6 +5,7 @@ use crate::answer::Answer;
 use crate::module::Module;
 use crate::names::Indexed;
 use smallvec::SmallVec;
+use std::sync::Arc;
 use symidx_reader::{Binding, Callee, Calls, Text, Twin};
 
 /// A search that meets more tail calls than this gives up.
@@ -25,10 +26,21 @@ pub struct Link<'a> {
 }
 
 impl<'a> Link<'a> {
-    /// The answer for each hidden frame. `address_of` gives a place's run-time address.
-    pub fn answers(&self, address_of: impl Fn(Linked<'a>) -> Option<u64>) -> Vec<Answer<'a>> {
-        let answer = |&(place, twin): &(Linked<'a>, _)| {
-            Answer::of_jump(place, address_of(place).unwrap_or(0)).as_twin(twin)
+    /// The answer for each hidden frame, at the address 0.
+    pub fn answers(&self) -> Vec<Answer<'a>> {
+        self.placed_answers([], |_, _| None)
+    }
+
+    /// The same, at the run-time address that `address_of` gives a place in one of `modules`.
+    pub fn placed_answers<'m>(
+        &self,
+        modules: impl IntoIterator<Item = &'m Arc<Module>> + Clone,
+        address_of: impl Fn(&Arc<Module>, LinkAddress) -> Option<u64>,
+    ) -> Vec<Answer<'a>> {
+        let answer = |&((module, jump), twin): &(Linked<'a>, _)| {
+            let shared = modules.clone().into_iter().find(|it| std::ptr::eq(&***it, module));
+            let address = shared.and_then(|module| address_of(module, jump));
+            Answer::of_jump((module, jump), address.unwrap_or(0)).as_twin(twin)
         };
         self.tail_calls.iter().map(answer).collect()
     }
@@ -60,19 +72,28 @@ pub fn is_telling((module, address): Linked<'_>) -> bool {
 }
 
 /// What the call at `caller` says of `callee`. `modules` are those that may define what the two import.
+/// They are read only if there is such a call.
 #[inline]
 pub fn link<'a>(
     callee: Linked<'a>,
     caller: Linked<'a>,
-    modules: impl IntoIterator<Item = &'a Module>,
+    modules: impl IntoIterator<Item = &'a Arc<Module>>,
 ) -> Link<'a> {
     if let Some(indexed) = callee.0.indexed().filter(|it| it.is_in_part()) {
         finish_if_folded(indexed, callee.1);
     }
     let called = calls_of(caller.0).and_then(|calls| calls.callee_at(caller.1.0));
-    called
-        .and_then(|called| follow(called, callee, caller.0, &SmallVec::<[_; 8]>::from_iter(modules)))
-        .unwrap_or_default()
+    let follow = |called| {
+        // A file that was closed and opened again is another module, and would seem to be a rival of itself.
+        let is_other = |it: &&Module| !is_same_build(it, callee.0) && !is_same_build(it, caller.0);
+        let others = modules.into_iter().map(|it| &**it).filter(is_other);
+        follow(called, callee, caller.0, &SmallVec::<[_; 8]>::from_iter(others.chain([caller.0])))
+    };
+    called.and_then(follow).unwrap_or_default()
+}
+
+fn is_same_build(one: &Module, other: &Module) -> bool {
+    one.build_id() == other.build_id() && (one.build_id().is_some() || one.name() == other.name())
 }
 
 /// Only the whole index has the calls to a folded function.

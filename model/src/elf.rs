@@ -125,7 +125,8 @@ pub struct ElfImage<'a> {
     unwind_table: Option<Segment>,
     /// Whether it takes functions from other files.
     has_imports: bool,
-    machine: u16,
+    /// Its `e_machine`.
+    pub machine: u16,
     /// Where `.symtab` and its names are in the file.
     symbol_table: Option<[Range<u64>; 2]>,
     /// Where the index that it carries is in the file.
@@ -253,12 +254,9 @@ impl<'a> ElfImage<'a> {
     pub fn trampolines(&self, path: &Path) -> Vec<u64> {
         /// Longer than any trampoline.
         const OVERLAP: u64 = 16;
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        let is_c_library = ["libc.", "libc-", "libpthread", "ld-musl", "[vdso"]
-            .iter()
-            .any(|it| name.starts_with(it.as_bytes()));
+        let may_have_any = is_c_library(path) || !self.has_imports;
         let mut starts = Vec::new();
-        for code in self.segments.iter().filter(|it| it.is_code() && (is_c_library || !self.has_imports)) {
+        for code in self.segments.iter().filter(|it| it.is_code() && may_have_any) {
             for offset in (0..code.file_size).step_by((MAX_READ - OVERLAP) as usize) {
                 let address = code.address.wrapping_add(offset);
                 let Some(bytes) = self.loaded_at(address, MAX_READ.min(code.file_size - offset)) else {
@@ -268,34 +266,6 @@ impl<'a> ElfImage<'a> {
             }
         }
         starts
-    }
-
-    /// Whether a call may end at `address`. `None` if the machine's calls are unknown, or the code cannot be read.
-    pub fn follows_call(&self, address: u64) -> Option<bool> {
-        let before = self.loaded_at(address.checked_sub(8)?, 8)?;
-        // The length of `call *OPERAND`, by its ModRM and SIB bytes.
-        let indirect = |code: &[u8]| match *code {
-            [0xff, operand, ref rest @ ..] if operand >> 3 & 7 == 2 => {
-                let has_sib = operand >> 6 != 3 && operand & 7 == 4;
-                let base = if has_sib { *rest.first()? } else { operand } & 7;
-                Some(
-                    2 + usize::from(has_sib)
-                        + [if base == 5 { 4 } else { 0 }, 1, 4, 0][usize::from(operand >> 6)],
-                )
-            }
-            _ => None,
-        };
-        let word = u32::from_le_bytes(*before.last_chunk()?);
-        match elf::Machine(self.machine) {
-            elf::EM_X86_64 | elf::EM_386 => {
-                Some(before[3] == 0xe8 || (2..=7).any(|size| indirect(&before[8 - size..]) == Some(size)))
-            }
-            // `bl`, and `blr` with or without authentication.
-            elf::EM_AARCH64 => {
-                Some(address.is_multiple_of(4) && (word >> 26 == 0x25 || word & 0xfeff_f000 == 0xd63f_0000))
-            }
-            _ => None,
-        }
     }
 
     /// Where some of its functions start, by the table in `.eh_frame_hdr`, which stripping leaves.
@@ -335,6 +305,14 @@ impl<'a> ElfImage<'a> {
         let step = if count <= SYMBOLS_READ_WHOLE { 1 } else { count / SYMBOLS_SAMPLED };
         (0..count).step_by(step.try_into().unwrap_or(usize::MAX)).filter_map(function).collect()
     }
+}
+
+/// Whether its name is that of a C library or of the vDSO, which are where signal trampolines are.
+pub fn is_c_library(path: impl AsRef<Path>) -> bool {
+    let name = path.as_ref().file_name().unwrap_or_default().as_encoded_bytes();
+    ["libc.", "libc-", "libpthread", "ld-musl", "[vdso", "linux-vdso"]
+        .iter()
+        .any(|it| name.starts_with(it.as_bytes()))
 }
 
 #[cfg(test)]

@@ -61,3 +61,15 @@ impl Provenance {
         self.is_local && self.release.as_ref().is_some_and(|release| release == running().trim_end())
     }
 }
+
+/// Whether a run-time address is a 64-bit kernel's. x86-64's vsyscall page is up there too, and is the process's.
+#[inline]
+pub fn is_kernel_address(address: u64) -> bool {
+    address >> 63 == 1 && address >> 12 != 0xf_ffff_ffff_f600
+}
+
+/// Whether a profiler means the kernel's image by this path.
+pub fn is_kernel_image(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    ["[kernel", "[guest.kernel", "vmlinu"].iter().any(|start| name.starts_with(start))
+}

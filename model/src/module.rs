@@ -443,3 +443,8 @@ pub fn same_module_name(a: &str, b: &str) -> bool {
     // Names of one length differ at their ends more often than at their starts.
     a.len() == b.len() && a.bytes().rev().map(plain).eq(b.bytes().rev().map(plain))
 }
+
+/// A module's name as the kernel spells it. All the names that [`Module::is_named`] accepts give the same.
+pub fn plain_module_name(name: &str) -> String {
+    name.rsplit('/').next().unwrap_or_default().trim_end_matches(".ko").replace('-', "_")
+}

@@ -2,7 +2,7 @@
 
 use crate::address::LinkAddress;
 use crate::answer::{Answer, Place};
-use crate::calls::{self, Link, Linked};
+use crate::calls::{self, Link};
 use crate::frame_kind::{AddressKind, Addresses, KindReader};
 use crate::miss::{Miss, Reason};
 use crate::module::{MANY, Module};
@@ -178,15 +178,15 @@ impl Stack {
     pub fn tail_calls(&self, position: usize) -> Vec<Answer<'_>> {
         let link = self.link(position);
         // Code that is near a frame was moved as far as that frame was.
-        let address_of = |(module, jump): Linked<'_>| {
+        let address_of = |module: &Arc<Module>, jump: LinkAddress| {
             let near = [position, position + 1].map(|it| self.request(it)).into_iter().find_map(|it| {
-                let (own, link) = it.place.linked().filter(|(own, _)| std::ptr::eq(*own, module))?;
+                let (own, link) = it.place.linked().filter(|(own, _)| std::ptr::eq(*own, &**module))?;
                 let section = |link| own.section_offset(link).map(|it| it.0);
                 (section(link) == section(jump)).then(|| it.kind.adjust(it.address).wrapping_sub(link.0))
             });
             near.map(|bias| jump.0.wrapping_add(bias))
         };
-        link.answers(address_of)
+        link.placed_answers(&self.modules, address_of)
     }
 
     #[inline]
@@ -197,7 +197,7 @@ impl Stack {
         else {
             return Link::default();
         };
-        calls::link(callee, caller, self.modules.iter().map(|it| &**it))
+        calls::link(callee, caller, &self.modules)
     }
 
     #[inline(always)]

@@ -78,7 +78,7 @@ impl<'a> Calls<'a> {
     }
 
     fn address_of_node(&self, node: u32) -> Option<u64> {
-        let [offset, ..] = self.table::<3>(self.record.nodes)?.get(node)?;
+        let [offset, ..] = calls::Nodes::get(&self.table(self.record.nodes)?, node)?;
         Some(self.base().wrapping_add(offset.into()))
     }
 
@@ -96,7 +96,7 @@ impl<'a> Calls<'a> {
     fn callee(&self, target: u32) -> Option<Callee<'a>> {
         Some(match Target::of(target) {
             Target::Import(row) => {
-                let [head, offset, length] = self.table(self.record.imports)?.get(row)?;
+                let [head, offset, length] = calls::Imports::get(&self.table(self.record.imports)?, row)?;
                 Callee::Import(self.object.index.text_of(head, offset, length)?)
             }
             Target::Node(node) => Callee::Own(self.address_of_node(node)?, None),
@@ -110,8 +110,8 @@ impl<'a> Calls<'a> {
     #[inline]
     pub fn callee_at(&self, address: u64) -> Option<Callee<'a>> {
         let offset = self.offset_of(address)?;
-        let rows = rows_up_to::<1>(&self.table(self.record.pages)?, (offset >> PAGE_BITS) + 1, 0)
-            .filter(|it| !it.is_empty())?;
+        let pages: calls::Pages<'_> = self.table(self.record.pages)?;
+        let rows = rows_up_to(&pages, (offset >> PAGE_BITS) + 1, 0).filter(|it| !it.is_empty())?;
         let (sites, within): (calls::Sites<'_>, _) =
             (self.table(self.record.sites)?, offset % (1 << PAGE_BITS));
         let row = Some(sites.partition_point(rows.clone(), |row| row[0] < within))
@@ -204,7 +204,7 @@ impl<'a> Calls<'a> {
     /// The name of one of a [`MarkedFile`]'s functions.
     #[inline]
     pub fn marked_function(&self, function: u32) -> Option<Text<'a>> {
-        let [row] = self.table(self.record.marked_functions)?.get(function)?;
+        let [row] = calls::MarkedFunctions::get(&self.table(self.record.marked_functions)?, function)?;
         let [head, offset, length, ..] = self.object.index.functions.get(row)?;
         self.object.index.text_of(head, offset, length)
     }

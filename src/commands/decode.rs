@@ -56,7 +56,8 @@ impl Decode {
         options.infers_slide = self.infer_slide;
         options.source = self.source.folders()?;
         options.code = self.code;
-        (options.maps, options.root) = (self.maps.clone(), root_folder(self.root.as_deref())?);
+        options.maps = self.maps.clone();
+        options.root = root_folder(self.root.as_deref())?;
         let open = self.search.open_options(self.layout.read()?);
         let (mut indexer, held) = self.search.indexer_for(self.target.as_ref());
         indexer.module_files = ModuleFiles::under(&self.modules)?;

@@ -27,7 +27,7 @@ impl ManPages {
 
 fn write_pages(command: &Command, ending: &str, folder: &Path) -> Result<()> {
     let name = command.get_display_name().unwrap_or(command.get_name());
-    let page = Man::new(command.clone())
+    let page = Man::new(command.clone().after_long_help(None))
         .title(name.to_uppercase())
         // An empty date would be left out, and the next fields would take its place.
         .date("\"\"")
@@ -35,10 +35,25 @@ fn write_pages(command: &Command, ending: &str, folder: &Path) -> Result<()> {
         .manual("symidx manual");
     let mut text = Vec::new();
     page.render(&mut text)?;
+    text.extend(
+        command.get_after_long_help().map(|rules| as_roff(&rules.to_string())).unwrap_or_default().as_bytes(),
+    );
     text.extend(ending.as_bytes());
     let path = folder.join(page.get_filename());
     Output::new(path, Format::Text, None::<&Path>)?.write(&text, Readers::Usual)?;
     command
         .get_subcommands()
         .try_for_each(|command| write_pages(command, ".SH SEE ALSO\n.BR symidx (1)\n", folder))
+}
+
+/// A file of `help/` has headings, and indented paragraphs and lists.
+fn as_roff(rules: &str) -> String {
+    let escaped = |text: &str| text.trim().replace('\\', r"\e").replace('-', r"\-");
+    let convert = |line: &str| match line.strip_prefix("  - ") {
+        Some(item) => format!(".IP \\(bu 2\n\\&{}\n", escaped(item)),
+        None if line.is_empty() => ".PP\n".into(),
+        None if line.starts_with(' ') => format!("\\&{}\n", escaped(line)),
+        None => format!(".SH {}\n", escaped(line.trim_end_matches(':')).to_uppercase()),
+    };
+    rules.lines().map(convert).collect()
 }

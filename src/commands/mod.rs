@@ -1,4 +1,4 @@
-//! One file for each subcommand: its arguments and its printing.
+//! One file for each subcommand: its arguments and its printing. `help/` has the rules that end its `--help`.
 
 mod build;
 mod build_kernel;
@@ -22,39 +22,55 @@ use crate::drop_in::{addr2line, llvm};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Index an ELF file, a System.map or saved kallsyms
+    #[command(after_long_help = include_str!("help/build.txt"))]
     Build(build::Build),
     /// Index vmlinux and all its modules as one bundle
+    #[command(after_long_help = include_str!("help/build-kernel.txt"))]
     BuildKernel(build_kernel::BuildKernel),
     /// Put a program's index into the program itself
+    #[command(after_long_help = include_str!("help/embed.txt"))]
     Embed(embed::Embed),
     /// Give the function, line and inlined calls at addresses
+    #[command(after_long_help = include_str!("help/lookup.txt"))]
     Lookup(lookup::Lookup),
     /// Give the addresses of a name, a glob or a source line
+    #[command(after_long_help = include_str!("help/find.txt"))]
     Find(find::Find),
     /// Describe an index: its objects, and where its bytes go
+    #[command(after_long_help = include_str!("help/info.txt"))]
     Info(info::Info),
     /// Check an index, alone or against its ELF file
+    #[command(after_long_help = include_str!("help/verify.txt"))]
     Verify(verify::Verify),
     /// Record where the running kernel and its modules are loaded
+    #[command(after_long_help = include_str!("help/snapshot.txt"))]
     Snapshot(snapshot::Snapshot),
     /// Add functions and source lines to a kernel log, a trace or a program's crash, from standard input
+    #[command(after_long_help = include_str!("help/decode.txt"))]
     Decode(decode::Decode),
     /// Print the stacks of a program's threads, from its core or while it runs
+    #[command(after_long_help = include_str!("help/stack.txt"))]
     Stack(stack::Stack),
     /// Fill in the functions and lines of a pprof profile
+    #[command(after_long_help = include_str!("help/pprof.txt"))]
     Pprof(pprof::Pprof),
-    /// Turn a recording of perf or bpftrace into a flame graph, folded stacks or a pprof profile
+    /// Turn a recording of perf or bpftrace into a flame graph, a table, folded stacks or a pprof profile
+    #[command(after_long_help = include_str!("help/profile.txt"))]
     Profile(profile::Profile),
     /// Write an index's contents for other tools
+    #[command(after_long_help = include_str!("help/export.txt"))]
     Export(export::Export),
     /// Manage the indexes kept by build ID
     #[command(subcommand)]
     Store(store::StoreCommand),
     /// Stand in for GNU addr2line, also through a link of that name
+    #[command(after_long_help = include_str!("help/addr2line.txt"))]
     Addr2line(addr2line::Addr2line),
     /// Stand in for llvm-symbolizer, also through a link of that name
+    #[command(after_long_help = include_str!("help/llvm-symbolizer.txt"))]
     LlvmSymbolizer(llvm::Flags),
     /// Stand in for llvm-addr2line, also through a link of that name
+    #[command(after_long_help = include_str!("help/llvm-symbolizer.txt"))]
     LlvmAddr2line(llvm::Flags),
     /// Print a shell's completion script
     Completions(completions::Completions),

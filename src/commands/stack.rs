@@ -29,8 +29,9 @@ pub struct Stack {
 impl Stack {
     pub fn run(self) -> Result<()> {
         let mut options = Options::default();
-        (options.root, options.source, options.spelling) =
-            (root_folder(self.root.as_deref())?, self.source.folders()?, self.style.spelling());
+        options.root = root_folder(self.root.as_deref())?;
+        options.source = self.source.folders()?;
+        options.spelling = self.style.spelling();
         let target = match self.target {
             Target::File(path) if path == Path::new("-") => Target::File("/dev/stdin".into()),
             Target::File(path)

@@ -14,7 +14,8 @@ use symidx_symbolizer::{BuildId, Config, GcPolicy, Indexed, Store, Symbolizer, p
 
 #[derive(clap::Subcommand)]
 pub enum StoreCommand {
-    /// Index ELF files, packages and kernel trees into the store, or file ready indexes and bundles
+    /// Add ELF files, packages, kernel trees or ready indexes to the store
+    #[command(after_long_help = include_str!("help/store-add.txt"))]
     Add {
         /// Files, .deb, .ddeb or .rpm packages, or folders to search
         #[arg(required = true, value_name = "PATH")]
@@ -22,16 +23,17 @@ pub enum StoreCommand {
         /// Index what can be read of a damaged file, with a warning, instead of failing
         #[arg(long)]
         keep_going: bool,
-        /// Add unwind rows, so that `profile` can walk --call-graph dwarf samples without the files
+        /// Add unwind rows, so that `stack` and `profile` can walk stacks without the files
         #[arg(long)]
         unwind: bool,
-        /// File a bundle as a few files, for a package. A server's clients then find its modules only through their kernel
+        /// For a package: write no file for each of a bundle's modules. A server's clients then cannot ask for a module by its build ID alone
         #[arg(long)]
         packaged: bool,
         #[command(flatten)]
         flags: BuildFlags,
     },
     /// Get indexes from SYMIDX_URLS or DEBUGINFOD_URLS
+    #[command(after_long_help = include_str!("help/store-fetch.txt"))]
     Fetch {
         /// Build IDs, or the ELF files that have them
         #[arg(required = true, value_name = "BUILD_ID")]
@@ -41,12 +43,14 @@ pub enum StoreCommand {
         retry: bool,
     },
     /// List the indexes in every store folder
+    #[command(after_long_help = include_str!("help/store-list.txt"))]
     List {
         /// Print one JSON object a line
         #[arg(long)]
         json: bool,
     },
     /// Remove damaged indexes and leftovers from the first store folder, and optionally old ones
+    #[command(after_long_help = include_str!("help/store-gc.txt"))]
     Gc {
         /// Remove indexes unused for this many days
         #[arg(long, value_name = "DAYS")]

@@ -29,6 +29,10 @@
 //! | `fetch` | `Servers`, and downloads from `SYMIDX_URLS` and `DEBUGINFOD_URLS` |
 //! | `json` | `Serialize` for what is in [`report`], and `report::to_json` |
 //! | `snapshot` | kernel snapshots, and `Layout::read_source` |
+//!
+//! Without `build`, the crate only reads the store, and links no DWARF parser.
+//!
+#![doc = include_str!("guide.md")]
 
 // Each module uses only those before it. The blank lines keep rustfmt from sorting them.
 pub mod source;
@@ -70,7 +74,7 @@ pub use symidx_model::{
     AddressKind, Addresses, Answer, BuildId, Error, FileOffset, HeldNames, Indexed, InvalidBuildId, KeptName,
     LinkAddress, Miss, Module, Normalized, Place, Reason, Spelled, Spelling, Stack, Symbol,
 };
-pub use symidx_reader::unwind::{Registers, StackCopy, StackFrame, Stop};
+pub use symidx_reader::unwind::{Architecture, Registers, StackCopy, StackFrame, Stop};
 pub use symidx_reader::{Frame, Text};
 #[cfg(feature = "fetch")]
 pub use symidx_store::Servers;

@@ -94,7 +94,8 @@ fn a_space_gains_its_lines_and_a_search_waits_for_them_without_holding_others_up
 fn a_space_gains_the_lines_that_come_after_a_failure() {
     let scene = Scene::after(&format!("{ENLARGE}; {COMPRESS}"));
     let mut config = scene.config(Mode::InProcess);
-    (config.memory_budget, config.indexer.budget.child_memory) = (Some(4 << 20), 1);
+    config.memory_budget = Some(4 << 20);
+    config.indexer.budget.child_memory = 1;
     let clock = TestClock::install(&mut config);
     let symbolizer = Symbolizer::new(config);
     let spaces = spaces_of_alpha(&scene, &symbolizer);
@@ -160,7 +161,8 @@ fn a_copy_that_runs_out_of_memory_costs_only_the_lines() {
     // A section of zeros is nothing on disk, and must be whole in memory.
     let scene = Scene::after(&format!("{}; {COMPRESS}", ENLARGE.replace("40000000", "30000000")));
     let mut config = scene.config(Mode::InProcess);
-    (config.memory_budget, config.indexer.budget.child_memory) = (Some(4 << 20), 1);
+    config.memory_budget = Some(4 << 20);
+    config.indexer.budget.child_memory = 1;
     let symbolizer = Symbolizer::new(config);
     assert_eq!(scene.ask(&symbolizer, scene.alpha), "alpha (over_budget)");
 }

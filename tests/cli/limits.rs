@@ -181,3 +181,96 @@ fn a_file_of_headers_may_not_be_endless() {
     let error = String::from_utf8_lossy(&output.stderr);
     assert!(error.contains("/dev/zero: larger than 1048576 bytes"), "{error}");
 }
+
+/// An x86-64 core with `segments` segments, of which the first holds `notes` and claims `notes_size` bytes.
+fn core(segments: u64, notes: &[u8], notes_size: u64) -> Vec<u8> {
+    let header = [
+        (0, 8),
+        (4, 2),
+        (62, 2),
+        (1, 4),
+        (0, 8),
+        (128, 8),
+        (64, 8),
+        (0, 4),
+        (64, 2),
+        (56, 2),
+        (0xffff, 2),
+        (64, 2),
+        (1, 2),
+        (0, 2),
+    ];
+    let section = [(0, 8), (0, 8), (0, 8), (0, 8), (0, 8), (0, 4), (segments, 4), (0, 8), (0, 8)];
+    let segment = [(4, 4), (0, 4), (184, 8), (0, 8), (0, 8), (notes_size, 8), (0, 8), (4, 8)];
+    [&packed(b"\x7fELF\x02\x01\x01\0", &[&header[..], &section, &segment].concat()), notes].concat()
+}
+
+#[test]
+fn a_core_may_be_of_any_size_and_its_lists_may_not() {
+    let sandbox = Sandbox::default();
+    let note = |kind, size| [&packed(b"", &[(5, 4), (size, 4), (kind, 4)])[..], b"CORE\0\0\0\0"].concat();
+    let threads = [note(1, 336), vec![0; 336]].concat().repeat((1 << 17) + 1);
+    for (core, refusal) in [
+        (core(1 << 31, &[], 0), "a core has at most 1048576 segments"),
+        (core(1, &[], 1 << 36), "a core has at most 2097152 notes"),
+        (core(1, &threads, 1 << 36), "a core has at most 131072 threads"),
+        (core(1, &note(0x4649_4c45, 1 << 31), 1 << 36), "a core's list of files has at most 64 MiB"),
+    ] {
+        sandbox.write("core", core).sh("truncate -s 100G core");
+        let error = sandbox.fails(&format!("{CAPS} symidx stack core"));
+        assert!(error.contains(&format!("core: too large: {refusal}")), "{error}");
+    }
+}
+
+#[test]
+fn xz_may_not_claim_a_dictionary_of_any_size() {
+    let sandbox = Sandbox::default();
+    // The headers of a stream and of its first block, whose dictionary has 4 GiB.
+    sandbox.write("bomb", hex::decode("fd377a585a0000016922de360200210128000000e6a011b301000061").unwrap());
+    for command in ["stack", "profile", "build"] {
+        let error = sandbox.fails(&format!("{CAPS} symidx {command} bomb"));
+        assert!(error.contains("bomb: ") && error.contains("memory limit"), "{command}: {error}");
+    }
+}
+
+#[test]
+fn a_recording_may_not_expand_without_end_or_be_one_line() {
+    let sandbox = Sandbox::default();
+    write_bomb(&sandbox, b"app;main 1\n");
+    for recording in ["bomb", "<(echo 'app;main 1'; yes | tr -d '\\n')"] {
+        let error = sandbox.fails(&format!("{CAPS} symidx profile {recording}"));
+        assert!(error.contains("1 MiB"), "{error}");
+    }
+}
+
+#[test]
+fn a_crash_s_text_may_be_endless_and_its_list_of_mappings_may_not() {
+    let (sandbox, _) = app("");
+    let error = sandbox.fails(&format!("{CAPS} symidx decode --maps /dev/zero"));
+    assert!(error.contains("/dev/zero: too large: a list of mappings has at most 256 MiB"), "{error}");
+    // Five times what is judged at once.
+    let frames =
+        "awk 'BEGIN { for (i = 1; i <= 500000; i++) printf \"    #%d 0x%x  (/gone/app+0x%x)\\n\", i, i, i }'";
+    assert_eq!(sandbox.sh(&format!("{CAPS} {frames} | symidx decode | wc -l")).trim(), "500000");
+}
+
+#[test]
+fn a_tarball_of_source_may_not_expand_without_end() {
+    let (sandbox, _) = app("");
+    sandbox.sh("truncate -s 7G a.c; { tar -c a.c || true; } | head -c 512 >header");
+    write_bomb(&sandbox, &sandbox.read("header"));
+    let error = sandbox.fails(&format!("{CAPS} symidx lookup app main --source bomb"));
+    assert!(error.contains("bomb") && error.contains("200 times"), "{error}");
+}
+
+#[test]
+fn a_file_with_too_many_sections_gets_no_index_embedded() {
+    let sandbox = Sandbox::default();
+    let sections = String::from_iter((0..65_280).map(|it| format!(".section .s{it}; .byte 0\n")));
+    sandbox
+        .write("a.s", sections + ".text; .globl _start; _start: nop\n")
+        .sh("cc -g -nostdlib -static a.s -o app; cp app copy");
+    let error = sandbox.fails(&format!("{CAPS} symidx embed app"));
+    assert!(error.contains("app: too large: it has over 65,278 sections"), "{error}");
+    sandbox.sh("cmp app copy");
+}

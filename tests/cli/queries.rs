@@ -223,3 +223,11 @@ fn verify_fails_on_an_index_of_other_lines() {
             .contains("build ID differs")
     );
 }
+
+#[test]
+fn a_warning_finds_its_file_whatever_that_is_called() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "int main(void) {}").sh("cc a.c -o 'copy: app'");
+    let (_, warnings) = sandbox.sh_both("symidx lookup 'copy: app' main");
+    assert!(warnings.contains("copy: app: no debug info"), "{warnings}");
+}

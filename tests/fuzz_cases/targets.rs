@@ -23,10 +23,10 @@ use std::ffi::OsStr;
 use std::hint::black_box;
 use std::io::{BufReader, Cursor, Read, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use symidx_base::text::{LineFeeds, decode_stream};
-use symidx_builder::build_walker_data;
-use symidx_builder::{Input, Options};
+use symidx_builder::{Input, Options, Partial, build_walker_data};
 use symidx_demangle::{Demangler, Form};
 use symidx_reader::unwind::{Registers, StackCopy, Unwinder};
 use symidx_reader::{Error, Index, MappedIndex, Object};
@@ -36,7 +36,7 @@ use symidx_symbolizer::report::Report;
 use symidx_symbolizer::source::{SourceFolders, SourceReader};
 use symidx_symbolizer::{
     AddressKind, Addresses, Config, Indexed, Indexer, Mode, OpenOptions, Servers, Space, Spelling, Store,
-    Symbolizer,
+    Symbolizer, Target,
 };
 use symidx_trace::{decode, pprof};
 
@@ -119,7 +119,7 @@ fn read_all(object: Object<'_>) -> Result<(), Error> {
         note(frame.map(drop));
     });
     assert_eq!(singly.next(), None);
-    // Where pages are out of request, the two searches may end in different ones.
+    // Where pages are out of order, the two searches may end in different ones.
     object.symbols_batch(&addresses, |_, symbol| note(symbol.map(drop)));
 
     let words: Vec<u8> = addresses.iter().rev().take(32).flat_map(|address| address.to_le_bytes()).collect();
@@ -153,7 +153,7 @@ fn assert_sound(index: &[u8]) {
     Index::parse(index).unwrap().objects().take(4).try_for_each(read_all).unwrap();
 }
 
-/// A file is refused, or gives an index without a fault.
+/// A file is refused, or gives an index without a fault, whether it is read whole or in part.
 pub fn builder(bytes: &[u8]) {
     let Ok(input) = Input::from_bytes(bytes.into(), "/nonexistent/input") else { return };
     let mut for_unwinding = Options::default();
@@ -169,6 +169,14 @@ pub fn builder(bytes: &[u8]) {
         build_walker_data(&input, &for_types),
     ];
     built.iter().flatten().for_each(|built| assert_sound(&built.bytes));
+
+    let Some((mut partial, outline)) = Partial::open(Arc::new(input), &Options::default()) else { return };
+    let outline = Index::parse(&outline).unwrap();
+    for symbol in
+        outline.objects().flat_map(|object| object.symbols()).flatten().filter(|it| it.is_code).take(3)
+    {
+        partial.index_at(symbol.start).inspect(|piece| assert_sound(piece));
+    }
 }
 
 fn symbolize(layout: &Layout, bundle: Indexed) {
@@ -234,7 +242,21 @@ pub fn trace_dat(bytes: &[u8]) {
     }
 }
 
-/// Every byte of a trace is kept, in request, and JSON output is JSON.
+/// It has a program as its target, and `maps` as its list of mappings if that is one.
+fn for_program(maps: &[u8], options: decode::Options) -> decode::Decoder {
+    let folder = tempfile::tempdir().unwrap();
+    let mut with_maps = options.clone();
+    with_maps.maps = Some(folder.path().join("maps"));
+    std::fs::write(folder.path().join("maps"), maps).unwrap();
+    let golden = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .map(|it| it.join("tests/golden/v1-release-2.0/app"));
+    let program = Target::File(golden.into_iter().find(|it| it.exists()).unwrap());
+    let open = |options| decode::Decoder::open(Some(&program), OpenOptions::default(), indexer(), options);
+    open(with_maps).or_else(|_| open(options)).unwrap()
+}
+
+/// Every byte of a trace is kept, in order, and JSON output is JSON.
 pub fn decode(bytes: &[u8]) {
     let input = || decode::Input::stored(Cursor::new(bytes.to_vec())).unwrap();
     let mut options = decode::Options::default();
@@ -244,7 +266,10 @@ pub fn decode(bytes: &[u8]) {
     options.relative = flag(1) && flag(2);
     options.code = true;
     let layout = if flag(1) { Layout::default() } else { BOOT.clone() };
-    let mut decoder = decode::Decoder::for_kernel(Some(BUNDLE.clone()), layout, indexer(), options);
+    let mut decoder = match flag(5) && !options.relative {
+        true => for_program(bytes, options),
+        false => decode::Decoder::for_kernel(Some(BUNDLE.clone()), layout, indexer(), options),
+    };
     if flag(3) && flag(4) {
         black_box(decoder.infer_slide(input()).unwrap().is_ok());
     }
@@ -385,8 +410,16 @@ pub fn package(bytes: &[u8]) {
     }
 }
 
-/// A file that can carry an index has it afterwards.
+/// A file that can carry an index has it afterwards. The crash handler reads any file, before and after.
 pub fn embed(bytes: &[u8]) {
+    let as_the_handler_does = |bytes: &[u8]| {
+        let sections = symidx_crash::ElfSections(bytes);
+        black_box(sections.section(".symidx").map(|it| sections.contents(&it)));
+        black_box((0..16).filter_map(|step| sections.function_at(0x1000 + 16 * step)).count());
+        let notes = sections.section(".note.gnu.build-id");
+        black_box(notes.map(|it| symidx_crash::build_id_in(sections.contents(&it), it.sh_addralign)));
+    };
+    as_the_handler_does(bytes);
     let Ok(input) = Input::from_bytes(bytes.to_vec(), "program") else { return };
     for strips in [false, true] {
         let Ok(host) = symidx_builder::Host::new(&input, strips) else { return };
@@ -394,6 +427,7 @@ pub fn embed(bytes: &[u8]) {
         let mut written = Vec::new();
         embedded.write_to(&mut written).unwrap();
         assert!(written.windows(5).any(|part| part == b"index"));
+        as_the_handler_does(&written);
     }
 }
 
@@ -427,7 +461,7 @@ pub fn core_file(bytes: &[u8]) {
     use symidx_trace::stack::{Options, Threads};
     let (mut file, options) = (tempfile::NamedTempFile::new().unwrap(), Options::default());
     file.write_all(bytes).unwrap();
-    let target = symidx_symbolizer::Target::File(file.path().into());
+    let target = Target::File(file.path().into());
     if let Ok(read) = Threads::read(&reading_symbolizer(), &target, &options) {
         assert!(!read.threads.is_empty());
         black_box((read.to_string(), serde_json::to_string(&read.threads).unwrap()));

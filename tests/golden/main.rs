@@ -10,6 +10,9 @@ const V1_DIGEST: &str = "fe6841e0a3721d617342db76bd3a986cad6c470b1b5e6444d72e238
 /// The same in `v1-release-1.1/`.
 const RELEASE_1_1_DIGEST: &str = "5355a703e5b1932d5057ac6ec739587f5fddc04ff9a3af1050d84f59234f2ef5";
 
+/// The same in `v1-release-2.0/`.
+const RELEASE_2_0_DIGEST: &str = "5eb7d71b4e886e2076a1d719499545bbb30db5db6f344460a32544cec1a32f83";
+
 /// A sandbox with a copy of `folder`, whose `store` is the sandbox's store.
 fn copy_of(folder: &str) -> Sandbox {
     let sandbox = Sandbox::default();
@@ -43,8 +46,25 @@ fn what_release_1_1_added_to_version_1() {
 }
 
 #[test]
+fn an_embedded_index() {
+    replay("v1-release-2.0", "embedded");
+}
+
+#[test]
+fn calls() {
+    replay("v1-release-2.0", "calls");
+}
+
+#[test]
+fn a_packaged_store() {
+    replay("v1-release-2.0", "packaged");
+}
+
+#[test]
 fn the_files_are_as_released() {
-    for (folder, digest) in [("v1", V1_DIGEST), ("v1-release-1.1", RELEASE_1_1_DIGEST)] {
+    for (folder, digest) in
+        [("v1", V1_DIGEST), ("v1-release-1.1", RELEASE_1_1_DIGEST), ("v1-release-2.0", RELEASE_2_0_DIGEST)]
+    {
         let found = copy_of(folder).sh("find . -type f | sort | xargs sha256sum | sha256sum");
         assert_eq!(found, format!("{digest}  -\n"), "{folder}");
     }

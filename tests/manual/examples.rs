@@ -130,7 +130,7 @@ pub fn fits(printed: &str, expected: &str) -> bool {
         && printed.lines().zip(expected.lines()).all(|(line, pattern)| line_fits(line, pattern))
 }
 
-fn line_fits(line: &str, pattern: &str) -> bool {
+pub fn line_fits(line: &str, pattern: &str) -> bool {
     let Some((start, pattern)) = pattern.split_once('…') else { return line == pattern };
     let Some(rest) = line.strip_prefix(start) else { return false };
     (0..=rest.len()).filter_map(|skipped| rest.get(skipped..)).any(|end| line_fits(end, pattern))

@@ -1,9 +1,10 @@
 //! The manual's examples, compiled and run as they stand in the Markdown.
 //!
-//! Those in Go and Python are in `tests/system/bindings/manual.rs`.
+//! Those in Go and Python are in `tests/system/bindings/manual.rs`, and its commands in `tests/system/manual`.
 
 mod c;
 mod examples;
+mod links;
 mod rust;
 #[path = "../../symbolizer/tests/subject/mod.rs"]
 mod subject;
@@ -34,4 +35,14 @@ fn output_must_fit_line_for_line() {
     for printed in ["", "main /src/a.c:12", "domain /src/a.c:1", "main /src/a.c:1\nmore"] {
         assert!(!fits(printed, "main …/a.c:1"), "{printed}");
     }
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    assert_eq!(links::broken_links(env!("CARGO_MANIFEST_DIR").as_ref()), [""; 0]);
+
+    let sandbox = symidx_test_support::Sandbox::default();
+    sandbox
+        .write("a/b.md", "# The `top`, first\n[1](#the-top-first) [2](../a) [3](b.md#gone) ![4](gone.png)");
+    assert_eq!(links::broken_links(&sandbox.path("")), ["a/b.md: b.md#gone", "a/b.md: gone.png"]);
 }

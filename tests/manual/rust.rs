@@ -15,13 +15,13 @@ const SETTINGS: &[Setting] = &[
         prints: &["inner:$INNER", "app:$OUTER", "unmapped"],
     },
     Setting {
-        place: "docs/agents.md: What a new file costs",
+        place: "docs/agents.md: Waiting",
         before: "use symidx_symbolizer::{Addresses, Config, Symbolizer};",
         after: "print_stack(&symbolizer.symbolize_process($PID, &[$ADDRESS], Addresses::Stack));",
         prints: &["inner:$INNER", "app:$OUTER"],
     },
     Setting {
-        place: "docs/agents.md: Counters and the log",
+        place: "docs/agents.md: Memory and builds",
         before: "use std::sync::Arc;
                  use symidx_symbolizer::{Config, LogLevel, OpenOptions, Symbolizer};
                  let mut config = Config::default();",
@@ -45,7 +45,7 @@ const SETTINGS: &[Setting] = &[
         prints: MAIN_PLUS_16,
     },
     Setting {
-        place: "docs/bpf.md: In Rust",
+        place: "docs/tools.md: Walking stacks from BPF",
         // The golden program is x86-64's on any machine. It has just entered `dense`, which returns to `_start`.
         before: r#"struct Watched<'a>(symidx_reader::Index<'a>);
                    impl Watched<'_> {
@@ -65,30 +65,16 @@ const SETTINGS: &[Setting] = &[
         prints: &["dense", "_start"],
     },
     Setting {
-        place: "docs/commands.md: Using the library",
-        before: "use symidx_symbolizer::{Config, OpenOptions, Spelling, Symbolizer, report::Report};",
+        place: "docs/agents.md: Any target",
+        before: "let address = $ADDRESS;",
         after: "",
-        prints: MAIN_PLUS_16,
-    },
-    Setting {
-        place: "docs/commands.md: Using the library",
-        before: "let address = $ADDRESS;
-                 let addresses = [address];",
-        after: r#"println!("{}", symbol.unwrap().name);"#,
         prints: &[
             r#"Some("inner") at Some("…/probe.c"):Some($INNER)"#,
             r#"Some("app") at Some("…/probe.c"):Some($OUTER)"#,
-            "app",
         ],
     },
     Setting {
-        place: "docs/demangling.md: From Rust",
-        before: "",
-        after: r#"println!("{text}");"#,
-        prints: &["Box::put"],
-    },
-    Setting {
-        place: "docs/processes.md: Symbolizing on another machine",
+        place: "docs/agents.md: Symbolizing elsewhere",
         before: r#"use symidx_symbolizer::{Addresses, Config, Symbolizer};
                    let host = Symbolizer::new(Config::default());
                    let mut config = Config::default();

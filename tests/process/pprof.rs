@@ -290,3 +290,29 @@ fn a_path_that_has_led_elsewhere_since_names_nothing() {
         }
     }
 }
+
+#[test]
+fn a_root_has_the_code_that_shows_whether_an_address_follows_a_call() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "void leaf(void) {}\nvoid other(void) {}\nint main(void) {}");
+    sandbox.sh("mkdir -p root/vmlinux; cc -g -Wl,--build-id a.c -o root/vmlinux/app");
+    let mut profile = Message::profile();
+    let mapping = profile.mapping([0, 0, 0], "/vmlinux/app", &sandbox.build_id("root/vmlinux/app"));
+    let stack = ["leaf", "other"].map(|name| profile.location(mapping, sandbox.nm("root/vmlinux/app", name)));
+    profile.sample(&stack);
+    sandbox.write("in.pb", profile.encode());
+    let folded = sandbox.sh("symidx profile in.pb --root root");
+    assert!(folded.contains("other;leaf "), "{folded}");
+    // The folder's name does not make it a kernel.
+    let table = sandbox.sh("symidx profile in.pb --root root --format top");
+    assert!(table.contains(" app ") && !table.contains("kernel"), "{table}");
+}
+
+#[test]
+fn a_build_id_is_read_without_indexing() {
+    let sandbox = Sandbox::default();
+    sandbox.write("a.c", "int main(void) {}").sh("cc -Wl,--build-id=0x0123456789abcdef a.c -o app");
+    let symbolizer = symidx_symbolizer::Symbolizer::new(Default::default());
+    let ids = ["app", "a.c"].map(|name| symbolizer.build_id_of(&sandbox.path(name)).map(|id| id.to_string()));
+    assert_eq!(ids, [Some("0123456789abcdef".into()), None]);
+}

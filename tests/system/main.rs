@@ -17,6 +17,7 @@ mod export;
 mod go;
 mod kernel;
 mod machine;
+mod manual;
 mod modules;
 mod oops;
 mod packages;

@@ -22,7 +22,7 @@ packages=(
   # The BPF example.
   libbpf-dev libjansson-dev libexpat1
   # Packaging and the release.
-  linux-headers-cloud-amd64 dpkg-dev debhelper patchelf rpm git jq man-db groff-base bash-completion zsh fish
+  linux-headers-cloud-amd64 dpkg-dev debhelper patchelf cmake rpm git jq man-db groff-base bash-completion zsh fish
 )
 install_packages "${packages[@]}"
 

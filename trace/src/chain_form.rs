@@ -11,6 +11,6 @@ pub fn shows_run_time(path: &str, address: u64) -> Option<bool> {
 
 /// By its name.
 pub fn is_library(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = crate::file_names::file_name(path);
     name.ends_with(".so") || name.contains(".so.") || name == "[vdso]"
 }

@@ -1,10 +1,15 @@
-//! Whether a name in a text may be that of a file.
+//! A file's name, and whether a name in a text may be that.
 
 use std::path::Path;
 use symidx_base::output::is_same_file;
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A module's name without its folders or brackets.
+pub fn short_path(path: &str) -> &str {
+    file_name(path).trim_matches(['[', ']'])
 }
 
 /// One of the two may have a suffix, as `app.debug` and `libz.so.1.3` have.

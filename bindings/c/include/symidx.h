@@ -58,7 +58,7 @@
 
 /**
  * Wait for whole answers, as a script wants. By default no call waits for a large build or a download. Its addresses
- * then get their names, and their lines where those are cheap, and the rest follows in the background. Since release 1.2.
+ * then get their names, and their lines where those are cheap, and the rest follows in the background. Since release 2.0.
  */
 #define SYMIDX_WAIT 16
 
@@ -176,15 +176,15 @@ typedef struct symidx_counters {
    */
   uint64_t kept_files;
   /**
-   * The size of the caches of names, now. Since release 1.2.
+   * The size of the caches of names, now. Since release 2.0.
    */
   uint64_t name_bytes;
   /**
-   * Times that an index's names were forgotten, to make room. Since release 1.2.
+   * Times that an index's names were forgotten, to make room. Since release 2.0.
    */
   uint64_t name_evictions;
   /**
-   * How much of the memory budget is set aside for builds and partial reads, now. Since release 1.2.
+   * How much of the memory budget is set aside for builds and partial reads, now. Since release 2.0.
    */
   uint64_t building_bytes;
 } symidx_counters;
@@ -367,16 +367,16 @@ typedef struct symidx_answer {
   const char *no_lines_detail;
   /**
    * The other functions that have this very code, because they were folded into one. Any of them may have
-   * been running. Owned by the stack. Since release 1.2.
+   * been running. Owned by the stack. Since release 2.0.
    */
   const char *const *folded;
   /**
-   * How many of those there are. Since release 1.2.
+   * How many of those there are. Since release 2.0.
    */
   size_t folded_count;
   /**
    * From `symidx_normalize`: `SYMIDX_KIND_INSTRUCTION` or `SYMIDX_KIND_RETURN`, which is the kind to give
-   * `symidx_symbolize_offsets`. Since release 1.2.
+   * `symidx_symbolize_offsets`. Since release 2.0.
    */
   symidx_kind kind;
   /**
@@ -385,16 +385,16 @@ typedef struct symidx_answer {
   uint32_t reserved;
   /**
    * For a kernel's address that was normalized: the section or the symbol that `offset` counts from. Owned by the
-   * stack. Since release 1.2.
+   * stack. Since release 2.0.
    */
   const char *origin;
   /**
    * In a stack, the frames that tail calls have hidden between this address and the next, innermost first. Only an
-   * index with calls has any. Each `address` is in its jump, or is 0. Owned by the stack. Since release 1.2.
+   * index with calls has any. Each `address` is in its jump, or is 0. Owned by the stack. Since release 2.0.
    */
   const struct symidx_answer *const *tail_calls;
   /**
-   * How many of those there are. Since release 1.2.
+   * How many of those there are. Since release 2.0.
    */
   size_t tail_call_count;
 } symidx_answer;
@@ -570,13 +570,13 @@ typedef struct symidx_file_offset {
    */
   uint64_t link_address;
   /**
-   * NULL, or the `origin` from `symidx_normalize_kernel`. Since release 1.2.
+   * NULL, or the `origin` from `symidx_normalize_kernel`. Since release 2.0.
    */
   const char *origin;
 } symidx_file_offset;
 
 /**
- * What else is to be removed from a store. Zero sets no limit. Since release 1.2.
+ * What else is to be removed from a store. Zero sets no limit. Since release 2.0.
  */
 typedef struct symidx_gc_policy {
   /**
@@ -598,7 +598,7 @@ typedef struct symidx_gc_policy {
 } symidx_gc_policy;
 
 /**
- * What was removed from a store. Since release 1.2.
+ * What was removed from a store. Since release 2.0.
  */
 typedef struct symidx_collected {
   /**
@@ -636,7 +636,7 @@ typedef void (*symidx_log_function)(void *context,
                                     const char *message);
 
 /**
- * That of a child, and of the threads that build and fetch in the background. Since release 1.2.
+ * That of a child, and of the threads that build and fetch in the background. Since release 2.0.
  */
 typedef uint32_t symidx_priority;
 
@@ -737,7 +737,7 @@ typedef struct symidx_options {
    */
   void *log_context;
   /**
-   * That of work in the background. Since release 1.2.
+   * That of work in the background. Since release 2.0.
    */
   symidx_priority priority;
   /**
@@ -745,13 +745,13 @@ typedef struct symidx_options {
    */
   uint32_t reserved;
   /**
-   * The bytes that building and the caches of names may take; 128 MiB by default. Since release 1.2.
+   * The bytes that building and the caches of names may take; 128 MiB by default. Since release 2.0.
    */
   uint64_t memory_budget;
 } symidx_options;
 
 /**
- * What `symidx export --format unwind --binary` writes. Since release 1.2.
+ * What `symidx export --format unwind --binary` writes. Since release 2.0.
  */
 typedef struct symidx_unwind_table {
   /**
@@ -769,7 +769,7 @@ typedef struct symidx_unwind_table {
 } symidx_unwind_table;
 
 /**
- * A thread at one moment, as a sample of perf's or of BPF's has it. Since release 1.2.
+ * A thread at one moment, as a sample of perf's or of BPF's has it. Since release 2.0.
  */
 typedef struct symidx_thread {
   /**
@@ -815,7 +815,7 @@ typedef struct symidx_thread {
 } symidx_thread;
 
 /**
- * The frames of a thread. Since release 1.2.
+ * The frames of a thread. Since release 2.0.
  */
 typedef struct symidx_unwound {
   /**
@@ -1135,7 +1135,7 @@ symidx_status symidx_normalize(const struct symidx_symbolizer *symbolizer,
 
 /**
  * Turns the running kernel's addresses into build IDs and offsets, which do not reveal where it is loaded. It needs
- * no index. Free the stack with `symidx_stack_free`. Since release 1.2.
+ * no index. Free the stack with `symidx_stack_free`. Since release 2.0.
  *
  * Each answer has its `address`, and either `module`, `build_id`, `origin`, `offset` and `kind`, or a `reason`.
  *
@@ -1162,7 +1162,7 @@ symidx_status symidx_symbolize_offsets(const struct symidx_symbolizer *symbolize
 
 /**
  * Does to the store's first folder what `symidx store gc` does. It reads every index there, so call it seldom.
- * Indexes that are open go on working. Free the result with `symidx_collected_free`. Since release 1.2.
+ * Indexes that are open go on working. Free the result with `symidx_collected_free`. Since release 2.0.
  *
  * # Safety
  * `policy` is NULL, or has as many bytes as its `size` says. `error` may be NULL.
@@ -1173,7 +1173,7 @@ symidx_status symidx_store_gc(const struct symidx_symbolizer *symbolizer,
                               char **error);
 
 /**
- * Frees what `symidx_store_gc` gave. Since release 1.2.
+ * Frees what `symidx_store_gc` gave. Since release 2.0.
  *
  * # Safety
  * `collected` is NULL, or came from this library and is not used again.
@@ -1238,7 +1238,7 @@ void symidx_serve_as_child(void);
 
 /**
  * The unwind rows of all of a target's code, at the target's addresses, as a table for a BPF array map. The target
- * and its options are those of `symidx_open`. Free the table with `symidx_unwind_table_free`. Since release 1.2.
+ * and its options are those of `symidx_open`. Free the table with `symidx_unwind_table_free`. Since release 2.0.
  *
  * # Safety
  * `module` is NULL, or names the one library or kernel module that is wanted. `options` and `error` may be NULL.
@@ -1251,7 +1251,7 @@ symidx_status symidx_get_unwind_table(const struct symidx_symbolizer *symbolizer
                                       char **error);
 
 /**
- * Frees a table. Since release 1.2.
+ * Frees a table. Since release 2.0.
  *
  * # Safety
  * `table` is NULL, or came from this library and is not used again.
@@ -1260,7 +1260,7 @@ void symidx_unwind_table_free(struct symidx_unwind_table *table);
 
 /**
  * Walks a copy of a thread's stack, as `symidx profile` does: by the unwind rows of the space's files, and by frame
- * pointers where there are none. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 1.2.
+ * pointers where there are none. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 2.0.
  *
  * # Safety
  * `thread` has as many bytes as its `size` says, and its stack as many as `stack_size`.
@@ -1270,7 +1270,7 @@ symidx_status symidx_space_unwind(const struct symidx_space *space,
                                   struct symidx_unwound **out);
 
 /**
- * Frees the frames of a thread. Since release 1.2.
+ * Frees the frames of a thread. Since release 2.0.
  *
  * # Safety
  * `unwound` is NULL, or came from this library and is not used again.

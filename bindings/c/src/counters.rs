@@ -41,11 +41,11 @@ pub struct symidx_counters {
     pub processes: u64,
     /// Files that are kept open now, by `max_kept_files`.
     pub kept_files: u64,
-    /// The size of the caches of names, now. Since release 1.2.
+    /// The size of the caches of names, now. Since release 2.0.
     pub name_bytes: u64,
-    /// Times that an index's names were forgotten, to make room. Since release 1.2.
+    /// Times that an index's names were forgotten, to make room. Since release 2.0.
     pub name_evictions: u64,
-    /// How much of the memory budget is set aside for builds and partial reads, now. Since release 1.2.
+    /// How much of the memory budget is set aside for builds and partial reads, now. Since release 2.0.
     pub building_bytes: u64,
 }
 

@@ -33,7 +33,7 @@ pub struct symidx_file_offset {
     /// 0, or the `link_address` from `symidx_normalize`. With it, an index that was made of a debug file alone
     /// will do. Since release 1.1.
     pub link_address: u64,
-    /// NULL, or the `origin` from `symidx_normalize_kernel`. Since release 1.2.
+    /// NULL, or the `origin` from `symidx_normalize_kernel`. Since release 2.0.
     pub origin: *const c_char,
 }
 

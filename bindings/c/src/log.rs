@@ -10,7 +10,17 @@ pub const SYMIDX_LOG_INFO: u32 = 0;
 /// Something that makes answers fewer or poorer. Later releases may add levels.
 pub const SYMIDX_LOG_WARNING: u32 = 1;
 
-/// Gets one printable line for a log. `kind` is a word for programs, such as "built" or "no_debug_info".
+/// Gets one printable line for a log. `kind` is a word for programs, such as "built".
+///
+/// A warning's kind is one of these, and later releases may add more:
+/// - no_debug_info, over_budget: a file has names and no lines.
+/// - incomplete, unknown_lines, partial_unwind_rows, partial_types: an index lacks part of what its input has.
+/// - left_out, ignored_file: an input, or a file that might have held its debug info, was passed over.
+/// - missing_index, damaged_index: there is no index, or none that can be read.
+/// - mismatch: an index or a layout is of another build or boot.
+/// - unknown_kernel, unknown_slide: the input does not say which kernel it is from, or where that was loaded.
+/// - store, server: the store could not be written or is being waited for; a server failed or was not asked.
+/// - other: something else is wrong.
 ///
 /// It is called from any thread, and from several at once. It must not call the library. The strings last
 /// only for the call.

@@ -19,7 +19,7 @@ pub const SYMIDX_WITH_MANGLED: u64 = 4;
 /// Ask none of the servers that the environment names. Since release 1.1.
 pub const SYMIDX_NO_ENVIRONMENT_SERVERS: u64 = 8;
 /// Wait for whole answers, as a script wants. By default no call waits for a large build or a download. Its addresses
-/// then get their names, and their lines where those are cheap, and the rest follows in the background. Since release 1.2.
+/// then get their names, and their lines where those are cheap, and the rest follows in the background. Since release 2.0.
 pub const SYMIDX_WAIT: u64 = 16;
 
 /// What is done for a file that has no index in the store. Since release 1.1.
@@ -34,7 +34,7 @@ pub const SYMIDX_MODE_SYMBOLS_ONLY: symidx_mode = 2;
 /// It is indexed into the store, by a child process with a cap on its memory.
 pub const SYMIDX_MODE_IN_CHILD: symidx_mode = 3;
 
-/// That of a child, and of the threads that build and fetch in the background. Since release 1.2.
+/// That of a child, and of the threads that build and fetch in the background. Since release 2.0.
 pub type symidx_priority = u32;
 
 /// Nice 5, which gets a quarter of a core that another thread keeps busy.
@@ -95,11 +95,11 @@ pub struct symidx_options {
     pub log: symidx_log_function,
     /// Its first argument.
     pub log_context: *mut c_void,
-    /// That of work in the background. Since release 1.2.
+    /// That of work in the background. Since release 2.0.
     pub priority: symidx_priority,
     /// Must be 0.
     pub reserved: u32,
-    /// The bytes that building and the caches of names may take; 128 MiB by default. Since release 1.2.
+    /// The bytes that building and the caches of names may take; 128 MiB by default. Since release 2.0.
     pub memory_budget: u64,
 }
 

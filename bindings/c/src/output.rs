@@ -73,22 +73,22 @@ pub struct symidx_answer {
     /// NULL, or that reason explained for people. Owned by the stack. Since release 1.1.
     pub no_lines_detail: *const c_char,
     /// The other functions that have this very code, because they were folded into one. Any of them may have
-    /// been running. Owned by the stack. Since release 1.2.
+    /// been running. Owned by the stack. Since release 2.0.
     pub folded: *const *const c_char,
-    /// How many of those there are. Since release 1.2.
+    /// How many of those there are. Since release 2.0.
     pub folded_count: usize,
     /// From `symidx_normalize`: `SYMIDX_KIND_INSTRUCTION` or `SYMIDX_KIND_RETURN`, which is the kind to give
-    /// `symidx_symbolize_offsets`. Since release 1.2.
+    /// `symidx_symbolize_offsets`. Since release 2.0.
     pub kind: symidx_kind,
     /// Zero.
     pub reserved: u32,
     /// For a kernel's address that was normalized: the section or the symbol that `offset` counts from. Owned by the
-    /// stack. Since release 1.2.
+    /// stack. Since release 2.0.
     pub origin: *const c_char,
     /// In a stack, the frames that tail calls have hidden between this address and the next, innermost first. Only an
-    /// index with calls has any. Each `address` is in its jump, or is 0. Owned by the stack. Since release 1.2.
+    /// index with calls has any. Each `address` is in its jump, or is 0. Owned by the stack. Since release 2.0.
     pub tail_calls: *const *const symidx_answer,
-    /// How many of those there are. Since release 1.2.
+    /// How many of those there are. Since release 2.0.
     pub tail_call_count: usize,
 }
 

@@ -123,7 +123,7 @@ pub unsafe extern "C" fn symidx_normalize(
 }
 
 /// Turns the running kernel's addresses into build IDs and offsets, which do not reveal where it is loaded. It needs
-/// no index. Free the stack with `symidx_stack_free`. Since release 1.2.
+/// no index. Free the stack with `symidx_stack_free`. Since release 2.0.
 ///
 /// Each answer has its `address`, and either `module`, `build_id`, `origin`, `offset` and `kind`, or a `reason`.
 ///

@@ -12,7 +12,7 @@ use std::time::Duration;
 /// Remove nothing, and only say what would go.
 pub const SYMIDX_GC_DRY_RUN: u64 = 1;
 
-/// What else is to be removed from a store. Zero sets no limit. Since release 1.2.
+/// What else is to be removed from a store. Zero sets no limit. Since release 2.0.
 #[repr(C)]
 pub struct symidx_gc_policy {
     /// `sizeof(symidx_gc_policy)`.
@@ -25,7 +25,7 @@ pub struct symidx_gc_policy {
     pub max_size: u64,
 }
 
-/// What was removed from a store. Since release 1.2.
+/// What was removed from a store. Since release 2.0.
 #[repr(C)]
 pub struct symidx_collected {
     /// The size of this struct in the library.
@@ -39,7 +39,7 @@ pub struct symidx_collected {
 }
 
 /// Does to the store's first folder what `symidx store gc` does. It reads every index there, so call it seldom.
-/// Indexes that are open go on working. Free the result with `symidx_collected_free`. Since release 1.2.
+/// Indexes that are open go on working. Free the result with `symidx_collected_free`. Since release 2.0.
 ///
 /// # Safety
 /// `policy` is NULL, or has as many bytes as its `size` says. `error` may be NULL.
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn symidx_store_gc(
     }
 }
 
-/// Frees what `symidx_store_gc` gave. Since release 1.2.
+/// Frees what `symidx_store_gc` gave. Since release 2.0.
 ///
 /// # Safety
 /// `collected` is NULL, or came from this library and is not used again.

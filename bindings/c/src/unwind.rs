@@ -7,14 +7,11 @@ use crate::input::{read_sized, slice, utf8};
 use crate::open::{read_open_options, read_target, symidx_open_options};
 use crate::space::symidx_space;
 use crate::symbolizer::symidx_symbolizer;
-use ::symidx_symbolizer::{Part, Registers, Space, StackCopy, Stop};
+use ::symidx_symbolizer::{Architecture, Part, Registers, Space, StackCopy, Stop};
 use std::ffi::{CStr, c_char};
 use std::ptr::null;
 
-const EM_X86_64: u32 = 62;
-const EM_AARCH64: u32 = 183;
-
-/// What `symidx export --format unwind --binary` writes. Since release 1.2.
+/// What `symidx export --format unwind --binary` writes. Since release 2.0.
 #[repr(C)]
 pub struct symidx_unwind_table {
     /// The size of this struct in the library.
@@ -25,7 +22,7 @@ pub struct symidx_unwind_table {
     pub byte_count: usize,
 }
 
-/// A thread at one moment, as a sample of perf's or of BPF's has it. Since release 1.2.
+/// A thread at one moment, as a sample of perf's or of BPF's has it. Since release 2.0.
 #[repr(C)]
 pub struct symidx_thread {
     /// `sizeof(symidx_thread)`.
@@ -50,7 +47,7 @@ pub struct symidx_thread {
     pub stack_size: usize,
 }
 
-/// The frames of a thread. Since release 1.2.
+/// The frames of a thread. Since release 2.0.
 #[repr(C)]
 pub struct symidx_unwound {
     /// The size of this struct in the library.
@@ -69,7 +66,7 @@ pub struct symidx_unwound {
 struct Owning<Head, Element>(Head, Vec<Element>);
 
 /// The unwind rows of all of a target's code, at the target's addresses, as a table for a BPF array map. The target
-/// and its options are those of `symidx_open`. Free the table with `symidx_unwind_table_free`. Since release 1.2.
+/// and its options are those of `symidx_open`. Free the table with `symidx_unwind_table_free`. Since release 2.0.
 ///
 /// # Safety
 /// `module` is NULL, or names the one library or kernel module that is wanted. `options` and `error` may be NULL.
@@ -100,7 +97,7 @@ pub unsafe extern "C" fn symidx_get_unwind_table(
     }
 }
 
-/// Frees a table. Since release 1.2.
+/// Frees a table. Since release 2.0.
 ///
 /// # Safety
 /// `table` is NULL, or came from this library and is not used again.
@@ -110,8 +107,8 @@ pub unsafe extern "C" fn symidx_unwind_table_free(table: *mut symidx_unwind_tabl
     unsafe { release(table.cast::<Owning<symidx_unwind_table, u8>>()) }
 }
 
-/// Walks a copy of a thread's stack, as `symidx profile` does: by the unwind rows of the space's files, and by frame
-/// pointers where there are none. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 1.2.
+/// Walks a copy of a thread's stack by the unwind rows of the space's files, and by frame pointers where there are
+/// none, as in JIT code. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 2.0.
 ///
 /// # Safety
 /// `thread` has as many bytes as its `size` says, and its stack as many as `stack_size`.
@@ -140,7 +137,7 @@ pub unsafe extern "C" fn symidx_space_unwind(
     }
 }
 
-/// Frees the frames of a thread. Since release 1.2.
+/// Frees the frames of a thread. Since release 2.0.
 ///
 /// # Safety
 /// `unwound` is NULL, or came from this library and is not used again.
@@ -152,12 +149,13 @@ pub unsafe extern "C" fn symidx_unwound_free(unwound: *mut symidx_unwound) {
 
 fn registers_of(thread: &symidx_thread) -> Result<Registers, symidx_status> {
     let &symidx_thread { program_counter, stack_pointer, frame_pointer, link_register, .. } = thread;
-    match (thread.machine, std::env::consts::ARCH) {
-        _ if thread.reserved != 0 => Err(SYMIDX_UNSUPPORTED),
-        (EM_X86_64, _) | (0, "x86_64") => {
-            Ok(Registers::x86_64(program_counter, stack_pointer, frame_pointer))
-        }
-        (EM_AARCH64, _) | (0, "aarch64") => {
+    let architecture = match thread.machine {
+        0 => Architecture::NATIVE,
+        machine => machine.try_into().ok().and_then(Architecture::of_machine),
+    };
+    match architecture.filter(|_| thread.reserved == 0) {
+        Some(Architecture::X86_64) => Ok(Registers::x86_64(program_counter, stack_pointer, frame_pointer)),
+        Some(Architecture::Aarch64) => {
             Ok(Registers::aarch64(program_counter, stack_pointer, frame_pointer, link_register))
         }
         _ => Err(SYMIDX_UNSUPPORTED),
@@ -166,22 +164,17 @@ fn registers_of(thread: &symidx_thread) -> Result<Registers, symidx_status> {
 
 fn walk(space: &Space, registers: Registers, stack: StackCopy<'_>) -> (Vec<u64>, Option<&'static CStr>) {
     let mut addresses = Vec::new();
-    let stop = space.unwind_with_frame_pointers(registers, |address| stack.word(address), |_| None).find_map(
-        |frame| match frame {
-            Ok(_) if addresses.len() >= stack.max_frames() + 2 => Some(c"no_progress"),
-            Ok(frame) if frame.is_return_address && !space.is_mapped(frame.lookup_address()) => {
-                Some(c"unmapped")
-            }
-            Ok(frame) => {
-                addresses.push(frame.pc);
-                None
-            }
-            Err(Stop::NotCopied(_)) => Some(c"not_copied"),
-            Err(Stop::NoRule) => Some(c"no_rule"),
-            Err(Stop::NoProgress) => Some(c"no_progress"),
-            Err(Stop::Index(_)) => Some(c"damaged_index"),
-            Err(_) => Some(c"unsupported_rule"),
-        },
-    );
+    let stop = space.unwind_copy(registers, stack, |_| None).find_map(|frame| match frame {
+        Ok(frame) if frame.is_return_address && !space.is_mapped(frame.lookup_address()) => Some(c"unmapped"),
+        Ok(frame) => {
+            addresses.push(frame.pc);
+            None
+        }
+        Err(Stop::NotCopied(_)) => Some(c"not_copied"),
+        Err(Stop::NoRule) => Some(c"no_rule"),
+        Err(Stop::NoProgress) => Some(c"no_progress"),
+        Err(Stop::Index(_)) => Some(c"damaged_index"),
+        Err(_) => Some(c"unsupported_rule"),
+    });
     (addresses, stop)
 }

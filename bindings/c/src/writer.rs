@@ -157,9 +157,12 @@ impl Writer {
         }
         if let Some(module) = answer.module {
             let KnownModule { strings: [name, build_id, reason, detail], names, .. } = self.module(module);
-            (written.module, written.build_id, self.held) = (name, build_id, names);
+            written.module = name;
+            written.build_id = build_id;
+            self.held = names;
             if !reason.is_null() && frames.unwrap_or_default().iter().all(|frame| frame.file.is_none()) {
-                (written.no_lines_reason, written.no_lines_detail) = (reason, detail);
+                written.no_lines_reason = reason;
+                written.no_lines_detail = detail;
             }
             written.link_address = answer.link_address.map_or(0, |link| link.0);
             let name = answer.symbol.map(|symbol| symbol.name);

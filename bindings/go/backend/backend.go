@@ -2,6 +2,12 @@
 //
 // It finds each build's index in stores and on static servers, checks what it downloads, and keeps a bounded cache of
 // files, of open indexes and of names. It builds no index. Everything here is safe for concurrent use.
+//
+// A FileOffset has the fields of the agent's symidx.FileOffset, so JSON or gob carries one to the other. A call waits
+// for its downloads. If its context ends first, they go on, and their addresses get "pending". Eight run at once, so a
+// server that stalls delays every new build. Processes may share a cache folder.
+//
+// A frame names one of several folded functions, and does not list the others. In a Stack, its caller picks that one.
 package backend
 
 import (

@@ -5,10 +5,14 @@ import (
 	"io/fs"
 	"math"
 	"math/rand"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 )
+
+// twinCalls are in the golden program's calls of its two folded functions.
+var twinCalls = []uint64{0x4001ab, 0x4001bc}
 
 // exercise makes every kind of call, and checks what must hold whatever the bytes are.
 func exercise(t *testing.T, data []byte, address uint64, name string) {
@@ -57,6 +61,10 @@ func exercise(t *testing.T, data []byte, address uint64, name string) {
 				read(frame.Function)
 				read(frame.File)
 			}
+			for _, call := range twinCalls {
+				frames, err = object.AppendFramesFrom(frames[:1], address, call)
+				settle(err, len(frames)-1)
+			}
 			symbol, ok, err := object.Symbol(address)
 			settle(err, 0)
 			if ok {
@@ -87,6 +95,9 @@ func FuzzIndex(f *testing.F) {
 	f.Add(goldenBytes(programID), uint64(0x1194), ".text")
 	f.Add(withBlock(chainOf(5), 5).bytes(), uint64(0), "outer")
 	f.Add(withBlock(chainOf(2), 32).bytes(), uint64(511), "")
+	for _, name := range []string{"app", "app.symidx"} {
+		f.Add(must(os.ReadFile(filepath.Join(goldenStore, "../../v1-release-2.0", name))), twinCalls[0], "left")
+	}
 	f.Fuzz(exercise)
 }
 

@@ -47,7 +47,8 @@ pub fn decode<'py>(
     options.full_paths = full_paths;
     options.relative = relative;
     options.source = source_folders(source, context)?;
-    (options.maps, options.root) = (maps.map(|path| path.0), root_folder(root)?);
+    options.maps = maps.map(|path| path.0);
+    options.root = root_folder(root)?;
     options.code = code;
     options.infers_slide = infer_slide;
     let bytes = bytes_of(text)?;

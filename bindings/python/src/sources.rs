@@ -65,6 +65,6 @@ pub fn source_folders(source: Option<Many<FilePath>>, context: u32) -> PyResult<
 
 pub fn root_folder(root: Option<FilePath>) -> Result<Option<PathBuf>, Failure> {
     let resolve =
-        |root: FilePath| root.0.join(".").canonicalize().map_err(|error| Cause::Io(error).at(&root.0));
+        |root: FilePath| symidx_base::rooted::folder(&root.0).map_err(|error| Cause::Io(error).at(&root.0));
     Ok(root.map(resolve).transpose()?)
 }

@@ -23,7 +23,8 @@ pub fn stack(
     store: Option<Many<FilePath>>,
 ) -> PyResult<Bound<'_, PyAny>> {
     let mut options = Options::default();
-    (options.root, options.source) = (root_folder(root)?, source_folders(source, context)?);
+    options.root = root_folder(root)?;
+    options.source = source_folders(source, context)?;
     options.spelling = if demangle { Spelling::Demangled } else { Spelling::Mangled };
     let mut sources = Sources::new(None, debug_dirs, store);
     sources.indexer.wants_calls = true;

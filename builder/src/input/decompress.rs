@@ -1,6 +1,7 @@
 //! Expanding compressed files, within limits that stop a bomb early.
 
 use crate::error::Cause;
+use liblzma::stream::{CONCATENATED, Stream};
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
@@ -63,11 +64,15 @@ pub(crate) fn decompress(
     }
 }
 
+/// `xz -9` needs 65 MiB.
+pub(super) const MAX_DECODER_MEMORY: u64 = 1 << 30;
+
 /// What `source` expands to, if it is xz, zstd, gzip or bzip2. Otherwise it is given back. Nothing limits the size.
 pub fn decoder<'a, R: BufRead + 'a>(mut source: R) -> io::Result<Result<Box<dyn Read + 'a>, R>> {
     Ok(Ok(match source.fill_buf()? {
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(source))
+            let stream = Stream::new_auto_decoder(MAX_DECODER_MEMORY, CONCATENATED)?;
+            Box::new(liblzma::bufread::XzDecoder::new_stream(source, stream))
         }
         // pzstd starts with a frame that is skipped.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => {

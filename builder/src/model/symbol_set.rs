@@ -109,7 +109,7 @@ impl SymbolSet {
     }
 }
 
-/// Orders aliases: the lowest rank wins. `docs/answers.md` states the rule.
+/// Orders aliases: the lowest rank wins. `symidx lookup --help` states the rule.
 fn rank<'a>(name: &'a [u8], candidate: &Candidate, ranking: Ranking) -> impl Ord + use<'a> {
     let is_weak = candidate.binding == Binding::Weak;
     let is_local = candidate.binding == Binding::Local;

@@ -16,6 +16,21 @@ pub enum Architecture {
 }
 
 impl Architecture {
+    /// That of this program, if its stacks can be unwound.
+    pub const NATIVE: Option<Self> = if cfg!(target_arch = "x86_64") {
+        Some(Self::X86_64)
+    } else if cfg!(all(target_arch = "aarch64", target_endian = "little")) {
+        Some(Self::Aarch64)
+    } else {
+        None
+    };
+
+    /// That of the ELF file that starts with these bytes, which must be of 64 bits and little-endian.
+    pub fn of_elf_header(header: &[u8]) -> Option<Self> {
+        let machine = u16::from_le_bytes(*header.get(18..)?.first_chunk()?);
+        Self::of_machine(machine).filter(|_| header.starts_with(b"\x7fELF\x02\x01"))
+    }
+
     /// From ELF `e_machine`.
     pub fn of_machine(machine: u16) -> Option<Self> {
         match machine {

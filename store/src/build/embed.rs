@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use symidx_base::output::{Format, Output, Readers, is_same_file, starts_with};
 use symidx_base::{Warning, WarningKind};
 use symidx_builder::{Available, Built, Cause, DebugInfo, Error, Host, Identity, Input, Options};
+use symidx_format::unwind::Architecture;
 use symidx_model::{BuildId, ElfBytes, ElfFile, ElfImage, Indexed};
 use symidx_reader::Text;
 
@@ -44,7 +45,7 @@ pub fn embed(
 
     let mut options = options.clone();
     options.no_name = true;
-    options.unwind |= host.has_debug_frame() && can_unwind(&input);
+    options.unwind |= host.has_debug_frame() && Architecture::of_elf_header(input.bytes()).is_some();
     let Built { bytes, mut warnings } = match surviving_index(&input, Some(store), &options)? {
         Some(built) => built,
         None => symidx_builder::build(&input, &options)?,
@@ -75,14 +76,6 @@ pub fn embed(
 
 fn carries_index(path: &Path) -> bool {
     ElfFile::open(path).is_some_and(|file| file.image().is_some_and(|it| it.embedded_index().is_some()))
-}
-
-fn can_unwind(input: &Input) -> bool {
-    // The bytes that say 64-bit and little-endian.
-    let is_usual = input.bytes().get(4..6) == Some(&[2, 1]);
-    is_usual
-        && Identity::of(input)
-            .is_ok_and(|it| symidx_format::unwind::Architecture::of_machine(it.machine).is_some())
 }
 
 /// The index that `input` carries, or else that of `store`, if that holds more than could be built now.

@@ -269,7 +269,8 @@ impl Turn {
         let (mut quality, mut is_awaited) = (None, false);
         let bundle = find_bundle(&layout, resolver.indexer(), Reach::Store, |id| {
             let image = resolver.by_build_id(id, "");
-            (quality, is_awaited) = (self::quality(&image), resolver.limit().is_some() && image.is_pending());
+            quality = self::quality(&image);
+            is_awaited = resolver.limit().is_some() && image.is_pending();
             let miss = || image.miss().cloned().unwrap_or_else(|| resolver.indexer().store.absent(id));
             // Callers with a time limit share it.
             image.indexed().map(|indexed| indexed.finish().without_interim_reads()).ok_or_else(miss)

@@ -4,7 +4,7 @@ use super::location::Hex;
 use super::matched::MatchReport;
 use crate::space::{Match, MatchKind, Space, is_whole_copy};
 use std::path::Path;
-use symidx_model::{LinkAddress, Module, Spelling, Symbol, without_parameters};
+use symidx_model::{LinkAddress, Module, Spelling, Symbol, plain_module_name, without_parameters};
 
 /// The kernel's limit on the name of an event.
 const MAX_EVENT_NAME: usize = 63;
@@ -58,7 +58,7 @@ impl<'a> Probe<'a> {
             false => Ok(text),
         };
         let module = match self.module.is_relocatable() {
-            true => format!("{}:", self.module.name().trim_end_matches(".ko").replace('-', "_")),
+            true => format!("{}:", plain_module_name(self.module.name())),
             false => String::new(),
         };
         let event = self.event(pattern);

@@ -1,10 +1,11 @@
 //! From a query to its answer.
 
-use super::find::Found;
+use super::found::Found;
 use super::map::AddressMap;
 use super::names::{Directory, Names};
 use super::query::{Origin, ParsedQuery, Query, SymbolOffset, Wanted};
 use smallvec::SmallVec;
+use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};
 use symidx_kernel::Kernel;
 use symidx_model::{
@@ -53,14 +54,8 @@ impl<'a> Lookup<'a> {
     ) -> Result<(), E> {
         let mut all_placed = Vec::with_capacity(queries.len().min(BATCH));
         let all = queries;
-        let mut modules = Vec::<&Module>::new();
-        if all.iter().any(|query| query.is_caller) {
-            for module in all.iter().filter_map(|query| self.place(query).ok()?.place.module) {
-                modules.extend(
-                    Some(&**module).filter(|it| !modules.iter().any(|known| std::ptr::eq(*known, *it))),
-                );
-            }
-        }
+        // Few stacks have a call that needs them.
+        let modules = LazyCell::new(|| self.modules_of(all));
         for (queries, first) in all.chunks(BATCH).zip((0..).step_by(BATCH)) {
             all_placed.clear();
             let placing =
@@ -71,7 +66,12 @@ impl<'a> Lookup<'a> {
                 if outcome.is_ok() {
                     let mut found = self.found(&queries[slot], &all_placed[slot], *answer);
                     let caller = all.get(first + slot + 1).filter(|next| next.is_caller);
-                    let own = caller.and_then(|caller| self.link(&mut found, caller, &modules));
+                    let caller = caller.and_then(|caller| match all_placed.get(slot + 1) {
+                        Some(placed) => Some(placed.place),
+                        None => Some(self.place(caller).ok()?.place),
+                    });
+                    let modules = std::iter::once(&modules).flat_map(|it| it.iter().copied());
+                    let own = caller.and_then(|caller| self.link(&mut found, caller, modules));
                     outcome = match own.as_ref().map_or(frames, |it| it.as_deref().map_err(|it| *it)) {
                         Ok(frames) => visit(first + slot, &found, frames),
                         Err(cause) => Err(answer.damaged(cause).into()),
@@ -84,16 +84,26 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 
+    /// The distinct modules that `queries` fall in.
+    fn modules_of(self, queries: &[Query<'_>]) -> Vec<&'a Arc<Module>> {
+        let mut modules = Vec::<&Arc<Module>>::new();
+        for module in queries.iter().filter_map(|query| self.place(query).ok()?.place.module) {
+            if !modules.iter().any(|known| Arc::ptr_eq(known, module)) {
+                modules.push(module);
+            }
+        }
+        modules
+    }
+
     /// Adds what its caller says of `found`. Returns its frames if that has picked a twin.
     fn link(
         self,
         found: &mut Found<'a>,
-        caller: &Query<'_>,
-        modules: &[&'a Module],
+        caller: Place<'a>,
+        modules: impl Iterator<Item = &'a Arc<Module>> + Clone,
     ) -> Option<Result<Vec<Frame<'a>>, symidx_reader::Error>> {
-        let link =
-            link(found.answer.linked()?, self.place(caller).ok()?.place.linked()?, modules.iter().copied());
-        found.tail_calls = link.answers(|place| self.map.address_in(place));
+        let link = link(found.answer.linked()?, caller.linked()?, modules.clone());
+        found.tail_calls = link.placed_answers(modules, |module, jump| self.map.address_of(module, jump));
         found.answer = found.answer.as_twin(link.twin);
         link.twin.map(|_| found.answer.frames().collect())
     }

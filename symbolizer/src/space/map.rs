@@ -4,7 +4,7 @@ use crate::process::Mappings;
 use std::fmt::Debug;
 use std::sync::Arc;
 use symidx_kernel::Kernel;
-use symidx_model::{AddressKind, Indexed, LinkAddress, Linked, Miss, Module, Place};
+use symidx_model::{AddressKind, Indexed, LinkAddress, Miss, Module, Place};
 
 /// Modules at addresses: one file, a kernel or a process.
 pub trait AddressMap: Debug + Send + Sync {
@@ -21,11 +21,6 @@ pub trait AddressMap: Debug + Send + Sync {
 
     /// Where a module's address is in this map, if that is known.
     fn address_of(&self, module: &Arc<Module>, address: LinkAddress) -> Option<u64>;
-
-    /// The same, for one of its modules.
-    fn address_in(&self, (module, address): Linked<'_>) -> Option<u64> {
-        self.address_of(self.modules().iter().find(|own| std::ptr::eq(&***own, module))?, address)
-    }
 
     /// The places that an ambiguous `address` could be.
     fn claimants(&self, _address: u64) -> Vec<Place<'_>> {

@@ -12,17 +12,20 @@ use symidx_reader::Frame;
 use symidx_reader::unwind::Rule;
 
 mod find;
+mod found;
 mod lookup;
 mod map;
 mod names;
+mod probes;
 mod process;
 mod query;
 mod settling;
 mod unwind;
 
-pub(crate) use find::is_whole_copy;
-pub use find::{Found, Match, MatchKind, PlacedSymbol};
+pub use find::PlacedSymbol;
+pub use found::{Found, Match, MatchKind};
 pub(crate) use map::{AddressMap, FileMap, KernelMap, Unreadable};
+pub(crate) use probes::is_whole_copy;
 pub(crate) use process::ProcessMap;
 pub use query::{Origin, Query, Search};
 pub(crate) use settling::Settling;

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use symidx_model::plain_module_name;
 use symidx_model::{AddressKind, Error, Indexed, LTO_SUFFIX, Module, Pattern, Place, Reason, Symbol};
 
 /// The places that fit a name.
@@ -141,17 +142,12 @@ pub struct Directory {
     others: Vec<usize>,
 }
 
-/// What all the names that [`Module::is_named`] accepts have in common.
-fn file_name(name: &str) -> String {
-    name.rsplit('/').next().unwrap_or_default().trim_end_matches(".ko").replace('-', "_")
-}
-
 impl Directory {
     pub fn new(modules: &[Arc<Module>]) -> Self {
         let bundle = modules.iter().find_map(|module| module.indexed());
         let mut directory = Self { bundle: bundle.cloned(), ..Self::default() };
         for (position, module) in modules.iter().enumerate() {
-            directory.by_file_name.entry(file_name(module.name())).or_default().push(position);
+            directory.by_file_name.entry(plain_module_name(module.name())).or_default().push(position);
             match module.indexed().zip(bundle) {
                 Some((own, bundle)) if std::ptr::eq(own.outline_file(), bundle.outline_file()) => {
                     directory.bundled.entry(own.position()).or_default().push(position);
@@ -168,7 +164,7 @@ impl Directory {
         modules: &'a [Arc<Module>],
         name: &str,
     ) -> impl Iterator<Item = (usize, &'a Arc<Module>)> + Clone {
-        let positions = self.by_file_name.get(&file_name(name)).into_iter().flatten();
+        let positions = self.by_file_name.get(&plain_module_name(name)).into_iter().flatten();
         positions.map(|&position| (position, &modules[position])).filter(move |(_, it)| it.is_named(name))
     }
 

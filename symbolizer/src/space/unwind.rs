@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::rc::Rc;
 use symidx_model::{Miss, Reason};
 use symidx_reader::Error;
-use symidx_reader::unwind::{Architecture, Cfa, Registers, Rule, Saved, StackFrame, Stop, Unwinder};
+use symidx_reader::unwind::{
+    Architecture, Cfa, Registers, Rule, Saved, StackCopy, StackFrame, Stop, Unwinder,
+};
 
 const MAX_KNOWN_RULES: usize = 1 << 16;
 
@@ -61,6 +63,23 @@ impl Space {
             },
         );
         frames.inspect(move |frame| frame.iter().for_each(|frame| seen.1.set(frame.sp)))
+    }
+
+    /// The same, in a copy of the stack. A walk of more frames than the copy can hold ends in [`Stop::NoProgress`].
+    pub fn unwind_copy(
+        &self,
+        registers: Registers,
+        stack: StackCopy<'_>,
+        other_rule: impl FnMut(u64) -> Option<Rule>,
+    ) -> impl Iterator<Item = Result<StackFrame, Stop>> {
+        // The innermost frame, and a caller in the link register, take no room in it.
+        let most = stack.max_frames() + 2;
+        let frames =
+            self.unwind_with_frame_pointers(registers, move |address| stack.word(address), other_rule);
+        frames.take(most + 1).enumerate().map(move |(depth, frame)| match frame {
+            Ok(_) if depth == most => Err(Stop::NoProgress),
+            frame => frame,
+        })
     }
 
     fn rule_finder(&self) -> impl FnMut(u64) -> Result<Option<Rule>, Error> {

@@ -18,7 +18,7 @@ const GO_SETTINGS: &[Setting] = &[
         prints: &["0x10 0", "inner $INNER", "app $OUTER"],
     },
     Setting {
-        place: "docs/go-reader.md: A backend",
+        place: "docs/agents.md: A backend in pure Go",
         before: r#"ctx, demangle := context.Background(), strings.ToUpper
                    agent, _ := symidx.New(symidx.Options{})
                    normalized, _ := agent.Normalize($PID, []uint64{$ADDRESS}, symidx.Stack)
@@ -27,16 +27,12 @@ const GO_SETTINGS: &[Setting] = &[
         prints: &["INNER …/probe.c:$INNER ", "APP …/probe.c:$OUTER "],
     },
     Setting {
-        place: "docs/go-reader.md: Reading an index",
-        before: "addresses := []uint64{16, $ADDRESS}",
-        after: "",
-        prints: &["inner …/probe.c:$INNER", "app …/probe.c:$OUTER"],
-    },
-    Setting {
-        place: "docs/go-reader.md: Finding an index in a store",
-        before: "",
-        after: "fmt.Println(object.Name(), object.BuildID())",
-        prints: &["app 5c771a4c12922957"],
+        place: "docs/agents.md: A backend in pure Go",
+        before: "address := uint64($ADDRESS)",
+        after: "for _, frame := range frames {
+                    fmt.Println(frame.Function, frame.Line)
+                }",
+        prints: &["inner $INNER", "app $OUTER"],
     },
 ];
 
@@ -84,39 +80,26 @@ fn the_go_examples_run() {
 const PYTHON_SETTINGS: &[Setting] = &[
     Setting {
         place: "docs/python.md: Python",
-        before: "",
+        before: "import os; os.chdir('example')",
         after: "",
         prints: &[
-            "0xffffffff81000055 vfs_read+0x55/0x80 [vmlinux]",
-            "    vfs_read at …/vmlinux.s:3",
-            "vfs_read …/vmlinux.s 3",
+            "0x… count_request+0x7/0x… [app]",
+            "    increment at …/app.c:18:5 (inlined)",
+            "    count_request at …/app.c:22:5",
+            "increment …/app.c 18",
+            "count_request …/app.c 22",
         ],
     },
     Setting {
-        place: "docs/python.md: Layouts",
-        before: "import symidx",
-        after: "print(space.lookup(0xFFFFFFFF9F000055).symbol, space.lookup(0xFFFFFFFFC0400000).symbol)",
-        prints: &["vfs_read xfs_work"],
-    },
-    Setting {
-        place: "docs/python.md: Building",
-        before: "import os, symidx\n\
-                 os.remove('app.symidx')\n\
-                 os.remove('kernel.symidx')",
-        after: "print(symidx.open('app.symidx').lookup($ADDRESS).frames[0].line)\n\
-                print(path, symidx.open(path).lookup('xfs_work').module)",
-        prints: &["$INNER", "kernel.symidx xfs"],
-    },
-    Setting {
-        place: "docs/python.md: Decoding",
+        place: "docs/python.md: Kernels",
         before: "import symidx\n\
                  log = 'RIP: 0010:vfs_read+0x55/0x80'",
-        after: "",
-        prints: &["RIP: 0010:vfs_read+0x55/0x80 (…vmlinux.s:3)"],
+        after: "print(space.lookup(0xFFFFFFFF9F000055).symbol, space.lookup(0xFFFFFFFFC0400000).symbol)",
+        prints: &["RIP: 0010:vfs_read+0x55/0x80 (…vmlinux.s:3)", "vfs_read xfs_work"],
     },
 ];
 
-/// In assembly, so that the offset which the manual asks for is on a known line.
+/// In assembly, so that the offset which the log has is on a known line.
 const VMLINUX: &str = r#".text; .type vfs_read, %function
 _stext: vfs_read: nop; .skip 0x54 - (. - vfs_read)
 nop; .skip 0x80 - (. - vfs_read); .size vfs_read, 0x80
@@ -136,7 +119,7 @@ pub fn run_python_examples(python: &Path) {
         r#"mkdir linux-build; cc -g -c vmlinux.s
            ld -e0 -Ttext=0xffffffff81000000 --build-id vmlinux.o -o vmlinux; cp vmlinux linux-build
            cc -g -r -nostdlib -Wl,--build-id -Ddisk_work=xfs_work "$REPO/tests/decode/sources/module.c" -o linux-build/xfs.ko
-           symidx build-kernel linux-build"#,
+           mkdir example; cc -g -O2 "$REPO/examples/app.c" -o example/app"#,
     );
     scene.check(&examples, &format!("'{}' example$EXAMPLE.py", python.display()));
 }

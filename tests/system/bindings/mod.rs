@@ -1,7 +1,7 @@
 //! The C and Go bindings, `go tool pprof`, namespaces and a real kernel.
 
 #[path = "../../manual/examples.rs"]
-mod examples;
+pub mod examples;
 mod go_backend;
 mod go_reader;
 mod interrupted;

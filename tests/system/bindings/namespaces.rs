@@ -165,7 +165,8 @@ fn a_container_s_debug_file_is_held_while_its_build_waits() {
         for mode in [Mode::InProcess, Mode::InChild] {
             let mut subject = start_container(sandbox, "cp alpha.debug $by_id");
             let (site, mut config) = (subject.site("probe"), config(sandbox));
-            (config.background, config.indexer.mode) = (true, mode);
+            config.background = true;
+            config.indexer.mode = mode;
             config.indexer.budget.child_program = env!("CARGO_BIN_EXE_symidx").into();
             let (symbolizer, lock) = (Symbolizer::new(config), block(sandbox, "alpha"));
             assert_eq!(subject.lookup(&symbolizer, site.address), "alpha");

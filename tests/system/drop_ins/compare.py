@@ -4,7 +4,7 @@
 usage: compare.py TOOL [SEED]
 
 It compiles its fixtures into the current folder, and runs the symidx on the PATH. It compares standard
-output, standard error and the exit status. Whatever it leaves out is listed in docs/drop-ins.md.
+output, standard error and the exit status. Whatever it leaves out is listed in the drop-in's --help.
 """
 
 import difflib

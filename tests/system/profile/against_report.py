@@ -7,7 +7,8 @@ FOLDED is what `symidx profile --no-inline --full-names --weight samples` wrote,
 with `--format top` and weights by period. At least as many of its stacks must be whole as of perf's.
 
 perf's own unwinders often give up. So with a MODE of `dwarf`, a total may also exceed perf's by the share of perf's
-stacks that are not whole.
+stacks that are not whole. On Rust, perf 7 finishes almost none, and the rest have callers that cannot be, such as
+`malloc` above a Rust function. So with a MODE that ends in `+guesses`, only leaves count where perf finishes under a tenth.
 """
 
 import functools
@@ -138,6 +139,8 @@ def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> 
     pairs = {name: (ours.get(name, []), theirs.get(name, [])) for name in sorted(large)}
     whole, perfs_whole, count = count_whole(perf, recording, event, folded)
     unknown = 100 * (1 - perfs_whole / count) if mode.startswith("dwarf") else 0
+    if mode.endswith("+guesses") and unknown > 90:
+        pairs = {name: (own, [(leaf, leaf) for leaf, _ in rows]) for name, (own, rows) in pairs.items()}
     wrong = [name for name, pair in pairs.items() if distance(*pair, unknown) > TOLERANCE]
     print(f"{len(large)} functions, at most {max(distance(*pair) for pair in pairs.values()):.2f} apart;", end=" ")
     print(f"of {count} stacks, {whole} are whole, and {perfs_whole} of perf's")

@@ -38,6 +38,7 @@ rust() {
   "${record[@]}" -- sh -c 'for _ in 1 2 3 4 5; do symidx build "$0" -o python.symidx; done' \
     "$SYMIDX_CORPUS/python3.11-dbg/usr/bin/python3.11d" >/dev/null
   profile
+  mode+=+guesses
   compare perf.data
 }
 

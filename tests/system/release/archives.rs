@@ -1,6 +1,7 @@
 //! What `scripts/release` makes.
 
 use super::checkout::{FOLDER, VERSION, in_checkout};
+use super::links::broken_links;
 use super::user::User;
 use std::sync::LazyLock;
 use symidx_test_support::Sandbox;
@@ -9,7 +10,7 @@ use symidx_test_support::Sandbox;
 const RELEASE: &str = "DPKG_DEB_COMPRESSOR_TYPE=none scripts/release --no-wheel";
 
 /// A sandbox with the release in `dist`.
-fn downloaded() -> Sandbox {
+pub fn downloaded() -> Sandbox {
     static DIST: LazyLock<String> = LazyLock::new(|| {
         in_checkout(&Sandbox::default(), &format!("rm -rf ../dist; {RELEASE} ../dist"));
         format!("{FOLDER}/dist")
@@ -23,6 +24,7 @@ fn downloaded() -> Sandbox {
 fn the_tarball_works_wherever_it_is_unpacked() {
     let sandbox = downloaded();
     sandbox.sh(&format!("tar -xf dist/*.tar.gz; mv symidx-{VERSION}-$(uname -m)-linux moved"));
+    assert_eq!(broken_links(&sandbox.path("moved/share/doc/symidx")), [""; 0]);
     let user = User::new(&sandbox, "moved");
     user.looks_up_a_line();
     user.decodes_an_oops();

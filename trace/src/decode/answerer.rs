@@ -128,12 +128,8 @@ impl Answerer {
         let mut description = traced.describe(inquiry, warnings)?;
         let (inner, outer) = (callee.linked()?, description.only()?.linked()?);
         let placed = traced.boot().map_or(&[][..], |boot| boot.placed().kernel.modules());
-        let others = placed
-            .iter()
-            .map(|it| &**it)
-            .filter(|it| it.name() != inner.0.name() && it.name() != outer.0.name());
-        let found = link(inner, outer, others.chain([outer.0]));
-        description.tail_calls = found.answers(|_| None);
+        let found = link(inner, outer, placed);
+        description.tail_calls = found.answers();
         description.callee =
             found.twin.filter(|_| !callee.folded().is_empty()).map(|_| callee.as_twin(found.twin).into());
         (description.callee.is_some() || !description.tail_calls.is_empty()).then(|| {

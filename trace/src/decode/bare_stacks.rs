@@ -6,6 +6,7 @@ use super::scout::{Position, Scout};
 use crate::stack_owner::{Sign, kernel_frames};
 use foldhash::HashMap;
 use std::ops::ControlFlow::{Break, Continue};
+use symidx_model::is_kernel_address;
 
 /// No stack is longer.
 const REACH: u64 = 64 << 10;
@@ -71,7 +72,7 @@ impl BareStacks {
                 (Some(name), _) => by_name.get(name).copied().unwrap_or_else(|| {
                     *by_name.entry(name.into()).or_insert(Sign::of_name(name, || traced.has_symbol(name)))
                 }),
-                (None, Some(address)) if address >> 63 == 1 => Sign::Unknown,
+                (None, Some(address)) if is_kernel_address(address) => Sign::Unknown,
                 (None, _) => Sign::Process,
             })
         };

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use symidx_base::text::decode_stream;
+use symidx_base::thread::Thread;
 
 const CHUNK_SIZE: usize = 128 << 10;
 /// A longer line is taken in pieces, cut between words.
@@ -52,7 +53,7 @@ impl Input {
 
     fn new(reader: impl Read + Send + 'static, is_live: bool) -> io::Result<Self> {
         let (sender, chunks) = mpsc::sync_channel(4);
-        std::thread::Builder::new().spawn(move || {
+        Thread::start(c"symidx-input", move || {
             let mut reader = match decode_stream(BufReader::new(reader)) {
                 Ok(reader) => reader,
                 Err(error) => return drop(sender.send(Err(error))),

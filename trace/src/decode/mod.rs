@@ -32,6 +32,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use symidx_kernel::{Layout, select};
+use symidx_model::is_kernel_address;
 use symidx_symbolizer::{Config, Error, Indexed, Indexer, Module, OpenOptions, Space, Symbolizer, Target};
 use warnings::Warnings;
 
@@ -139,7 +140,9 @@ impl Decoder {
             Some(process) => {
                 let space = symbolizer.open(process, &open)?;
                 space.unavailable().cloned().map_or(Ok(()), Err)?;
-                return Ok(Self::for_space(space, indexer, options));
+                let mut decoder = Self::for_space(space, indexer, options);
+                decoder.answerer.crashes.maps = maps;
+                return Ok(decoder);
             }
         };
         let mut decoder = match index {
@@ -185,7 +188,9 @@ impl Decoder {
             }
             if pointers.len() < MAX_POINTERS {
                 let fields = scanner.scan.sites.iter().filter(|site| site.role == Role::Function);
-                pointers.extend(fields.filter_map(|site| site.address).filter(|address| address >> 63 == 1));
+                pointers.extend(
+                    fields.filter_map(|site| site.address).filter(|&address| is_kernel_address(address)),
+                );
             }
         }
         input.finish()?;

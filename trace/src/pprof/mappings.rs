@@ -2,13 +2,9 @@
 
 use super::profile::{self, Profile};
 use symidx_kernel::{KernelMapping, Layout};
-use symidx_model::{KERNEL_IMAGE, PAGE_SIZE, kernel_module_name};
+use symidx_model::{KERNEL_IMAGE, PAGE_SIZE, is_kernel_address, is_kernel_image, kernel_module_name};
 use symidx_symbolizer::process::{Backing, BackingKind, Mapping, Mappings};
 use symidx_symbolizer::{BuildId, Indexed, LinkAddress, Place, Reason, Space};
-
-pub fn is_kernel_address(address: u64) -> bool {
-    address >> 63 == 1
-}
 
 /// A mapping with its strings.
 pub struct Named<'a> {
@@ -34,15 +30,14 @@ impl<'a> Named<'a> {
     }
 
     pub fn is_kernel(&self) -> bool {
-        self.file_name().starts_with("[kernel")
-            || (is_kernel_address(self.mapping.start) && self.file_name() != "[vsyscall]")
+        self.file_name().starts_with("[kernel") || is_kernel_address(self.mapping.start)
     }
 
     /// What perf would call it. Other profilers name the image by its file, and start it at `_stext`.
     fn name_in_kernel(&self) -> String {
         let name = self.file_name();
         let size = self.mapping.limit.wrapping_sub(self.mapping.start);
-        match ["[kernel", "vmlinu"].iter().any(|start| name.starts_with(start)) {
+        match is_kernel_image(name) {
             true if name.strip_prefix(KERNEL_IMAGE).is_some_and(|symbol| !symbol.is_empty()) => name.into(),
             // A wider mapping stands for all of kernel space, and says nothing of the slide.
             true if size > KernelMapping::MAX_IMAGE_SIZE || self.mapping.start == 0 => KERNEL_IMAGE.into(),

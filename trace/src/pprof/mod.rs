@@ -14,7 +14,7 @@
 use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use mappings::{Named, is_kernel_address, recorded_layout};
+use mappings::{Named, recorded_layout};
 use profile::{Additions, Profile};
 use stacks::Stacks;
 use std::collections::{BTreeMap, HashSet};
@@ -22,7 +22,9 @@ use std::io::{BufRead, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
+use symidx_base::rooted;
 use symidx_kernel::{Kernel, Layout, select};
+use symidx_model::is_kernel_address;
 use symidx_model::{Callee, ElfFile, ElfImage, Provenance};
 use symidx_store::fitted;
 use symidx_symbolizer::{
@@ -184,12 +186,17 @@ pub(crate) fn complete(input: impl BufRead, options: &Options) -> Result<Complet
         let path = &mapping.backing.path;
         let name = path.to_string_lossy();
         let name = if name.is_empty() { "a mapping without a name" } else { &name };
-        let file = (options.callers == Callers::ByTheCode).then(|| ElfFile::open(path)).flatten();
         let indexed = space.locate(first.address).module.and_then(|module| module.indexed());
-        let code = file
-            .as_ref()
-            .and_then(ElfFile::image)
-            .filter(|code| indexed.is_some_and(|it| fitted(it, code).is_some()));
+        let is_that_build =
+            |file: &ElfFile| file.image().zip(indexed).is_some_and(|(code, it)| fitted(it, &code).is_some());
+        let under_root = options.root.as_ref().and_then(|root| rooted::resolve(root, path));
+        let paths = under_root
+            .as_deref()
+            .into_iter()
+            .chain([&**path])
+            .filter(|_| options.callers == Callers::ByTheCode);
+        let file = paths.filter_map(ElfFile::open).find(is_that_build);
+        let code = file.as_ref().and_then(ElfFile::image);
         filler.fill(name, positions, code.as_ref(), |address| mapping.locate(&space, address));
     }
     match kernel {

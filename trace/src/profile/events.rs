@@ -105,7 +105,8 @@ impl Events {
     pub fn take(&mut self, number: u32, weight: Weight) {
         let period = weight.period / weight.samples.max(1);
         let (least, greatest) = self.0[number as usize].periods.get_or_insert((period, period));
-        (*least, *greatest) = (period.min(*least), period.max(*greatest));
+        *least = period.min(*least);
+        *greatest = period.max(*greatest);
     }
 
     /// Those that have samples. `None` if there are none.

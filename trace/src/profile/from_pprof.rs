@@ -13,6 +13,7 @@ use std::borrow::Cow;
 use std::io::{BufReader, Read};
 use std::time::Duration;
 use symidx_base::text::is_mangled;
+use symidx_model::{is_kernel_address, is_kernel_image};
 use symidx_symbolizer::AddressKind;
 
 /// The type of value that counts samples.
@@ -110,10 +111,7 @@ fn number_frames(profile: &Whole, files: &mut Files, recording: &mut Recording) 
         });
         let mut inlined = Vec::from_iter(calls);
         let function = inlined.pop().unwrap_or_else(|| RecordedCall::named(stand_in_for(path)));
-        let is_kernel = path == "kernel"
-            || path.starts_with("[kernel")
-            || path.contains("vmlinu")
-            || location.address >> 63 == 1;
+        let is_kernel = path == "kernel" || is_kernel_image(path) || is_kernel_address(location.address);
         let site = match path {
             _ if is_kernel => Site::SomewhereIn { file: None },
             "" => Site::Nowhere,

@@ -3,7 +3,7 @@
 use super::frame::{Numbered, Weight};
 use foldhash::HashMap;
 use std::cmp::Reverse;
-use std::path::Path;
+use symidx_base::text::some_file_names;
 use symidx_symbolizer::{Warning, WarningKind};
 
 /// The outermost frame of a stack that has lost its callers.
@@ -73,14 +73,6 @@ impl Losses {
         if let [(_, only)] = paths[..] {
             return only.clone();
         }
-        let names = paths
-            .iter()
-            .take(MAX_NAMED)
-            .map(|(_, path)| Path::new(path).file_name().unwrap_or_default().to_string_lossy());
-        let names = Vec::from_iter(names).join(", ");
-        match paths.len().saturating_sub(MAX_NAMED) {
-            0 => names,
-            more => format!("{names} and {more} more"),
-        }
+        some_file_names(paths.iter().map(|(_, path)| path.as_str()), MAX_NAMED)
     }
 }

@@ -32,6 +32,7 @@ mod losses;
 mod model;
 
 mod agreement;
+mod calls;
 mod from_pprof;
 mod perf_data;
 mod text;
@@ -44,6 +45,8 @@ mod input;
 mod placing;
 mod to_pprof;
 mod top;
+
+mod linking;
 
 mod naming;
 

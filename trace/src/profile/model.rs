@@ -3,6 +3,7 @@
 use super::events::Shown;
 use super::frame::{Numbered, Weight, number_of};
 use super::options::Weighing;
+use crate::file_names::short_path;
 use std::ops::Range;
 use std::time::Duration;
 use symidx_perf_data::OFF_CPU_EVENT;
@@ -165,11 +166,6 @@ impl Profile {
     pub(super) fn text(&self, text: Text) -> &str {
         &self.strings[text as usize]
     }
-}
-
-/// A module's name without its folders or brackets.
-pub fn short_path(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path).trim_matches(['[', ']'])
 }
 
 /// What a frame is called that is in the module at `path`, and has no name.

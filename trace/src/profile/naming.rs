@@ -1,27 +1,23 @@
 //! Gives a recording's frames their names, each once.
 
 use super::agreement::{Finding, compare, find_kernel};
+use super::calls::{Spellings, calls_at, recorded_call, why_unnamed};
 use super::error::Error;
 use super::files::{Files, JIT};
-use super::frame::{Numbered, RawFrame, RecordedCall, RecordedName, Site};
+use super::frame::{Numbered, RawFrame, RecordedName, Site};
+use super::linking::{Linker, Places};
 use super::losses::{LOST, Loss, Losses};
-use super::model::{Call, Location, ModuleName, Origin, Profile, Stack, short_path, stand_in_for};
+use super::model::{Call, Location, ModuleName, Origin, Profile, Stack, stand_in_for};
 use super::options::Options;
 use super::placing::{Offsets, place_frames};
 use super::recording::Recording;
-use super::spelling::{shorten, spell};
-use foldhash::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 use symidx_kernel::Kernel;
-use symidx_model::{calls_of, is_exception_entry, is_telling, link};
+use symidx_model::{calls_of, is_exception_entry};
 use symidx_symbolizer::process::Backing;
-use symidx_symbolizer::{
-    AddressKind, Answer, BuildId, Frame, Module, Place, Reason, Spelling, Text, Warning, WarningKind,
-};
+use symidx_symbolizer::{AddressKind, BuildId, Module, Place, Warning, WarningKind};
 
 const KERNEL: &str = "kernel";
-const TAIL_CALL: &str = " [tail call]";
 const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; try a larger size with --call-graph dwarf, or raise kernel.perf_event_max_stack";
 const UNMAPPED: &str = "it is in no mapping that was recorded, as when code without frame pointers is walked by them; try --call-graph dwarf";
 const FILELESS: &str = "the text does not say which file it is in; use bpftrace's ustack(build_id), or run perf script with -F +sym,+dso";
@@ -45,8 +41,7 @@ struct Namer<'a> {
     /// Those in files, which wait to be named a file at a time: the file, the frame, its kind and its location.
     unnamed: Vec<(u64, usize, AddressKind, u32)>,
     spellings: Spellings,
-    /// The modules that have calls.
-    with_calls: Vec<Arc<Module>>,
+    linker: Linker,
 }
 
 const UNSEEN: u32 = u32::MAX;
@@ -56,14 +51,7 @@ struct Named {
     loss: Option<Loss>,
     /// Whether the frame after it is an instruction that was interrupted, and no return address.
     has_interrupted: bool,
-    /// Its frame and how that is read, if an index named it.
-    source: Option<(u32, AddressKind)>,
-    /// Whether it is a call that may say something of the frame before it.
-    is_telling: bool,
 }
-
-/// The profile's numbers for the names and paths of one file, by where its index has them.
-type Spellings = HashMap<([(usize, usize); 3], bool), [u32; 3]>;
 
 /// What the indexes have for a frame.
 struct Found {
@@ -71,6 +59,8 @@ struct Found {
     build_id: Option<BuildId>,
     address: u64,
     is_linked: bool,
+    /// Whether its index knows which function each call leads to.
+    has_calls: bool,
     origin: Origin,
     /// The error says why there are none.
     calls: Result<Vec<Call>, String>,
@@ -84,6 +74,7 @@ impl Found {
             build_id: None,
             address: 0,
             is_linked: false,
+            has_calls: false,
             origin: Origin::Process,
             calls,
         }
@@ -135,7 +126,7 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
         named: Vec::new(),
         unnamed: Vec::new(),
         spellings: Spellings::default(),
-        with_calls: Vec::new(),
+        linker: Linker::default(),
     };
     namer.profile.intern("");
 
@@ -152,12 +143,18 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
         namer.profile.stacks.push(Stack { command, event, path, weight });
     }
     namer.name_files();
-    let paths = namer.link_calls(paths);
+    let places = Places {
+        files: &namer.files,
+        kernel: namer.kernel.as_ref().ok(),
+        offsets: &namer.offsets,
+        raw: &frames,
+    };
+    let paths = namer.linker.link_stacks(&places, &mut namer.profile, paths);
     let mut losses = Vec::new();
     for stack in &namer.profile.stacks {
         losses.clear();
         for loss in
-            paths[stack.path.clone()].iter().filter_map(|&location| namer.named[location as usize].loss)
+            paths[stack.path.clone()].iter().filter_map(|&location| namer.named.get(location as usize)?.loss)
         {
             losses.extend(Some(loss).filter(|loss| !losses.contains(loss)));
         }
@@ -172,29 +169,6 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
         Some(Warning::new(WarningKind::Incomplete, format_args!("{path}: its callers may be lost: {}", why?)))
     }));
     Ok(Profile { warnings, paths, ..namer.profile })
-}
-
-/// Where a frame is, if the recording gives its address.
-fn locate<'a>(
-    (files, kernel, offsets): (&'a Files, &'a Result<Kernel, String>, &Offsets),
-    raw: &Numbered<RawFrame>,
-    frame: usize,
-    kind: AddressKind,
-) -> Option<Place<'a>> {
-    Some(match raw[frame].site {
-        Site::File { file, offset } => files.locate(file, kind.adjust(offset)),
-        Site::Printed { file, .. } => files.locate(file, kind.adjust(*offsets.get(&frame)?.as_ref().ok()?)),
-        Site::Kernel { address, changed_at } => {
-            let kernel = kernel.as_ref().ok()?;
-            let agrees = |it| compare(kernel.locate(address, changed_at), it) == Finding::Agrees;
-            raw[frame]
-                .recorded_name
-                .as_deref()
-                .is_none_or(agrees)
-                .then(|| kernel.locate(kind.adjust(address), changed_at))?
-        }
-        _ => return None,
-    })
 }
 
 fn has_names(place: Place<'_>) -> bool {
@@ -234,17 +208,20 @@ impl Namer<'_> {
     }
 
     fn fill(&mut self, frame: usize, kind: AddressKind, number: u32) {
-        let (location, loss) = self.name(frame, kind);
-        let place = locate((&self.files, &self.kernel, &self.offsets), self.raw, frame, kind)
-            .filter(|_| loss.is_none());
-        let module = place.and_then(|it| it.module).filter(|it| calls_of(it).is_some());
-        let is_telling = kind == AddressKind::Return && place.and_then(Place::linked).is_some_and(is_telling);
-        let (source, module) = (place.map(|_| (frame as u32, kind)), module.cloned());
-        self.with_calls.extend(module.filter(|new| !self.with_calls.iter().any(|it| Arc::ptr_eq(it, new))));
+        let found = self.find(frame, kind);
+        let has_calls = found.has_calls;
+        let (location, loss) = self.location(frame, found);
+        if loss.is_none() {
+            let places = Places {
+                files: &self.files,
+                kernel: self.kernel.as_ref().ok(),
+                offsets: &self.offsets,
+                raw: self.raw,
+            };
+            self.linker.add(number, frame, kind, has_calls.then_some(&places));
+        }
         let outer = location.calls.last().filter(|_| location.origin == Origin::Kernel);
         self.named[number as usize] = Named {
-            source,
-            is_telling,
             loss: loss.map(|(path, cause)| self.losses.number(path, cause)),
             has_interrupted: outer
                 .is_some_and(|call| is_exception_entry(self.profile.text(call.mangled_name).as_bytes())),
@@ -252,75 +229,10 @@ impl Namer<'_> {
         self.profile.locations[number as usize] = location;
     }
 
-    /// Returns the stacks' paths, with the twins that their callers pick and the frames that tail calls have hidden.
-    fn link_calls(&mut self, paths: Vec<u32>) -> Vec<u32> {
-        if !self.named.iter().any(|it| it.is_telling) {
-            return paths;
-        }
-        let (mut linked, mut known) = (Vec::with_capacity(paths.len()), HashMap::default());
-        for stack in 0..self.profile.stacks.len() {
-            let (start, path) = (linked.len(), &paths[self.profile.stacks[stack].path.clone()]);
-            for (position, &callee) in path.iter().enumerate() {
-                match path.get(position + 1).filter(|&&it| self.named[it as usize].is_telling) {
-                    Some(&caller) => {
-                        let found =
-                            known.entry((callee, caller)).or_insert_with(|| self.between(callee, caller));
-                        linked.extend(found.as_deref().unwrap_or(&[callee]));
-                    }
-                    None => linked.push(callee),
-                }
-            }
-            self.profile.stacks[stack].path = start..linked.len();
-        }
-        linked
-    }
-
-    /// The locations that stand for `callee`, if its caller says more of it.
-    fn between(&mut self, callee: u32, caller: u32) -> Option<Vec<u32>> {
-        let Self { files, kernel, offsets, raw, profile, named, spellings, with_calls, .. } = self;
-        let [inner, outer] = [callee, caller].map(|it| {
-            let (frame, kind) = named[it as usize].source?;
-            Some((locate((files, kernel, offsets), raw, frame as usize, kind)?, kind))
-        });
-        let ((place, kind), outer) = (inner?, outer?.0.linked()?);
-        // A file that was closed has been opened anew.
-        let is_other = |it: &&Module| {
-            [place.module.map(|it| &**it), Some(outer.0)]
-                .iter()
-                .flatten()
-                .all(|own| own.build_id() != it.build_id())
-        };
-        let found =
-            link(place.linked()?, outer, with_calls.iter().map(|it| &**it).filter(is_other).chain([outer.0]));
-        let mut add = |answer: &Answer<'_>, is_hidden: bool| {
-            let mut calls = calls_at(profile, spellings, answer).ok()?;
-            let Location { mut module, mut address, origin, .. } = profile.locations[callee as usize];
-            if is_hidden {
-                let (own, outer) = (answer.module?, calls.last_mut()?);
-                for name in [&mut outer.short_name, &mut outer.full_name] {
-                    *name = profile.intern(&format!("{}{TAIL_CALL}", profile.text(*name)));
-                }
-                let build_id = profile.intern(&own.build_id().map(ToString::to_string).unwrap_or_default());
-                let path = profile.modules.iter().find(|it| it.build_id == build_id).map(|it| it.path);
-                let path = path.unwrap_or_else(|| profile.intern(own.name()));
-                (module, address) = (
-                    profile.modules.insert_full(ModuleName { path, build_id, is_linked: true }).0,
-                    answer.link_address?.0,
-                );
-            }
-            profile.locations.push(Location { module, address, origin, is_named: true, calls });
-            named.push(Named::default());
-            Some(named.len() as u32 - 1)
-        };
-        let own = found.twin.map_or(Some(callee), |_| add(&place.answer(0, kind).as_twin(found.twin), false));
-        [own].into_iter().chain(found.answers(|_| None).iter().map(|it| add(it, true))).collect()
-    }
-
-    /// Gives the path and the cause too, if the frame is left without a name.
-    fn name(&mut self, frame: usize, kind: AddressKind) -> (Location, Option<(String, String)>) {
+    fn find(&mut self, frame: usize, kind: AddressKind) -> Found {
         let raw = &self.raw[frame];
         let recorded = raw.recorded_name.as_deref();
-        let found = match raw.site {
+        match raw.site {
             Site::Lost => Found::miss("", CUT_SHORT),
             Site::Nowhere => Found::miss("", if self.lacks_files { FILELESS } else { UNMAPPED }),
             Site::SomewhereIn { file: Some(file) } => {
@@ -351,8 +263,14 @@ impl Namer<'_> {
                     self.missed_in(file, why_unnamed(self.files.locate(file, 0).module.map(|it| &**it), None))
                 }
             },
-        };
-        let Found { path, build_id, address, is_linked, origin, calls } = found;
+        }
+    }
+
+    /// Gives the path and the cause too, if the frame is left without a name.
+    fn location(&mut self, frame: usize, found: Found) -> (Location, Option<(String, String)>) {
+        let raw = &self.raw[frame];
+        let recorded = raw.recorded_name.as_deref();
+        let Found { path, build_id, address, is_linked, origin, calls, .. } = found;
         // The recorder may have had the debug info that is missing here.
         let knows_more = |recorded: &&RecordedName| {
             let has_lines = calls.as_ref().is_ok_and(|calls| calls[0].line != 0);
@@ -401,6 +319,7 @@ impl Namer<'_> {
                 offset
             },
             is_linked: indexed.is_some(),
+            has_calls: place.module.is_some_and(|it| calls_of(it).is_some()),
             calls: calls_at(&mut self.profile, &mut self.spellings, &place.answer(offset, kind)),
             ..missed
         }
@@ -423,6 +342,7 @@ impl Namer<'_> {
             found.path = module.name().into();
             found.build_id = module.build_id().cloned();
         }
+        found.has_calls = place.module.is_some_and(|it| calls_of(it).is_some());
         // A run-time address would reveal the slide.
         let is_linked = |module: &Module| module.indexed().is_some_and(|it| it.object().machine() != 0);
         found.address = place
@@ -455,106 +375,4 @@ fn by_name<'a>(kernel: &'a Kernel, recorded_name: &RecordedName, kind: AddressKi
         module,
         Ok(module.address_in_symbol(&symbol, recorded_name.offset?, None, kind).ok()?),
     ))
-}
-
-fn recorded_call(profile: &mut Profile, call: &RecordedCall, origin: Origin) -> Call {
-    let [short, full] =
-        if origin == Origin::Jit { [call.name.clone(), call.name.clone()] } else { spell(&call.name) };
-    let [short_name, full_name, mangled_name, file] =
-        [&short, &full, &call.name, &call.file].map(|it| profile.intern(it));
-    Call {
-        short_name,
-        full_name,
-        mangled_name,
-        file,
-        line: call.line,
-        column: 0,
-        start_line: call.start_line,
-    }
-}
-
-fn why_unnamed(module: Option<&Module>, reason: Option<Reason>) -> String {
-    match (module.and_then(Module::miss), reason) {
-        (Some(miss), _) => miss.to_string(),
-        (_, Some(Reason::UnknownAddress)) => {
-            "no symbol covers it; install the debug package, or set DEBUGINFOD_URLS".into()
-        }
-        (_, Some(Reason::MissingComponent)) if module.is_some() => {
-            "the index has no load segments: run `symidx store add` on the executable too".into()
-        }
-        (_, Some(Reason::Unmapped)) => {
-            "no module is known there; if one was loaded later, pass a snapshot with --layout".into()
-        }
-        (_, Some(Reason::InvalidFileOffset)) => "the address is not in the file's code".into(),
-        (_, None | Some(Reason::MissingSymbols)) => "it has no symbols".into(),
-        (_, Some(reason)) => reason.to_string(),
-    }
-}
-
-/// gcc gives no mangled name to an inlined function that is private to its file, so it has only its own word.
-fn short_of_bare_name(name: &str, frame: &Frame<'_>) -> String {
-    let short = shorten(name);
-    let file = frame.file.filter(|_| short == "operator()").map(|file| file.to_string());
-    match (file.as_deref().map(short_path), frame.start_line) {
-        (None, _) => short.into(),
-        // The compiler wrote it, so no line declares it.
-        (Some(file), None) => format!("{{lambda in {file}}}"),
-        (Some(file), Some(line)) => format!("{{{file}:{line}}}::operator()"),
-    }
-}
-
-/// A system call without arguments has one function for both widths, and the kernel lists the 32-bit name first.
-fn native_system_call<'a>(module: &'a Module, spelled: &str) -> Option<Text<'a>> {
-    let call = spelled.strip_prefix("__ia32_")?;
-    let [own, native] =
-        ["ia32", "x64"].map(|width| module.symbols_named(&format!("__{width}_{call}")).ok()?.pop());
-    native.zip(own).filter(|(native, own)| native.start == own.start).map(|(native, _)| native.name)
-}
-
-/// The error says why there are none.
-fn calls_at(
-    profile: &mut Profile,
-    spellings: &mut Spellings,
-    answer: &Answer<'_>,
-) -> Result<Vec<Call>, String> {
-    let (Some(module), None) = (answer.module, answer.reason) else {
-        return Err(why_unnamed(answer.module, answer.reason));
-    };
-    let frames: Vec<Frame<'_>> =
-        answer.frames().collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    let calls = frames.iter().zip(1..).map(|(frame, depth)| {
-        let is_inlined = depth < frames.len();
-        let name = frame
-            .function
-            .or(answer.symbol.filter(|_| !is_inlined).map(|symbol| symbol.name))
-            .unwrap_or("[unknown]".into());
-        let key = |text: Text<'_>, is_path| {
-            let mut parts = text.parts().map(|part| (part.as_ptr().addr(), part.len()));
-            (std::array::from_fn(|_| parts.next().unwrap_or_default()), is_path)
-        };
-        let [mut short_name, full_name, mangled_name] =
-            *spellings.entry(key(name, false)).or_insert_with(|| {
-                let name = native_system_call(module, &module.spell(name, Spelling::Short)).unwrap_or(name);
-                [Spelling::Short, Spelling::Demangled, Spelling::Mangled]
-                    .map(|how| profile.intern(&module.spell(name, how)))
-            });
-        let short = profile.text(short_name);
-        if short_name == mangled_name && module.indexed().is_some() && short.ends_with(['>', ')']) {
-            short_name = profile.intern(&short_of_bare_name(short, frame));
-        }
-        let file = frame.file.unwrap_or_default();
-        let spell_file = || [profile.intern(&module.spell(file, Spelling::Mangled)); 3];
-        Call {
-            short_name,
-            full_name,
-            mangled_name,
-            file: spellings.entry(key(file, true)).or_insert_with(spell_file)[0],
-            line: frame.line.unwrap_or(0),
-            column: frame.column.unwrap_or(0),
-            start_line: frame.start_line.unwrap_or(0),
-        }
-    });
-    Some(calls.collect::<Vec<_>>())
-        .filter(|calls| !calls.is_empty())
-        .ok_or_else(|| Reason::UnknownAddress.to_string())
 }

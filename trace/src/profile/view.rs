@@ -1,7 +1,8 @@
 //! A profile's stacks as they are to be shown, alone or beside those of an earlier one.
 
 use super::frame::{Numbered, number_of};
-use super::model::{Measure, Origin, Profile, short_path};
+use super::model::{Measure, Origin, Profile};
+use crate::file_names::short_path;
 use foldhash::HashMap;
 use std::fmt::Write;
 use std::ops::Range;

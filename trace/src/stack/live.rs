@@ -7,6 +7,7 @@
 
 use super::naming::Namer;
 use super::report::Thread;
+use super::walk::RED_ZONE;
 use super::walk::{Cut, Walk, registers_of, walk};
 use std::cell::OnceCell;
 use std::fs::{self, File};
@@ -22,7 +23,6 @@ use symidx_symbolizer::{Error, OpenOptions, Reason, Registers, Space, StackCopy,
 /// How much of a stack is copied at first, and if that was too little. Rules may point a little below its pointer.
 const FIRST_COPY_SIZE: u64 = 64 << 10;
 const MAX_COPY_SIZE: u64 = 64 << 20;
-const RED_ZONE: u64 = 128;
 /// How often one thread is stopped at most, since a walk may lead to another stack.
 const MAX_STOPS: usize = 4;
 const MAX_WAIT: Duration = Duration::from_secs(1);
@@ -81,13 +81,6 @@ impl<'a> Process<'a> {
         let memory = File::open(format!("/proc/{alive}/mem")).map_err(|error| {
             Reason::PermissionDenied.because(format_args!("the memory of process {pid} cannot be read: {error}; run as root, or see kernel.yama.ptrace_scope"))
         })?;
-        let own = if cfg!(target_arch = "x86_64") {
-            62
-        } else if cfg!(target_arch = "aarch64") {
-            183
-        } else {
-            0
-        };
         let mut header = [0; 5];
         let is_32_bit =
             File::open(format!("/proc/{alive}/exe")).and_then(|it| it.read_exact_at(&mut header, 0)).is_ok()
@@ -97,7 +90,7 @@ impl<'a> Process<'a> {
                 "process {pid} is not of x86-64 or arm64, so its stacks cannot be walked"
             ))
         };
-        let architecture = Architecture::of_machine(own).filter(|_| !is_32_bit).ok_or_else(unsuitable)?;
+        let architecture = Architecture::NATIVE.filter(|_| !is_32_bit).ok_or_else(unsuitable)?;
         Ok(Self { pid, architecture, mappings, memory })
     }
 

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use std::sync::Arc;
 use symidx_base::text::parse_hex;
-use symidx_model::{Linked, link};
+use symidx_model::link;
 use symidx_reader::Twin;
 use symidx_symbolizer::report::Report;
 use symidx_symbolizer::source::{SourceFolders, SourceReader};
@@ -81,16 +81,14 @@ impl Namer {
         let places = [locate(space, address, is_return).1, locate(space, caller, true).1];
         let [Some(callee), Some(caller)] = places.map(Place::linked) else { return Ok(Between::default()) };
         let mut modules = Vec::from_iter(places.iter().filter_map(|place| place.module));
-        let mut found = link(callee, caller, [caller.0]);
+        let mut found = link(callee, caller, []);
         // Listing the modules indexes them all.
         if found.lacks_module {
             modules.extend(space.modules());
-            found = link(callee, caller, space.modules().iter().map(|it| &**it));
+            found = link(callee, caller, space.modules());
         }
-        let address_of = |(module, jump): Linked<'_>| {
-            space.address_of(modules.iter().find(|it| std::ptr::eq(&****it, module))?, jump)
-        };
-        let hidden = found.answers(address_of).into_iter().map(|answer| {
+        let hidden = found.placed_answers(modules, |module, jump| space.address_of(module, jump));
+        let hidden = hidden.into_iter().map(|answer| {
             let report = Report::of_answer(&answer, self.spelling)?;
             Ok(self.finish(Frame { kind: FrameKind::TailCall, kernel: false, doubt: None, report }))
         });
@@ -132,8 +130,9 @@ impl Namer {
             let (name, numbers) = place.split_once('+').unwrap_or((place, ""));
             let mut numbers = numbers.split('/').map(parse_hex);
             let location = &mut report.location;
-            (location.symbol, location.offset, location.size) =
-                (Some(name.into()), numbers.next().flatten(), numbers.next().flatten());
+            location.symbol = Some(name.into());
+            location.offset = numbers.next().flatten();
+            location.size = numbers.next().flatten();
             location.module = module.split([' ', ']']).next().map(String::from);
         }
         report.location.address = None;

@@ -2,7 +2,7 @@
 
 use super::report::{Frame, FrameKind, Thread, Threads};
 use super::signal;
-use crate::file_names::file_name;
+use crate::file_names::short_path;
 use indexmap::IndexMap;
 use std::fmt;
 use std::sync::Arc;
@@ -84,8 +84,7 @@ fn write_frame(
     let location = &report.location;
     let address =
         location.address.map_or(if *kernel { "kernel" } else { "" }.into(), |it| format!("{:#x}", it.0));
-    let module =
-        location.module.as_deref().map(|path| format!(" [{}]", file_name(path).trim_matches(['[', ']'])));
+    let module = location.module.as_deref().map(|path| format!(" [{}]", short_path(path)));
     let module = module.unwrap_or_default() + if *kind == FrameKind::TailCall { " (tail call)" } else { "" };
     write!(f, "#{number:<2} {address:14} ")?;
     let (true, Some((outer, inlined))) =

@@ -5,6 +5,9 @@ use symidx_reader::unwind::{Architecture, Rule};
 use symidx_symbolizer::process::{BackingKind, Mapping};
 use symidx_symbolizer::{Registers, Space, StackFrame, Stop};
 
+/// A function may keep data this far below its stack pointer.
+pub const RED_ZONE: u64 = 128;
+
 /// The registers in the kernel's `user_regs_struct`, which cores and ptrace both give. `None` if there are too few.
 pub fn registers_of(architecture: Architecture, words: &[u64]) -> Option<Registers> {
     /// Where each register is, by its DWARF number.

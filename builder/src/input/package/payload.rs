@@ -2,6 +2,7 @@
 
 use super::faults::{damage, damaged};
 use crate::error::Cause;
+use crate::input::decompress::MAX_DECODER_MEMORY;
 use crate::input::decompress::{Watched, decoder, ratio_limit_text, stream_allowance};
 use crate::input::file::Input;
 use liblzma::bufread::XzDecoder;
@@ -12,8 +13,6 @@ use symidx_base::memory::data_limit;
 
 /// What xz's threads may hold together. A block of a Debian package takes 50 MB.
 const THREADS_MEMORY: u64 = 512 << 20;
-/// `xz -9` needs 65 MiB.
-const MAX_DECODER_MEMORY: u64 = 1 << 30;
 /// The package's pages are given back in steps of this many bytes.
 const RELEASE_STEP: usize = 16 << 20;
 

@@ -86,7 +86,8 @@ fn wait(child: libc::pid_t, time_limit: Duration, idle_limit: Duration) -> Endin
     let (mut used, mut last_ran) = (Duration::ZERO, started);
     loop {
         if let Some(now_used) = cpu_time(child).filter(|&now_used| now_used > used) {
-            (used, last_ran) = (now_used, Instant::now());
+            used = now_used;
+            last_ran = Instant::now();
         }
         match reap(child, libc::WNOHANG) {
             Ok(Some(status)) => return Ending::Ended(status),

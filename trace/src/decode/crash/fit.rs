@@ -1,6 +1,5 @@
 //! Whether a build fits what a report says of one file, and where each frame then is.
 
-use super::calls::{callee, may_jump_away};
 use super::files::Build;
 use super::stack::{Pointer, Stack};
 use crate::decode::scan::{CrashFrame, Origin, Printer, Reading};
@@ -240,9 +239,8 @@ impl<'a> Trial<'a> {
         let is_whole = matches!(inner.frame.printer, Printer::Unwinder | Printer::Debugger)
             && stack.entries[position].frame.is_next;
         let (_, link) = inner.places.last().filter(|(own, _)| is_whole && Arc::ptr_eq(own, module))?;
-        let machine = module.indexed()?.outline().machine();
         let symbol_at = |link| module.symbol(LinkAddress(link)).ok().flatten();
-        let start = callee(image, machine, returned_to)?;
+        let start = image.callee(returned_to)?;
         let function = start..start.checked_add(symbol_at(start).filter(|it| it.start.0 == start)?.size?)?;
         let is_target = |target, is_far| {
             if is_far {
@@ -256,7 +254,7 @@ impl<'a> Trial<'a> {
         Some(
             (function.start..=function.end).contains(link)
                 || is_cold
-                || may_jump_away(image, machine, function, is_target),
+                || image.may_jump_away(function, is_target),
         )
     }
 

@@ -2,13 +2,13 @@
 
 use super::files::{Build, Files, Only};
 use super::fit::{Contradiction, Fit, Trial};
-use super::stack::{Entry, Stack, Verdict, may_have_trampoline};
+use super::stack::{Entry, Stack, Verdict};
 use crate::decode::scan::{CrashFact, CrashFrame, Origin, Printer};
 use crate::decode::warnings::Warnings;
 use crate::file_names::file_name;
 use foldhash::HashMap;
 use std::collections::BTreeMap;
-use symidx_model::BuildId;
+use symidx_model::{BuildId, is_c_library};
 use symidx_symbolizer::process::{BackingKind, Mappings};
 use symidx_symbolizer::{Reason, WarningKind};
 
@@ -87,7 +87,7 @@ impl Report {
             if entry.places.is_empty() && (address.is_some_and(|it| it != 0) || offset.is_some()) {
                 // A trampoline says how to read the frame after it, so its file comes first.
                 groups
-                    .entry((!may_have_trampoline(file), entry.is_bare, file.clone(), id))
+                    .entry((!is_c_library(file), entry.is_bare, file.clone(), id))
                     .or_default()
                     .push(position);
             }
@@ -117,16 +117,15 @@ impl Report {
         if let Some((address, mapping)) =
             mapped.filter(|(_, mapping)| mapping.file.kind != BackingKind::Anonymous)
         {
-            (frame.file, frame.offset) = (
-                mapping.file.path.to_string_lossy().into(),
-                Some((Origin::File, mapping.offset_of(address))),
-            );
+            frame.file = mapping.file.path.to_string_lossy().into();
+            frame.offset = Some((Origin::File, mapping.offset_of(address)));
         }
         entry.is_bare = frame.file.is_empty();
         if let Some(digits) = self.build_ids.get(file_name(&frame.file)).filter(|_| frame.build_id.is_empty())
         {
             // Nothing closes it, so only its length shows that it was not cut.
-            (frame.build_id, frame.has_whole_id) = (digits.clone(), digits.len() == 40);
+            frame.build_id = digits.clone();
+            frame.has_whole_id = digits.len() == 40;
         }
         // gdb names the file of every frame but the program's.
         let is_gdbs = entry.is_bare && frame.printer == Printer::Debugger && files.only.is_none();
@@ -200,8 +199,10 @@ impl Group<'_> {
     /// The builds that fit a file without a build ID.
     fn search(&mut self, files: &mut Files) -> Result<Vec<(Build, Fit)>, Contradiction> {
         let (mut fitting, mut is_contradicted, mut is_found) = (Vec::new(), false, false);
+        let mut here = Vec::new();
         for path in Files::places(self.file) {
             let Some(build) = files.at_path(&path) else { continue };
+            here.extend(build.elf.as_ref().and_then(|elf| elf.image()?.build_id()));
             // A file that only has the right name needs some evidence, unless the text cannot be placed in it at all.
             let is_guess = !self.file.contains('/');
             match self.try_build(build, false) {
@@ -212,9 +213,6 @@ impl Group<'_> {
             }
             is_found = true;
         }
-        let here = Vec::from_iter(
-            Files::places(self.file).iter().filter_map(|path| files.open(path)?.0.image()?.build_id()),
-        );
         for build in files.in_store(self.file) {
             let id = build.module.build_id().cloned();
             if is_found && id.as_ref().is_some_and(|id| here.contains(id)) {
@@ -279,14 +277,14 @@ impl Group<'_> {
 
     /// A C library that is not decoded still shows which frames a signal interrupted.
     fn find_trampolines(&mut self, files: &Files) {
-        let Some((elf, path)) = may_have_trampoline(self.file).then(|| files.open(self.file)).flatten()
-        else {
+        let Some((elf, path)) = is_c_library(self.file).then(|| files.open(self.file)).flatten() else {
             return;
         };
-        let starts = elf.image().map(|image| image.trampolines(&path)).unwrap_or_default();
+        let Some(image) = elf.image() else { return };
+        let starts = image.trampolines(&path);
         for &position in self.positions {
             let entry = &mut self.stack.entries[position];
-            let step = u64::from(entry.frame.printer == Printer::Sanitizer);
+            let step = entry.step_on(image.machine);
             entry.seems_trampoline =
                 entry.frame.offset.is_some_and(|(_, offset)| starts.contains(&offset.wrapping_add(step)));
         }

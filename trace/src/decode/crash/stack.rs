@@ -1,11 +1,11 @@
 //! A report's frames as they are placed in their files, and what each then points at.
 
-use crate::decode::kernel::X86;
+use crate::decode::kernel::{EM_X86_64, X86};
 use crate::decode::resolve::Description;
 use crate::decode::scan::{CrashFrame, Printer, Reading};
 use crate::file_names::file_name;
 use std::sync::Arc;
-use symidx_model::{Callee, is_telling, link};
+use symidx_model::{Callee, is_c_library, is_telling, link};
 use symidx_symbolizer::{AddressKind, LinkAddress, Module, Place, Reason};
 
 /// glibc's, of a signal's trampoline.
@@ -42,12 +42,6 @@ impl From<CrashFrame> for Entry {
     }
 }
 
-pub fn may_have_trampoline(file: &str) -> bool {
-    ["libc.", "libc-", "libpthread", "ld-musl", "[vdso", "linux-vdso"]
-        .iter()
-        .any(|start| file_name(file).starts_with(start))
-}
-
 fn starts_trampoline(module: &Arc<Module>, link: u64) -> bool {
     Place::within(module, Ok(LinkAddress(link.wrapping_sub(1)))).as_frame(AddressKind::Return).0
         != AddressKind::Return
@@ -56,9 +50,13 @@ fn starts_trampoline(module: &Arc<Module>, link: u64) -> bool {
 impl Entry {
     /// How far its printer has stepped back from a return address.
     pub fn step(&self, module: &Module) -> u64 {
-        let is_x86 = module.indexed().is_some_and(|it| X86.contains(&it.outline().machine()));
+        self.step_on(module.indexed().map_or(0, |it| it.outline().machine()))
+    }
+
+    /// The same, on the machine with this ELF number.
+    pub fn step_on(&self, machine: u16) -> u64 {
         match self.frame.printer {
-            Printer::Sanitizer | Printer::Android if is_x86 => 1,
+            Printer::Sanitizer | Printer::Android if X86.contains(&machine) => 1,
             Printer::Sanitizer | Printer::Android => 4,
             _ => 0,
         }
@@ -77,10 +75,11 @@ impl Entry {
                 [0, self.step(module)].iter().any(|step| starts_trampoline(module, link.wrapping_add(*step))),
             );
         }
-        let step = u64::from(*printer == Printer::Sanitizer);
+        // Only on x86-64 is the trampoline in glibc.
+        let step = self.step_on(EM_X86_64);
         let is_glibc = file.is_empty() || file_name(file).starts_with("lib");
         let is_unaligned = address.is_some_and(|it| it.wrapping_add(step) % TRAMPOLINE_ALIGNMENT != 0);
-        let is_elsewhere = !self.is_bare && !may_have_trampoline(file);
+        let is_elsewhere = !self.is_bare && !is_c_library(file);
         (*printer == Printer::Debugger || is_elsewhere || is_glibc && is_unaligned).then_some(false)
     }
 }
@@ -217,13 +216,13 @@ impl Verdict {
     pub fn describe(&self) -> Description<'_> {
         let [inner, outer] = self.calls.each_ref().map(|call| {
             let [callee, caller] = call.as_ref()?.each_ref().map(|(module, address)| (&**module, *address));
-            Some(link(callee, caller, self.modules.iter().map(|it| &**it)))
+            Some(link(callee, caller, &self.modules))
         });
         let mut description = self.alone();
         if let (Ok([only]), Some(outer)) = (description.places.as_deref_mut(), outer) {
             *only = only.as_twin(outer.twin);
         }
-        description.tail_calls = inner.map(|it| it.answers(|_| None)).unwrap_or_default();
+        description.tail_calls = inner.map(|it| it.answers()).unwrap_or_default();
         description
     }
 

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use symidx_base::thread::Thread;
 use symidx_model::{NameSource, Request, answer_all};
 use symidx_symbolizer::{AddressKind, Answer, Error, Indexed, LinkAddress, Module, Place, WarningKind};
 
@@ -101,7 +102,8 @@ impl Draft {
             if let Some(symbol) =
                 place.symbol.as_mut().filter(|it| it.start != note.start || it.name != *name)
             {
-                (symbol.start, symbol.name) = (note.start, name.into());
+                symbol.start = note.start;
+                symbol.name = name.into();
             }
             words.clear();
             let naming = (!note.is_name_shown).then(|| is_in_module(&place));
@@ -127,8 +129,8 @@ pub struct Writer<'a, W> {
 
 fn start_filler() -> Option<(Sender<Draft>, Receiver<Draft>)> {
     let ((sender, drafts), (results, receiver)) = (channel::<Draft>(), channel());
-    let work = move || drafts.iter().try_for_each(|draft| results.send(draft.fill())).is_ok();
-    std::thread::Builder::new().spawn(work).ok().map(|_| (sender, receiver))
+    let work = move || _ = drafts.iter().try_for_each(|draft| results.send(draft.fill()));
+    Thread::start(c"symidx-decode", work).ok().map(|_| (sender, receiver))
 }
 
 impl<'a, W: Write> Writer<'a, W> {

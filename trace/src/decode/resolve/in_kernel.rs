@@ -4,7 +4,9 @@ use super::description::{Outcome, is_in_module};
 use super::question::{PAGE_SIZE, Question};
 use crate::decode::kernel::Boot;
 use crate::decode::warnings::Topic;
+use crate::file_names::file_name;
 use std::sync::Arc;
+use symidx_model::is_kernel_image;
 use symidx_symbolizer::{Answer, BuildId, LinkAddress, Miss, Module, Place, Reason, WarningKind};
 
 pub struct InKernel<'q, 'a> {
@@ -296,12 +298,8 @@ impl<'a> InKernel<'_, 'a> {
 
 /// The module that perf's name for a DSO means, or `Some(None)` for the image. `None` for a process's file.
 fn module_of_file(file: &str) -> Option<Option<&str>> {
-    let name = file.rsplit('/').next()?;
-    if name.starts_with("[kernel.")
-        || name.starts_with("[guest.kernel")
-        || name.starts_with("vmlinu")
-        || name == "[unknown]"
-    {
+    let name = file_name(file);
+    if is_kernel_image(name) || name == "[unknown]" {
         return Some(None);
     }
     let bracketed = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));

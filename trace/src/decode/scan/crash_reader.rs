@@ -7,6 +7,7 @@ use super::words::{Span, hex, number};
 use aho_corasick::AhoCorasick;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use std::sync::{Arc, LazyLock, OnceLock};
+use symidx_model::is_kernel_address;
 use symidx_symbolizer::process::{Backing, Mapping};
 
 /// A frame that was wrapped is no longer than this.
@@ -81,7 +82,8 @@ impl CrashReader {
             self.last = Some(frame.clone());
         }
         if is_own || !is_rest && starts_frame(body) {
-            (self.head, self.wraps_left) = (Vec::new(), MAX_WRAPS + 1);
+            self.head = Vec::new();
+            self.wraps_left = MAX_WRAPS + 1;
             self.last.take_if(|_| !matches!(facts.last(), Some(CrashFact::Frame(_))));
         }
         self.wraps_left = if self.head.len() + body.len() > MAX_JOINED_SIZE {
@@ -274,7 +276,7 @@ fn frame_of(found: &Captures<'_>, meaning: Meaning) -> Option<CrashFrame> {
         .zip(address)
         .map(|(near, address)| near.wrapping_add(address.wrapping_sub(near) & PAGE_MASK));
     let decimal = found.name("decimal").and_then(|it| number(it.as_bytes()));
-    address.is_none_or(|address| address >> 63 == 0).then(|| CrashFrame {
+    address.is_none_or(|address| !is_kernel_address(address)).then(|| CrashFrame {
         printer,
         number: found.name("n").and_then(|it| number(it.as_bytes())),
         address,

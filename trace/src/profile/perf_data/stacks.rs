@@ -234,9 +234,9 @@ impl<'a> Walk<'a> {
             without_row.push(address);
             program.jit.unwind_rule(address)
         };
-        let mut frames = space.unwind_with_frame_pointers(registers, |address| stack.word(address), jit_rule);
-        let is_whole = frames.by_ref().enumerate().all(|(depth, frame)| {
-            let Some(frame) = frame.ok().filter(|_| depth < stack.max_frames() + 2) else { return false };
+        let mut frames = space.unwind_copy(registers, stack, jit_rule);
+        let is_whole = frames.by_ref().all(|frame| {
+            let Ok(frame) = frame else { return false };
             let kind = if frame.is_return_address { AddressKind::Return } else { AddressKind::Instruction };
             // What is in no mapping is no return address.
             self.push(frame.pc, kind);

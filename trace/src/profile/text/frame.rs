@@ -14,11 +14,6 @@ pub struct Printed<'a> {
     pub file_offset: Option<u64>,
 }
 
-pub fn is_kernel_address(address: u64) -> bool {
-    // x86-64's vsyscall page is up there too, and is the process's.
-    address >> 63 == 1 && address >> 12 != 0xf_ffff_ffff_f600
-}
-
 impl<'a> Printed<'a> {
     /// `None` unless `text` starts with an address.
     pub fn after_address(text: &'a str) -> Option<Self> {

@@ -1,6 +1,6 @@
 //! The text of `perf script`: a heading for each sample, and then its frames or, without a call chain, its one place.
 
-use super::frame::{Printed, is_kernel_address, source_place};
+use super::frame::{Printed, source_place};
 use super::heading::{self, ADDRESS_WIDTH, Parsed, address_column, time_of};
 use super::sites::Sites;
 use crate::profile::files::Files;
@@ -8,6 +8,7 @@ use crate::profile::frame::{Form, Numbered, RawFrame, RecordedCall, RecordedName
 use crate::profile::recording::Recording;
 use foldhash::HashMap;
 use symidx_base::text::parse_hex;
+use symidx_model::is_kernel_address;
 use symidx_symbolizer::{AddressKind, Addresses};
 
 const INLINED: &str = "(inlined)";

@@ -1,10 +1,11 @@
 //! Where a printed frame is, by its own words and by the mappings that `perf script --show-mmap-events` lists.
 
-use super::frame::{Printed, is_kernel_address};
+use super::frame::Printed;
 use crate::profile::files::{Files, JIT};
 use crate::profile::frame::{Form, Site};
 use foldhash::HashMap;
 use symidx_base::text::parse_hex;
+use symidx_model::is_kernel_address;
 use symidx_symbolizer::BuildId;
 use symidx_symbolizer::process::{Mapping, Mappings};
 

@@ -111,7 +111,8 @@ impl Stream {
                 Some(place) => self.copy.read_exact_at(piece, place + offset % BLOCK)?,
                 None => piece.fill(0),
             }
-            (offset, buffer) = (offset + piece.len() as u64, rest);
+            offset += piece.len() as u64;
+            buffer = rest;
         }
         Ok(true)
     }
@@ -123,8 +124,9 @@ impl Stream {
         {
             if let Some(mut source) = self.source.as_ref().filter(|_| number < self.next) {
                 source.rewind()?;
-                (self.reader, self.next, self.passes) =
-                    (expanded(source.try_clone()?)?.0, 0, self.passes + 1);
+                self.reader = expanded(source.try_clone()?)?.0;
+                self.next = 0;
+                self.passes += 1;
             }
             self.want(number..number + READ_AHEAD);
             self.read_up_to(number)?;

@@ -12,6 +12,7 @@ mod files;
 use super::naming::Namer;
 use super::report::Thread;
 use super::signal;
+use super::walk::RED_ZONE;
 use super::walk::walk;
 use bytes::Bytes;
 use headers::Headers;
@@ -26,8 +27,6 @@ use symidx_symbolizer::{Error, Symbolizer};
 
 /// Of a compressed core, this much of each stack is kept at the first reading.
 const LIKELY_STACK_SIZE: u64 = 1 << 20;
-/// Rules may point this far below the stack pointer.
-const RED_ZONE: u64 = 128;
 
 pub fn read(
     symbolizer: &Symbolizer,
@@ -64,7 +63,8 @@ pub fn read(
         namer.add(&mut thread, &space, walk, |address| memory.explain(address))?;
         if headers.files.is_empty() {
             let why = "the core does not list the program's files, as those of qemu-user do not; give it to gdb with the program";
-            (thread.truncated, thread.why_truncated) = (true, Some(why.into()));
+            thread.truncated = true;
+            thread.why_truncated = Some(why.into());
         }
         threads.push(thread);
     }
