@@ -35,7 +35,7 @@ const PREPARE: &str = r#"
 
     # Cargo takes a packaged crate for unchanged as long as its version is.
     source packaging/release/environment.sh
-    cargo clean --locked --package=symidx{,-demangle,-export,-format,-reader,-builder,-symbolizer,-trace}
+    cargo clean --locked --package=symidx{,-{base,builder,crash,demangle,export,format,kernel,model,perf-data,reader,store,symbolizer,trace}}
 "#;
 
 /// Runs a script in the copy, with the sandbox at `$HERE`, and returns its standard output.
