@@ -10,6 +10,11 @@
  *
  * A function that takes `error` sets it to NULL, or with SYMIDX_FAILED to one printable line that
  * names the cause. Free that with `symidx_string_free`.
+ *
+ * A status reports a wrong call or a bug. What is wrong with an address is its answer's `reason`.
+ * All that a stack points to lasts until the stack is freed, even past its symbolizer.
+ *
+ * symbolizer/src/guide.md says how a symbolizer uses memory, threads, children and descriptors.
  */
 
 #ifndef SYMIDX_H
@@ -625,7 +630,17 @@ typedef struct symidx_collected {
 typedef uint32_t symidx_mode;
 
 /**
- * Gets one printable line for a log. `kind` is a word for programs, such as "built" or "no_debug_info".
+ * Gets one printable line for a log. `kind` is a word for programs, such as "built".
+ *
+ * A warning's kind is one of these, and later releases may add more:
+ * - no_debug_info, over_budget: a file has names and no lines.
+ * - incomplete, unknown_lines, partial_unwind_rows, partial_types: an index lacks part of what its input has.
+ * - left_out, ignored_file: an input, or a file that might have held its debug info, was passed over.
+ * - missing_index, damaged_index: there is no index, or none that can be read.
+ * - mismatch: an index or a layout is of another build or boot.
+ * - unknown_kernel, unknown_slide: the input does not say which kernel it is from, or where that was loaded.
+ * - store, server: the store could not be written or is being waited for; a server failed or was not asked.
+ * - other: something else is wrong.
  *
  * It is called from any thread, and from several at once. It must not call the library. The strings last
  * only for the call.
@@ -1259,8 +1274,8 @@ symidx_status symidx_get_unwind_table(const struct symidx_symbolizer *symbolizer
 void symidx_unwind_table_free(struct symidx_unwind_table *table);
 
 /**
- * Walks a copy of a thread's stack, as `symidx profile` does: by the unwind rows of the space's files, and by frame
- * pointers where there are none. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 2.0.
+ * Walks a copy of a thread's stack by the unwind rows of the space's files, and by frame pointers where there are
+ * none, as in JIT code. It reads no debug info. Free the result with `symidx_unwound_free`. Since release 2.0.
  *
  * # Safety
  * `thread` has as many bytes as its `size` says, and its stack as many as `stack_size`.
