@@ -212,7 +212,7 @@ fn a_core_may_be_of_any_size_and_its_lists_may_not() {
     let threads = [note(1, 336), vec![0; 336]].concat().repeat((1 << 17) + 1);
     for (core, refusal) in [
         (core(1 << 31, &[], 0), "a core has at most 1048576 segments"),
-        (core(1, &[], 1 << 36), "a core has at most 2097152 notes"),
+        (core(1, &note(0, 0).repeat(1 << 21), 1 << 36), "a core has at most 2097152 notes"),
         (core(1, &threads, 1 << 36), "a core has at most 131072 threads"),
         (core(1, &note(0x4649_4c45, 1 << 31), 1 << 36), "a core's list of files has at most 64 MiB"),
     ] {
