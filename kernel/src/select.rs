@@ -14,14 +14,20 @@ const SAMPLES: usize = 64;
 
 /// The layout of the target `kernel`: `given`, or else the running kernel's, whose `proc` and `sys` are under `root`.
 ///
-/// Saved kallsyms names no kernel, but can be checked against the running one's bundle. Nothing else that names none is
-/// taken to be of the running kernel.
-pub fn or_running(given: Option<Layout>, root: &Path) -> Layout {
-    let Some(mut layout) = given else { return Layout::from_root(root) };
-    if layout.identity().is_empty() && layout.names.iter().any(|listed| listed.name.is_empty()) {
-        layout.identify(Layout::from_root(root).identity());
+/// Saved kallsyms names no kernel. It is taken to be of the running one if it fits the bundle that `find` gives for that.
+/// Nothing else that names none is.
+pub fn or_running(
+    given: Option<Layout>,
+    root: &Path,
+    find: impl FnOnce(&Layout) -> Result<Indexed, Miss>,
+) -> Layout {
+    let Some(layout) = given else { return Layout::from_root(root) };
+    if !layout.identity().is_empty() || !layout.names.iter().any(|listed| listed.name.is_empty()) {
+        return layout;
     }
-    layout
+    let mut running = layout.clone();
+    running.identify(Layout::from_root(root).identity());
+    if find(&running).is_ok_and(|bundle| has_one_slide(&layout, &bundle)) { running } else { layout }
 }
 
 /// The layout of a recording's kernel. If a miss comes with it, it may be used only if the recording's own names bear it out.

@@ -5,9 +5,10 @@ use crate::process::{FileRoute, Processes, Source};
 use crate::space::{FileMap, KernelMap, ProcessMap, Settling, Space, Unreadable};
 use crate::target::{OpenOptions, Target};
 use std::path::Path;
-use std::sync::Arc;
-use symidx_kernel::Kernel;
+use std::sync::{Arc, Once};
+use symidx_base::WarningKind;
 use symidx_kernel::select::{self, Reach, find_bundle};
+use symidx_kernel::{Kernel, Layout};
 use symidx_model::{BuildId, Error, Indexed, Miss, Module, Reason, Tallies};
 use symidx_reader::OpenError;
 
@@ -45,9 +46,14 @@ pub fn open_space(
                 }),
                 Err(miss) => Box::new(Unreadable(miss)),
             }),
-            Target::Kernel => Space::changing(move || {
-                Box::new(KernelMap { kernel: caches.kernel.get(&resolver.patient()), time: None })
-            }),
+            Target::Kernel => {
+                let is_first = Once::new();
+                Space::changing(move || {
+                    let kernel = caches.kernel.get(&resolver.patient());
+                    is_first.call_once(|| warn_if_names_only(&kernel, &resolver));
+                    Box::new(KernelMap { kernel, time: None })
+                })
+            }
         });
     };
     let (resolver, indexer) = (&resolver.patient(), resolver.indexer());
@@ -59,16 +65,24 @@ pub fn open_space(
         Target::File(path) => Kernel::new(layout, open_file(resolver, path, options)?, indexer),
         Target::BuildId(id) => Kernel::of_found(layout, by_build_id(id), indexer),
         Target::Kernel => {
-            let layout = select::or_running(Some(layout.clone()), &caches.kernel.root);
             let reach = if resolver.limit().is_some() { Reach::Store } else { Reach::Servers };
-            Kernel::of_found(&layout, find_bundle(&layout, indexer, reach, by_build_id), indexer)
+            let find = |layout: &Layout| find_bundle(layout, indexer, reach, by_build_id);
+            let layout = select::or_running(Some(layout.clone()), &caches.kernel.root, find);
+            Kernel::of_found(&layout, find(&layout), indexer)
         }
         Target::Process(_) => {
             return Err(Error::Unsuitable("a layout describes a kernel, and the target is a process".into()));
         }
     };
+    warn_if_names_only(&kernel, resolver);
     resolver.adopt(kernel.modules());
     Ok(Space::fixed(KernelMap { kernel: Arc::new(kernel), time: options.time }))
+}
+
+fn warn_if_names_only(kernel: &Kernel, resolver: &Resolver) {
+    if let Some(miss) = kernel.why_names_only().filter(|miss| miss.reason != Reason::Pending) {
+        resolver.indexer().warn(WarningKind::NoDebugInfo, format_args!("the kernel has names only: {miss}"));
+    }
 }
 
 /// `None` if the file is something other than an index.

@@ -219,6 +219,40 @@ fn a_relative_snapshot_holds_no_absolute_address() {
 }
 
 #[test]
+fn saved_kallsyms_is_of_the_running_kernel_only_if_its_bundle_fits() {
+    use symidx_kernel::{Layout, select};
+    let sandbox = kernel();
+    sandbox.sh("sed '/vfs_write/s/60 T/70 T/' root/proc/kallsyms >other; ! cmp -s other root/proc/kallsyms");
+    let bundle = symidx_model::Indexed::open(sandbox.path("k")).unwrap();
+    let release = |file: &str, found: Result<_, _>| {
+        let mut layout = Layout::default();
+        layout.read_source(&sandbox.path(file)).unwrap();
+        select::or_running(Some(layout), &sandbox.path("root"), |_| found).release
+    };
+    assert_eq!(release("root/proc/kallsyms", Ok(bundle.clone())).unwrap(), "9.9.9-test");
+    assert_eq!(release("other", Ok(bundle)), None);
+    assert_eq!(
+        release("root/proc/kallsyms", Err(symidx_model::Reason::MissingSymbols.because("none"))),
+        None
+    );
+
+    let (answer, warning) =
+        sandbox.sh_both("symidx lookup --json kernel --layout root/proc/kallsyms vfs_read");
+    assert!(answer.contains(r#""build_id":null,"symbol":"vfs_read""#), "{answer}");
+    assert!(warning.contains("names only: the layout does not say which kernel"), "{warning}");
+}
+
+#[test]
+fn decode_says_when_kallsyms_stands_in_for_the_bundle() {
+    let sandbox = kernel();
+    for (layout, advice) in [("root/proc/kallsyms", "give a TARGET"), ("root", "symidx store add")] {
+        let (_, warning) =
+            sandbox.sh_both(&format!("echo ' vfs_read+0x5' | symidx decode --layout {layout}"));
+        assert!(warning.contains(advice), "{warning}");
+    }
+}
+
+#[test]
 fn a_layout_varies_with_time() {
     let sandbox = kernel();
     let load = |time: &str, name: &str| {

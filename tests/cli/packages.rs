@@ -68,7 +68,7 @@ fn a_kernel_may_be_spread_over_packages_in_any_order() {
             .fails("symidx build-kernel modules.deb")
             .contains("modules.deb: no vmlinux in it: give the kernel's -dbg")
     );
-    assert!(sandbox.sh("! symidx store add docs.deb 2>&1").contains("docs.deb: no ELF file in it"));
+    assert!(sandbox.sh("! symidx store add docs.deb 2>&1").contains("docs.deb: no ELF file or index in it"));
     sandbox.sh("rm -r store; symidx store add stripped.deb modules.deb");
     assert_eq!(listed(&sandbox), ["net_a 9.9.9-test 1", "fs_b 9.9.9-test 1"]);
     assert_eq!(chain(&sandbox.ask("build-id:aaaaaaaa", "a_work")), ["a_work a.s:1"]);
@@ -85,6 +85,18 @@ fn a_program_is_paired_with_its_debug_file_across_packages() {
     assert_eq!(listed(&sandbox), ["app - 1"]);
     assert!(sandbox.sh("symidx store list").contains("columns, segments"));
     assert_eq!(chain(&sandbox.ask(&format!("build-id:{id}"), &format!("{leaf:x}"))), LEAF_CHAIN);
+}
+
+#[test]
+fn a_package_of_indexes_is_added_unless_they_are_damaged() {
+    let sandbox = kernel();
+    sandbox.sh(&format!(
+        "{DEB} SYMIDX_STORE=good/usr/lib/symidx symidx store add --packaged k; deb good good.deb
+         mkdir bad; cp k bad; printf '\\377\\376' | dd of=bad/k bs=1 seek=$(($(stat -c %s k) / 2)) conv=notrunc status=none; deb bad bad.deb"
+    ));
+    let error = sandbox.fails("symidx store add bad.deb");
+    assert!(error.contains("bad.deb/") && error.contains("checksum"), "{error}");
+    sandbox.sh(&format!("symidx store add good.deb; cmp {STORED} k"));
 }
 
 #[test]

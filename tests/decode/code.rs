@@ -49,6 +49,7 @@ fn the_registers_or_the_form_show_the_machine() {
             "incl %eax",
         ),
         ("Code: <67> 48 0f b9 3a c3", "x86-64", "ud1q (%edx), %rdi"),
+        ("Code: <48> c7 c2 e0 ff ff ff", "x86-64", "movq $0xffffffffffffffe0, %rdx"),
         ("Code: d503201f (39000001) ", "arm64", "strb w1, [x0]"),
         ("Code: e3a03000 (e5c32000) ", "arm", "strb r2, [r3]"),
         (

@@ -240,6 +240,13 @@ fn dwz_answers_as_the_file_before_it() {
             "x --debug-dir dir",
         );
     }
+    // dh_dwz leaves it in the package's staging folder.
+    let (found, warnings) = sandbox.sh_both(
+        "mkdir -p stage/usr/{bin,lib/debug/.dwz}; cp a b stage/usr/bin; common=/usr/lib/debug/.dwz/app.debug
+         dwz -m stage$common -M $common stage/usr/bin/*; $REPO/packaging/install-indexes --embed stage --strip >/dev/null
+         rm stage$common; SYMIDX_STORE=none symidx find stage/usr/bin/a '*::area' --inlined",
+    );
+    assert!(found.contains("geometry::Box<int>::area() const") && warnings.is_empty(), "{found}{warnings}");
     let inlined =
         |store: &str| sandbox.sh_both(&format!("SYMIDX_STORE={store} symidx find x '*::area' --inlined"));
     sandbox.sh("mv common hidden");

@@ -102,7 +102,7 @@ impl Collection {
         self.files.extend(files.into_iter().filter(is_new));
     }
 
-    /// A folder's regular files and a package's ELF files.
+    /// A folder's regular files and a package's ELF files and indexes.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }

@@ -16,6 +16,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use symidx_format::container::MAGIC;
 use symidx_format::records::object_flags;
 
 /// A larger file waits to be read on disk, and not in memory.
@@ -32,7 +33,7 @@ pub struct Passed {
 /// A file's path, and what was read of it if it has passed.
 pub type Taken = (PathBuf, Option<Passed>);
 
-/// The package's ELF files by path. Those that have not passed are in `unpacked`.
+/// The package's ELF files and indexes by path. Those that have not passed are in `unpacked`.
 pub fn unpack(package: &Input, unpacked: &mut Unpacked, options: &Options<'_>) -> Result<Vec<Taken>, Error> {
     options.report(Progress::Stage { name: "reading the package", steps: 0 });
     let taker = Taker { options, unpacked: unpacked.into(), taken: Mutex::default() };
@@ -70,13 +71,13 @@ impl Taker<'_> {
     /// Keeps a file, passes it over, or returns it to be read.
     fn take(&self, path: PathBuf, size: u64, contents: &mut dyn Read) -> io::Result<Option<Input>> {
         let mut start = Vec::new();
-        contents.take(ELF_MAGIC.len() as u64).read_to_end(&mut start)?;
+        contents.take(MAGIC.len() as u64).read_to_end(&mut start)?;
         let is_of_kernel = kernel::is_named_as_image(&path) || kernel::module_in_path(&path).is_some();
         let mut contents = start.chain(contents);
-        match (start == ELF_MAGIC, is_of_kernel && size > 0) {
-            (false, false) => return Ok(None),
+        match (start.starts_with(&ELF_MAGIC[..]), is_of_kernel && size > 0) {
+            (false, false) if start != MAGIC => return Ok(None),
             (true, true) => return hold(path, size, &mut contents).map(Some),
-            // That includes a compressed module.
+            // That includes a compressed module, and a ready index.
             _ => lock(&self.unpacked).add(&path, size, &mut contents)?,
         }
         lock(&self.taken).push(Ok((path, None)));

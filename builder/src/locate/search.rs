@@ -111,6 +111,8 @@ impl<'a> Search<'a> {
         let mut candidates: Vec<_> = in_roots.chain(folders.iter().map(|folder| folder.join(path))).collect();
         candidates.extend(self.options.build_id_paths(id));
         let ancestors = folders.iter().flat_map(|folder| folder.ancestors());
+        // A package that is being made has it below its staging folder.
+        candidates.extend(ancestors.clone().filter(|_| path.is_absolute()).map(|root| below(root, path)));
         // A debug package may be unpacked anywhere: try its path below each likely root.
         let inside =
             path.strip_prefix(SYSTEM_DEBUG_DIR).ok().or(path.file_name().map(Path::new)).unwrap_or(path);

@@ -28,6 +28,8 @@ pub struct Arrangement {
     pub stext: Option<u64>,
     /// Why the image has no address.
     pub unplaced: Option<Miss>,
+    /// Why the image has no index.
+    pub image_miss: Option<Miss>,
     pub is_32_bit: bool,
     bundled: HashMap<String, usize>,
     /// Why an address outside the image may yet be a module's.
@@ -42,6 +44,7 @@ impl Arrangement {
             modules: Vec::new(),
             stext: None,
             unplaced: None,
+            image_miss: None,
             is_32_bit: image.is_some_and(is_32_bit),
             bundled: HashMap::new(),
             unplaced_modules: (!layout.lists_modules() || layout.text_delta.is_some()).then(|| {
@@ -57,7 +60,8 @@ impl Arrangement {
             layout.modules.iter().for_each(|module| arranger.add_module(module, stext));
             arranger.add_pseudo_modules();
         }
-        let mut areas = arranger.areas;
+        let Arranger { mut areas, image_miss, .. } = arranger;
+        arrangement.image_miss = image_miss;
         arrangement.stext = stext;
         arrangement.unplaced = unplaced;
         arrangement.wrap(layout, &mut areas);

@@ -72,6 +72,11 @@ impl Kernel {
         self.arrangement.unplaced.as_ref().or(self.arrangement.modules[0].miss())
     }
 
+    /// Why the image has no bundle, if the layout's own names stand in for it.
+    pub fn why_names_only(&self) -> Option<&Miss> {
+        self.arrangement.image_miss.as_ref().filter(|_| self.image().miss().is_none())
+    }
+
     /// Where `_stext` is: what to add to an offset from it.
     pub fn stext(&self) -> Option<u64> {
         self.arrangement.stext

@@ -99,7 +99,7 @@ pub fn add_packages(
                 Ok(package) if !package.files.files().is_empty() => held.push(package),
                 Ok(_) if packages.len() > MAX_HELD => {}
                 Ok(_) => {
-                    let why = "no ELF file in it; if it only depends on other packages, give those";
+                    let why = "no ELF file or index in it; if it only depends on other packages, give those";
                     indexer.warn(WarningKind::LeftOut, format_args!("{}: {why}", package.display()));
                 }
                 Err(error) => report(package, Err(ImportError::Input(error))),

@@ -8,6 +8,7 @@ use super::side_by_side::side_by_side;
 use crate::disk::{Check, StoreError, as_added, open_checked};
 use crate::settings::{Indexer, LARGE_DEBUG_INFO};
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use symidx_base::WarningKind;
@@ -63,15 +64,17 @@ pub fn add_programs(
     let mut builds = BTreeMap::<_, Vec<Build>>::new();
     let mut supplements = BTreeMap::new();
     for (path, is_named) in paths {
-        if starts_with(&path, &MAGIC) {
-            report(&path, add_index(indexer, &path));
+        if has_magic(files, &path, &MAGIC) {
+            report(&path, add_index(indexer, files, &path));
             continue;
         }
         let identity = match files.identity(&path) {
             Ok(identity) => identity,
             // A tree holds much else, some of it compressed.
             Err(error)
-                if !is_named && !matches!(error.cause, Cause::Io(_)) && !is_meant_as_elf(files, &path) =>
+                if !is_named
+                    && !matches!(error.cause, Cause::Io(_))
+                    && !has_magic(files, &path, b"\x7fELF") =>
             {
                 continue;
             }
@@ -127,13 +130,20 @@ pub fn add_programs(
     });
 }
 
-fn is_meant_as_elf(files: &Collection, path: &Path) -> bool {
-    starts_with(path, b"\x7fELF")
-        || files.is_unpacked(path) && files.open(path).is_ok_and(|it| it.bytes().starts_with(b"\x7fELF"))
+fn has_magic(files: &Collection, path: &Path, magic: &[u8]) -> bool {
+    starts_with(path, magic)
+        || files.is_unpacked(path) && files.open(path).is_ok_and(|it| it.bytes().starts_with(magic))
 }
 
-fn add_index(indexer: &Indexer, path: &Path) -> Result<Indexed, ImportError> {
-    let index = as_added(open_checked(path).map_err(ImportError::Input)?);
+fn add_index(indexer: &Indexer, files: &Collection, path: &Path) -> Result<Indexed, ImportError> {
+    let unpacked = || {
+        let malformed = |why: &dyn Display| Cause::Malformed(why.to_string()).at(path);
+        let index = Indexed::from_bytes(files.open(path)?.bytes()).map_err(|error| malformed(&error))?;
+        index.file().verify().map_err(|error| malformed(&error))?;
+        Ok(index)
+    };
+    let index = if files.is_unpacked(path) { unpacked() } else { open_checked(path) };
+    let index = as_added(index.map_err(ImportError::Input)?);
     if index.build_id().is_none() {
         let cause = Cause::Malformed("an index without a build ID cannot be filed".into());
         return Err(ImportError::Input(cause.at(path)));

@@ -112,7 +112,13 @@ impl Space {
         let why =
             "the file is not here, and its index has no unwind rows; run `symidx store add --unwind` on it";
         let lacks_rows = module.indexed().is_some_and(|indexed| !indexed.outline().has_unwind_rows());
-        module.miss().cloned().or_else(|| lacks_rows.then(|| Reason::MissingComponent.because(why)))
+        let with_advice = |miss: &Miss| match miss.reason {
+            Reason::MissingSymbols => {
+                miss.reason.because(format_args!("{miss}; to unwind without the file, add it with --unwind"))
+            }
+            _ => miss.clone(),
+        };
+        module.miss().map(with_advice).or_else(|| lacks_rows.then(|| Reason::MissingComponent.because(why)))
     }
 }
 

@@ -14,9 +14,13 @@ with_crash_handler() {
   export LD_LIBRARY_PATH=$PWD/lib
 }
 
-# Not every machine counts cycles.
+# Not every machine counts cycles. And where its output is a pipe, perf records into that.
 perf() {
-  if [[ $1 == record && $2 != -e ]]; then command perf record -e cpu-clock "${@:2}"; else command perf "$@"; fi
+  case $1:${2:-} in
+    record:-e) command perf "$@" >/dev/null ;;
+    record:*) command perf record -e cpu-clock "${@:2}" >/dev/null ;;
+    *) command perf "$@" ;;
+  esac
 }
 
 # `out` has what a guest left. Only its kernel and two modules are packaged, which is quicker to read.

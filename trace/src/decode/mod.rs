@@ -128,7 +128,12 @@ impl Decoder {
         let index = match target {
             None => None,
             Some(Target::Kernel) => {
-                layout = Some(select::or_running(layout, Path::new("/")));
+                let find = |layout: &Layout| {
+                    select::find_bundle(layout, &indexer, select::Reach::Servers, |id| {
+                        indexer.by_build_id(id)
+                    })
+                };
+                layout = Some(select::or_running(layout, Path::new("/"), find));
                 None
             }
             Some(Target::File(path)) => Some(symbolizer.open_in_part(path, &open)?),

@@ -19,6 +19,8 @@ use symidx_symbolizer::{AddressKind, BuildId, Module, Place, Warning, WarningKin
 
 const KERNEL: &str = "kernel";
 const CUT_SHORT: &str = "the recording has only their innermost frames, or they could not be unwound; try a larger size with --call-graph dwarf, or raise kernel.perf_event_max_stack";
+const NOT_UNWOUND: &str =
+    "a file that they pass through is not here to be unwound; run `symidx store add --unwind` on it";
 const UNMAPPED: &str = "it is in no mapping that was recorded, as when code without frame pointers is walked by them; try --call-graph dwarf";
 const FILELESS: &str = "the text does not say which file it is in; use bpftrace's ustack(build_id), or run perf script with -F +sym,+dso";
 
@@ -30,6 +32,8 @@ struct Namer<'a> {
     is_kernel_given: bool,
     /// Whether it is a text in which no frame has a file.
     lacks_files: bool,
+    /// Whether a stack ended in a file of which there are no unwind rows at all.
+    lacks_rows: bool,
     offsets: Offsets,
     raw: &'a Numbered<RawFrame>,
     profile: Profile,
@@ -115,6 +119,7 @@ pub fn name_frames(recording: Recording, mut files: Files, options: &Options) ->
     };
     let mut namer = Namer {
         lacks_files: files.provenance.has_names && !frames.iter().any(has_file),
+        lacks_rows: unwinding_failures.values().any(Option::is_some),
         files,
         kernel,
         is_kernel_given: options.layout.is_some(),
@@ -233,7 +238,7 @@ impl Namer<'_> {
         let raw = &self.raw[frame];
         let recorded = raw.recorded_name.as_deref();
         match raw.site {
-            Site::Lost => Found::miss("", CUT_SHORT),
+            Site::Lost => Found::miss("", if self.lacks_rows { NOT_UNWOUND } else { CUT_SHORT }),
             Site::Nowhere => Found::miss("", if self.lacks_files { FILELESS } else { UNMAPPED }),
             Site::SomewhereIn { file: Some(file) } => {
                 self.missed_in(file, "the text has no name for it; give perf.data itself")

@@ -102,7 +102,8 @@ impl Reader<'_> {
         if first.mnemonic() == Some("ud1") && bytes[..first.len()].ends_with(b"\x0f\xb9") {
             return self.ud1(bytes, first.len() - 1, offset);
         }
-        let text = format!("{} {}", first.mnemonic().unwrap_or_default(), first.op_str().unwrap_or_default());
+        let operands = with_hex_immediate(first.op_str().unwrap_or_default());
+        let text = format!("{} {operands}", first.mnemonic().unwrap_or_default());
         (first.len().max(1), Some(text.trim().into()))
     }
 
@@ -119,6 +120,15 @@ impl Reader<'_> {
         let numbers: Vec<_> = self.dump.bytes[range.clone()].chunks(self.dump.width).map(spell).collect();
         let trapping = self.dump.trap == Some(range.start);
         Instruction { offset: range.start, bytes: numbers.join(" "), text, trapping, is_cut }
+    }
+}
+
+/// Capstone prints some of x86's negative numbers as unsigned decimals.
+fn with_hex_immediate(operands: &str) -> String {
+    let (first, rest) = operands.split_at(operands.find(',').unwrap_or(operands.len()));
+    match first.strip_prefix('$').and_then(|digits| digits.parse::<u64>().ok()) {
+        Some(value @ 10..) => format!("${value:#x}{rest}"),
+        _ => operands.into(),
     }
 }
 

@@ -282,11 +282,13 @@ impl<'a> InKernel<'_, 'a> {
         reason
     }
 
-    /// Says why the kernel's image has no names, and returns whether it has none.
+    /// Says why the kernel's image has no index, and returns whether it has none.
     fn explain_image(&self) -> bool {
         let (boot, warnings) = (self.boot, self.question.warnings);
         let placed = boot.placed();
-        let Some(miss) = placed.kernel.image().miss() else { return false };
+        let Some(miss) = placed.kernel.image().miss().or(placed.kernel.why_names_only()) else {
+            return false;
+        };
         if boot.is_anonymous() {
             warnings.say(WarningKind::UnknownKernel, "the text does not say which kernel it is from: give a TARGET, or `kernel` for the running one");
         } else if !placed.warn_of_mismatch(warnings) {
