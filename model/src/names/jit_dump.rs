@@ -161,14 +161,15 @@ impl Reader {
             LOAD => {
                 let eh_frame = self.eh_frame.take();
                 let [_, _, address, size, number] = [(); 5].map(|()| body.word());
-                let (address, size) = (address?, size.filter(|size| (1..1 << 32).contains(size))?);
+                let (address, number) = (address?, number?);
+                let size = size.filter(|size| (1..1 << 32).contains(size))?;
                 let JitDump { functions, eh_frames, loads, .. } = &mut self.dump;
                 let start = functions.last().map_or(1, |last| last.start + last.extent + 1);
                 let mut named = NamedRange::new(String::from_utf8_lossy(body.text()?), start, size, b't');
                 let function = functions.len();
                 eh_frames.extend(eh_frame.map(|bytes| (function, bytes)));
                 loads.push(JitLoad { time, address, function });
-                self.positions.insert(number?, function);
+                self.positions.insert(number, function);
                 if let Some(rest) = &self.lines.remove(&address) {
                     let lines = self.lines_of(&named, address, Fields { rest, ..body });
                     named.set_lines(lines.unwrap_or_default());
