@@ -135,6 +135,9 @@ def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> 
     for name, (path, symbol, shares) in zip(spelled([row[1] for row in rows]), rows, strict=True):
         others = [] if name in ours else spelled(aliases_in(path).get(symbol, []))
         theirs[next((other for other in others if other in ours), name)].append(shares)
+    # Go's table marks mstart as a thread's outermost frame, and perf goes on by frame pointers to what made the thread.
+    if mode.startswith("dwarf") and "runtime.clone" in theirs:
+        theirs["runtime.clone"] = [(leaf, leaf) for leaf, _ in theirs["runtime.clone"]]
     large = {name for side in (ours, theirs) for name, found in side.items() if max(map(max, found)) > THRESHOLD}
     pairs = {name: (ours.get(name, []), theirs.get(name, [])) for name in sorted(large)}
     whole, perfs_whole, count = count_whole(perf, recording, event, folded)
