@@ -173,7 +173,9 @@ def main() -> None:
         is_right = all(any(own in it[0] and it[1] in (None, line) for own, line in rest) for it in claims)
         is_whole, is_whole_in_gdb = len(frames) == len(truth), by_gdb[thread["tid"]] == truth
         picked, has_calls = sum(it[3] in twins for it in frames), position < len(with_calls)
-        is_behind = has_calls and is_whole_in_gdb and not is_whole
+        # Where nothing shows which twin a frame is, gdb takes the one that the linker kept, and may be lucky.
+        is_guess = any(len(it[0]) > 1 for it in frames)
+        is_behind = has_calls and is_whole_in_gdb and not is_whole and not is_guess
         counts.update(wrong=not is_right, only_in_gdb=is_behind, tail_calls=sum(it[2] for it in frames))
         if has_calls:
             counts.update(stacks=1, twins=picked, whole=is_whole, whole_in_gdb=is_whole_in_gdb)

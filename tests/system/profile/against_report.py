@@ -8,7 +8,8 @@ with `--format top` and weights by period. At least as many of its stacks must b
 
 perf's own unwinders often give up. So with a MODE of `dwarf`, a total may also exceed perf's by the share of perf's
 stacks that are not whole. On Rust, perf 7 finishes almost none, and the rest have callers that cannot be, such as
-`malloc` above a Rust function. So with a MODE that ends in `+guesses`, only leaves count where perf finishes under a tenth.
+`malloc` above a Rust function. So with a MODE that ends in `+guesses`, only leaves count where perf finishes under
+a tenth.
 """
 
 import functools
