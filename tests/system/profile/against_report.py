@@ -31,6 +31,8 @@ RESPELLINGS = [
     # The suffixes of a function's clones and versions.
     (r"(\.(cold|part|isra|constprop|llvm|lto_priv|abi0)\b.*|@@?[A-Z].*)$", ""),
     (r" \[clone .*", ""),
+    # perf gives a variable its offset.
+    (r"\+0x[0-9a-f]+$", ""),
     # perf looks a return address up as it is, and this label follows a call.
     ("^_dl_start_user$", "_start"),
     # perf names stubs by their order in a table, and gives some to the symbol before them.
@@ -129,6 +131,13 @@ def count_whole(perf: str, recording: str, event: str, folded: str) -> tuple[int
     return ours, theirs, sum(count for _, count in stacks)
 
 
+def past_stack_switches(perf: str, recording: str) -> set[str]:
+    """What perf takes for callers where Go's stack ends. It reads them from stale slots, so some are variables."""
+    text = run(perf, "script", "--force", "-i", recording, "--no-inline", "-F", "ip,sym")
+    rests = re.findall(r" runtime\.(?:mstart|morestack|systemstack|mcall)(?:\.abi0)?\n((?:.+\n)*)", text)
+    return set(spelled([line.split()[-1] for rest in rests for line in rest.splitlines()]))
+
+
 def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> None:
     ours = own_rows(sys.stdin.read())
     rows = (script_rows if recording == "pipe.data" else perf_rows)(perf, recording, event)
@@ -136,9 +145,8 @@ def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> 
     for name, (path, symbol, shares) in zip(spelled([row[1] for row in rows]), rows, strict=True):
         others = [] if name in ours else spelled(aliases_in(path).get(symbol, []))
         theirs[next((other for other in others if other in ours), name)].append(shares)
-    # Go's table marks mstart as a thread's outermost frame, and perf goes on by frame pointers to what made the thread.
-    if mode.startswith("dwarf") and "runtime.clone" in theirs:
-        theirs["runtime.clone"] = [(leaf, leaf) for leaf, _ in theirs["runtime.clone"]]
+    for name in past_stack_switches(perf, recording) & theirs.keys() if mode.startswith("dwarf") else ():
+        theirs[name] = [(leaf, leaf) for leaf, _ in theirs[name]]
     large = {name for side in (ours, theirs) for name, found in side.items() if max(map(max, found)) > THRESHOLD}
     pairs = {name: (ours.get(name, []), theirs.get(name, [])) for name in sorted(large)}
     whole, perfs_whole, count = count_whole(perf, recording, event, folded)
