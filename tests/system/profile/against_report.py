@@ -25,6 +25,7 @@ TOLERANCE = 0.5
 ROOTS = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3? start_thread|runtime\.(goexit|mstart|rt0_go)")
 # Bare addresses, and the data that perf takes for a caller where Go switches stacks.
 NO_FUNCTION = re.compile(r"0x[0-9a-f]+$|0+$|go:|type:")
+STACK_SWITCH = re.compile(r" runtime\.(?:mstart|morestack|systemstack|mcall)(?:\.abi0)?\n")
 # Its functions have names with this and without, and the C library has the latter too.
 VDSO = "__vdso_"
 RESPELLINGS = [
@@ -131,11 +132,14 @@ def count_whole(perf: str, recording: str, event: str, folded: str) -> tuple[int
     return ours, theirs, sum(count for _, count in stacks)
 
 
-def past_stack_switches(perf: str, recording: str) -> set[str]:
-    """What perf takes for callers where Go's stack ends. It reads them from stale slots, so some are variables."""
+def past_stack_switches(perf: str, recording: str) -> dict[str, float]:
+    """The shares that perf finds only past the end of a Go stack. It reads stale slots there, so some are variables."""
     text = run(perf, "script", "--force", "-i", recording, "--no-inline", "-F", "ip,sym")
-    rests = re.findall(r" runtime\.(?:mstart|morestack|systemstack|mcall)(?:\.abi0)?\n((?:.+\n)*)", text)
-    return set(spelled([line.split()[-1] for rest in rests for line in rest.splitlines()]))
+    samples = text.strip().split("\n\n")
+    names: list[str] = []
+    for own, *rest in (STACK_SWITCH.split(sample, maxsplit=1) for sample in samples):
+        names += set("".join(rest).split()[1::2]) - set(own.split())
+    return {name: 100 * count / len(samples) for name, count in Counter(spelled(names)).items()}
 
 
 def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> None:
@@ -145,8 +149,10 @@ def main(perf: str, recording: str, event: str, folded: str, mode: str = "") -> 
     for name, (path, symbol, shares) in zip(spelled([row[1] for row in rows]), rows, strict=True):
         others = [] if name in ours else spelled(aliases_in(path).get(symbol, []))
         theirs[next((other for other in others if other in ours), name)].append(shares)
-    for name in past_stack_switches(perf, recording) & theirs.keys() if mode.startswith("dwarf") else ():
-        theirs[name] = [(leaf, leaf) for leaf, _ in theirs[name]]
+    if mode.startswith("dwarf"):
+        stale = past_stack_switches(perf, recording)
+        for name in stale.keys() & theirs.keys():
+            theirs[name] = [(leaf, max(leaf, total - stale[name])) for leaf, total in theirs[name]]
     large = {name for side in (ours, theirs) for name, found in side.items() if max(map(max, found)) > THRESHOLD}
     pairs = {name: (ours.get(name, []), theirs.get(name, [])) for name in sorted(large)}
     whole, perfs_whole, count = count_whole(perf, recording, event, folded)
