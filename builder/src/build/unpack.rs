@@ -74,7 +74,7 @@ impl Taker<'_> {
         contents.take(MAGIC.len() as u64).read_to_end(&mut start)?;
         let is_of_kernel = kernel::is_named_as_image(&path) || kernel::module_in_path(&path).is_some();
         let mut contents = start.chain(contents);
-        match (start.starts_with(&ELF_MAGIC[..]), is_of_kernel && size > 0) {
+        match (start.starts_with(ELF_MAGIC), is_of_kernel && size > 0) {
             (false, false) if start != MAGIC => return Ok(None),
             (true, true) => return hold(path, size, &mut contents).map(Some),
             // That includes a compressed module, and a ready index.
