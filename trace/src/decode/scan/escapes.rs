@@ -109,8 +109,9 @@ impl Plain {
             |at: usize| matches!(raw[at + 1..], [b'C', b'2', ..] | [b'E', b'2', ..] | [b'3', b'D', ..]);
         let is_mail = has_byte(raw, |byte| (b'C'..=b'E').contains(&byte))
             && memchr::memchr_iter(b'=', raw).any(is_quoted);
-        self.is_escaped =
-            has_mark || is_mail || raw.ends_with(b">") || raw.starts_with(b"=") || raw.ends_with(b"=20");
+        // Their frames end with an address in angle brackets, which is no tag.
+        let is_html = raw.ends_with(b"r>") || raw.ends_with(b"/>");
+        self.is_escaped = has_mark || is_mail || is_html || raw.starts_with(b"=") || raw.ends_with(b"=20");
         if !self.is_escaped {
             return;
         }
