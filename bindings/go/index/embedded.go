@@ -15,18 +15,19 @@ func parseAny(memory *memory, path string) (*File, error) {
 	if !bytes.HasPrefix(whole, []byte(elf.ELFMAG)) {
 		return parse(memory, path)
 	}
-	host, err := elf.NewFile(bytes.NewReader(whole))
+	host, err := readSections(whole)
 	if err != nil {
 		return nil, fmt.Errorf("%w: a damaged ELF file: %v", ErrNotIndex, err)
 	}
-	section := host.Section(embeddedSection)
-	if section == nil || section.Type != elf.SHT_PROGBITS {
+	section, ok := host.find(embeddedSection, elf.SHT_PROGBITS)
+	if !ok {
 		return nil, fmt.Errorf("%w: an ELF file that carries none; see `symidx embed`", ErrNotIndex)
 	}
-	if size := uint64(len(whole)); section.Offset > size || section.FileSize > size-section.Offset {
+	contents, ok := host.contents(section)
+	if !ok {
 		return nil, corrupt("the file is cut short")
 	}
-	memory.bytes = whole[section.Offset:][:section.FileSize]
+	memory.bytes = contents
 	file, err := parse(memory, path)
 	if err != nil {
 		return nil, err
@@ -39,15 +40,12 @@ func parseAny(memory *memory, path string) (*File, error) {
 }
 
 // buildIDOf returns the GNU build ID in hexadecimal, or "" if the file has none that an index would record.
-func buildIDOf(host *elf.File) string {
+func buildIDOf(host *sections) string {
 	const headerSize = 16
-	section := host.Section(".note.gnu.build-id")
-	if section == nil || section.Size > headerSize+maxBuildIDSize {
+	section, _ := host.find(".note.gnu.build-id", elf.SHT_NOTE)
+	note, _ := host.contents(section)
+	if len(note) < headerSize || len(note) > headerSize+maxBuildIDSize || uint64(host.order.Uint32(note[4:])) > uint64(len(note)-headerSize) {
 		return ""
 	}
-	note, err := section.Data()
-	if err != nil || len(note) < headerSize || uint64(host.ByteOrder.Uint32(note[4:])) > uint64(len(note)-headerSize) {
-		return ""
-	}
-	return hex.EncodeToString(note[headerSize:][:host.ByteOrder.Uint32(note[4:])])
+	return hex.EncodeToString(note[headerSize:][:host.order.Uint32(note[4:])])
 }
