@@ -44,7 +44,7 @@ pub fn write(image: &Image<'_>) -> Result<Vec<(&'static str, DebugSection)>, Err
         }
         frames.reverse();
         let mut range = row.range;
-        if range.start < end || frames.is_empty() {
+        if range.start < end || range.end < range.start || frames.is_empty() {
             return Err(CORRUPT);
         }
         end = range.end;
